@@ -1,0 +1,81 @@
+//! What the decoder reports: events while it runs, and a draft at the end.
+
+use crate::source::Place;
+use crate::tags::Stage;
+use crate::verifier::Match;
+
+/// A quote as the model gave it, not yet verified.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DraftQuote {
+    /// Written under the constraint.
+    Placed(Place),
+    /// Typed freely.
+    Typed(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    Stage(Stage),
+    /// More text of a stage, in whole characters. Joined, a stage's deltas are its text.
+    Delta(Stage, String),
+    Quote(DraftQuote),
+}
+
+/// Something that the decoder stopped, and the model had not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    /// The stage used up its tokens.
+    Budget(Stage),
+    /// The stage went round in a loop.
+    Repetition(Stage),
+    /// The budget ended inside a quote, which was left out.
+    UnfinishedQuote,
+    /// A span was ended at a word, by its length or the budget.
+    ShortenedQuote,
+    /// The model began more quotes than allowed.
+    MaxEvidence,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ending {
+    /// The model ended its answer.
+    Answered,
+    /// The model closed an empty evidence stage.
+    NoEvidence,
+    #[default]
+    Unfinished,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Answered,
+    NoEvidence,
+    Unverified,
+    Incomplete,
+}
+
+/// A reply before its quotes are verified.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Draft {
+    pub thinking: String,
+    pub analysis: String,
+    pub quotes: Vec<DraftQuote>,
+    pub reasoning: String,
+    pub answer: String,
+    pub ending: Ending,
+    pub cuts: Vec<Cut>,
+    /// Tokens written, forced ones included.
+    pub tokens: usize,
+}
+
+impl Draft {
+    /// The reply's status, given how each of its quotes matched. A false quote outranks all else.
+    pub fn status(&self, matches: &[Match]) -> Status {
+        match self.ending {
+            _ if matches.contains(&Match::NotFound) => Status::Unverified,
+            Ending::Answered if !matches.is_empty() => Status::Answered,
+            Ending::NoEvidence => Status::NoEvidence,
+            _ => Status::Incomplete,
+        }
+    }
+}

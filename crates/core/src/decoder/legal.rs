@@ -1,0 +1,41 @@
+//! The tokens that may come next, and the choice among them.
+
+use std::borrow::Cow;
+
+use crate::vocabulary::TokenId;
+
+/// A set of tokens, never empty while a reply is unfinished.
+#[derive(Default)]
+pub struct Legal<'a> {
+    pub(super) text: Cow<'a, [TokenId]>,
+    /// Taken out of `text`.
+    pub(super) banned: Vec<TokenId>,
+    /// Tokens that stand for a tag.
+    pub(super) structure: Vec<TokenId>,
+}
+
+impl Legal<'_> {
+    /// Each legal token, once.
+    pub fn iter(&self) -> impl Iterator<Item = TokenId> {
+        let is_plain = |token: &&TokenId| !self.banned.contains(token) && !self.structure.contains(token);
+        self.text.iter().filter(is_plain).chain(&self.structure).copied()
+    }
+
+    /// Samples among the legal tokens alone; at temperature 0 takes the likeliest.
+    pub(super) fn sample(&self, logits: &[f32], temperature: f32, random: &mut fastrand::Rng) -> Option<TokenId> {
+        // `max` also turns NaN into the lowest logit.
+        let logit = |token: TokenId| logits.get(token as usize).map_or(f32::MIN, |logit| logit.max(f32::MIN));
+        let scored = || self.iter().map(|token| (token, logit(token)));
+        let (best, top) = scored().reduce(|best, next| if next.1 > best.1 { next } else { best })?;
+        if temperature <= 0.0 || top.is_infinite() {
+            return Some(best);
+        }
+        let weighted = || scored().map(|(token, logit)| (token, f64::from(((logit - top) / temperature).exp())));
+        let mut left = random.f64() * weighted().map(|(_, weight)| weight).sum::<f64>();
+        let drawn = weighted().find(|(_, weight)| {
+            left -= weight;
+            left < 0.0
+        });
+        Some(drawn.map_or(best, |(token, _)| token))
+    }
+}

@@ -1,0 +1,222 @@
+//! The state machine that turns a model's logits into a reply in four stages.
+//!
+//! Every engine drives it the same way: feed the model [`Decoder::take_tokens`], give the logits
+//! after the last of them to [`Decoder::step`], and repeat until [`Decoder::is_done`].
+
+mod budget;
+mod copying;
+mod draft;
+mod evidence;
+mod legal;
+mod prose;
+
+pub use draft::{Cut, Draft, DraftQuote, Ending, Event, Status};
+pub use legal::Legal;
+
+use crate::prompt::Thinking;
+use crate::quoting::{QuoteIndex, Quoter};
+use crate::tags::{OPEN_ANALYSIS, OPEN_THINKING, Stage, spell_markup};
+use crate::vocabulary::{TokenId, Tokenizer};
+use copying::Copying;
+use evidence::EvidenceTags;
+use prose::Prose;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// The whole reply, tags included.
+    pub max_tokens: usize,
+    pub max_evidence: usize,
+    pub temperature: f32,
+    pub seed: u64,
+    pub thinking: Thinking,
+}
+
+enum State<'a> {
+    /// Any stage but the evidence, or a free quote within it.
+    Prose(Prose<'a>),
+    /// The model chooses between another quote and the end of the evidence.
+    BetweenQuotes,
+    Copying(Copying),
+    Done,
+}
+
+pub struct Decoder<'a> {
+    tokenizer: &'a dyn Tokenizer,
+    settings: Settings,
+    quoter: Option<Quoter<'a>>,
+    tags: EvidenceTags,
+    random: fastrand::Rng,
+    state: State<'a>,
+    stage: Stage,
+    /// The token count at which the current stage is closed.
+    deadline: usize,
+    untaken: Vec<TokenId>,
+    events: Vec<Event>,
+    draft: Draft,
+}
+
+impl<'a> Decoder<'a> {
+    /// With an index, quoting is constrained to it; without, the model types its quotes.
+    pub fn new(tokenizer: &'a dyn Tokenizer, index: Option<&'a QuoteIndex>, settings: Settings) -> Self {
+        let (stage, opening) = match settings.thinking {
+            Thinking::Off => (Stage::Analysis, OPEN_ANALYSIS),
+            Thinking::On => (Stage::Thinking, OPEN_THINKING),
+            Thinking::OpenedByTemplate => (Stage::Thinking, &[][..]),
+        };
+        let mut decoder = Self {
+            tokenizer,
+            settings,
+            quoter: index.map(Quoter::new),
+            tags: EvidenceTags::new(tokenizer),
+            random: fastrand::Rng::with_seed(settings.seed),
+            state: State::Done,
+            stage,
+            deadline: 0,
+            untaken: Vec::new(),
+            events: Vec::new(),
+            draft: Draft::default(),
+        };
+        decoder.write(&spell_markup(tokenizer, &[], opening));
+        decoder.enter(stage);
+        decoder.settle();
+        decoder
+    }
+
+    /// The tokens written since the last call: at most one chosen, then all that were forced.
+    pub fn take_tokens(&mut self) -> Vec<TokenId> {
+        std::mem::take(&mut self.untaken)
+    }
+
+    pub fn take_events(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.events)
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.state, State::Done)
+    }
+
+    pub fn legal(&self) -> Legal<'a> {
+        match (&self.state, &self.quoter) {
+            (State::Prose(prose), _) => prose.legal(),
+            (State::BetweenQuotes, _) => self.legal_between_quotes(),
+            (State::Copying(copying), Some(quoter)) => {
+                copying.legal(quoter, self.tokenizer.vocabulary(), &self.tags.close_quote)
+            }
+            _ => Legal::default(),
+        }
+    }
+
+    /// Chooses a legal token by `logits`, and writes it and whatever it forces. A token that
+    /// ends the model's turn is written as the closing tag that it stands for.
+    pub fn step(&mut self, logits: &[f32]) {
+        let Some(token) = self.legal().sample(logits, self.settings.temperature, &mut self.random) else { return };
+        match std::mem::replace(&mut self.state, State::Done) {
+            State::Prose(prose) => self.accept_prose(prose, token),
+            State::BetweenQuotes => self.accept_between_quotes(token),
+            State::Copying(copying) => self.accept_copied(copying, token),
+            State::Done => {}
+        }
+        self.settle();
+    }
+
+    pub fn into_draft(self) -> Draft {
+        self.draft
+    }
+
+    fn write(&mut self, tokens: &[TokenId]) {
+        let fitting = &tokens[..tokens.len().min(self.settings.max_tokens - self.draft.tokens)];
+        self.untaken.extend(fitting);
+        self.draft.tokens += fitting.len();
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.draft.tokens >= self.deadline
+    }
+
+    fn cut(&mut self, cut: Cut) {
+        if !self.draft.cuts.contains(&cut) {
+            self.draft.cuts.push(cut);
+        }
+    }
+
+    fn enter(&mut self, stage: Stage) {
+        self.stage = stage;
+        self.deadline = budget::deadline(self.tokenizer, stage, self.draft.tokens, self.settings.max_tokens);
+        self.events.push(Event::Stage(stage));
+        match stage {
+            Stage::Evidence => self.offer_quote(),
+            _ => self.state = State::Prose(Prose::new(self.tokenizer, stage.closing(), stage == Stage::Answer)),
+        }
+    }
+
+    /// Makes every move that needs no choice from the model.
+    fn settle(&mut self) {
+        loop {
+            match std::mem::replace(&mut self.state, State::Done) {
+                State::Prose(prose) if self.is_overdue() && self.stage == Stage::Evidence => {
+                    self.abandon_quote(&prose.closing_tokens());
+                }
+                State::Prose(prose) if self.is_overdue() => self.cut_prose(prose, Cut::Budget(self.stage)),
+                State::BetweenQuotes if self.is_overdue() => {
+                    self.cut(Cut::Budget(Stage::Evidence));
+                    self.close_evidence();
+                }
+                State::Copying(copying) => {
+                    if !self.force_copy(copying) {
+                        self.state = State::Copying(copying);
+                        return;
+                    }
+                }
+                waiting => {
+                    self.state = waiting;
+                    return;
+                }
+            }
+        }
+    }
+
+    fn accept_prose(&mut self, mut prose: Prose<'a>, token: TokenId) {
+        if let Some(closing) = prose.accept(token) {
+            if self.stage == Stage::Answer {
+                self.draft.ending = Ending::Answered;
+            }
+            return self.close_prose(prose, &closing);
+        }
+        self.write(&[token]);
+        if prose.is_looping() {
+            return self.cut_prose(prose, Cut::Repetition(self.stage));
+        }
+        self.release(&mut prose, false);
+        self.state = State::Prose(prose);
+    }
+
+    fn cut_prose(&mut self, prose: Prose<'a>, cut: Cut) {
+        self.cut(cut);
+        let closing = prose.closing_tokens();
+        self.close_prose(prose, &closing);
+    }
+
+    fn close_prose(&mut self, mut prose: Prose<'a>, closing: &[TokenId]) {
+        self.release(&mut prose, true);
+        self.write(closing);
+        let text = prose.text().to_owned();
+        let (field, next) = match self.stage {
+            Stage::Evidence => return self.add_quote(DraftQuote::Typed(text)),
+            Stage::Thinking => (&mut self.draft.thinking, Some(Stage::Analysis)),
+            Stage::Analysis => (&mut self.draft.analysis, Some(Stage::Evidence)),
+            Stage::Reasoning => (&mut self.draft.reasoning, Some(Stage::Answer)),
+            Stage::Answer => (&mut self.draft.answer, None),
+        };
+        *field = text;
+        if let Some(next) = next {
+            self.enter(next);
+        }
+    }
+
+    /// A quote is never streamed: nobody sees it before the verifier has.
+    fn release(&mut self, prose: &mut Prose, ended: bool) {
+        if self.stage != Stage::Evidence {
+            self.events.extend(prose.release(ended).map(|text| Event::Delta(self.stage, text)));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Documents and places in them.
+
+use std::ops::Range;
+
+/// A text that can be read and quoted.
+#[derive(Clone, Copy, Debug)]
+pub struct Document<'a> {
+    pub title: Option<&'a str>,
+    pub text: &'a str,
+}
+
+/// A stretch of one document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// Position of the document in its request, from 0.
+    pub document: usize,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Place {
+    pub(crate) fn new(document: usize, bytes: Range<usize>) -> Self {
+        Self { document, start: bytes.start, end: bytes.end }
+    }
+
+    /// Every document from end to end.
+    pub fn all_of(documents: &[Document]) -> Vec<Self> {
+        let whole = |(index, document): (usize, &Document)| Self::new(index, 0..document.text.len());
+        documents.iter().enumerate().map(whole).collect()
+    }
+
+    /// The source's own characters at this place.
+    pub fn text<'a>(&self, documents: &[Document<'a>]) -> &'a str {
+        &documents[self.document].text[self.start..self.end]
+    }
+}

@@ -1,0 +1,140 @@
+//! Judges whether a quote stands in the documents. It shares no index with the decoder.
+
+use std::cell::OnceCell;
+use std::iter::successors;
+
+use memchr::memmem::Finder;
+
+use crate::source::{Document, Place};
+use crate::text::fold::Folded;
+use crate::text::{is_blank, is_boundary};
+
+/// How many further places a verdict lists; all of them are counted.
+pub const MAX_OTHER_PLACES: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Match {
+    Exact,
+    /// Equal under the typographic folds.
+    Normalized,
+    NotFound,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verdict {
+    /// How the quote matches at `place`.
+    pub kind: Match,
+    pub place: Option<Place>,
+    /// All places that hold the quote, exactly or folded, overlapping ones included.
+    pub occurrences: usize,
+    pub also_at: Vec<Place>,
+}
+
+pub struct Verifier<'a> {
+    documents: &'a [Document<'a>],
+    folded: OnceCell<Vec<Folded>>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(documents: &'a [Document<'a>]) -> Self {
+        Self { documents, folded: OnceCell::new() }
+    }
+
+    /// Finds `quote`, less the blanks around it. The verdict's place is `claimed` if the search
+    /// finds the quote there too; otherwise the first exact match, or else the first folded one.
+    pub fn verify(&self, quote: &str, claimed: Option<Place>) -> Verdict {
+        let quote = quote.trim_matches(is_blank);
+        let mut tally = Tally::default();
+        if !quote.is_empty() {
+            let folded_quote = Folded::new(quote);
+            let folded =
+                self.folded.get_or_init(|| self.documents.iter().map(|document| Folded::new(document.text)).collect());
+            let (literal, key) = (Needle::new(quote), Needle::new(folded_quote.key()));
+            for (index, (document, folded)) in self.documents.iter().zip(folded).enumerate() {
+                let text = document.text;
+                let exact = literal.find_all(text).map(|at| (at..at + quote.len(), Match::Exact));
+                let normalized = key.find_all(folded.key()).filter_map(|at| {
+                    let range = folded.source_range(at..at + folded_quote.key().len())?;
+                    let is_new = text.get(range.clone())? != quote;
+                    (is_new && folded.joints_agree(at, &folded_quote)).then_some((range, Match::Normalized))
+                });
+                for (range, kind) in exact.chain(normalized) {
+                    if is_boundary(text, range.start) && is_boundary(text, range.end) {
+                        tally.add(Place::new(index, range), kind, claimed);
+                    }
+                }
+            }
+        }
+        tally.into_verdict()
+    }
+}
+
+/// Counts every place, and keeps the best and the earliest few.
+#[derive(Default)]
+struct Tally {
+    count: usize,
+    best: Option<(Place, Match)>,
+    earliest: Vec<Place>,
+}
+
+impl Tally {
+    fn add(&mut self, place: Place, kind: Match, claimed: Option<Place>) {
+        self.count += 1;
+        let is_better = self.best.is_none_or(|(best, best_kind)| {
+            Some(place) == claimed || (Some(best) != claimed && kind == Match::Exact && best_kind != Match::Exact)
+        });
+        if is_better {
+            self.best = Some((place, kind));
+        }
+        if self.earliest.get(MAX_OTHER_PLACES).is_none_or(|&latest| place < latest) {
+            self.earliest.insert(self.earliest.partition_point(|&other| other < place), place);
+            self.earliest.truncate(MAX_OTHER_PLACES + 1);
+        }
+    }
+
+    fn into_verdict(self) -> Verdict {
+        let place = self.best.map(|(place, _)| place);
+        let others = self.earliest.into_iter().filter(|&other| Some(other) != place);
+        Verdict {
+            kind: self.best.map_or(Match::NotFound, |(_, kind)| kind),
+            place,
+            occurrences: self.count,
+            also_at: others.take(MAX_OTHER_PLACES).collect(),
+        }
+    }
+}
+
+/// A search for overlapping matches that stays linear on repetitive text.
+struct Needle<'a> {
+    finder: Finder<'a>,
+    /// The smallest shift at which the needle overlaps itself.
+    period: usize,
+}
+
+impl<'a> Needle<'a> {
+    fn new(needle: &'a str) -> Self {
+        let bytes = needle.as_bytes();
+        let mut borders = vec![0; bytes.len()];
+        let mut border = 0;
+        for at in 1..bytes.len() {
+            while border > 0 && bytes[at] != bytes[border] {
+                border = borders[border - 1];
+            }
+            border += usize::from(bytes[at] == bytes[border]);
+            borders[at] = border;
+        }
+        Self { finder: Finder::new(bytes), period: bytes.len() - border }
+    }
+
+    fn find_all(&self, text: &str) -> impl Iterator<Item = usize> {
+        let (text, needle) = (text.as_bytes(), self.finder.needle());
+        let last_period = &needle[needle.len() - self.period..];
+        successors(self.finder.find(text), move |&at| {
+            let next = at + self.period;
+            if text[at + needle.len()..].starts_with(last_period) {
+                return Some(next);
+            }
+            self.finder.find(&text[next..]).map(|found| next + found)
+        })
+    }
+}

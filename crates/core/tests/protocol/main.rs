@@ -1,0 +1,8 @@
+//! The protocol, tested through its public interface with a toy vocabulary.
+
+mod decoder;
+mod properties;
+mod reading;
+mod sentences;
+mod toy;
+mod verifier;

@@ -1,0 +1,260 @@
+use std::collections::HashSet;
+
+use ear_core::*;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::toy::*;
+
+/// Any Unicode, weighted toward what the rules are about.
+fn text() -> impl Strategy<Value = String> {
+    let pieces = [
+        " ",
+        " ",
+        " ",
+        "\n",
+        "\r\n",
+        "\n\n",
+        ". ",
+        ".",
+        "。",
+        "!",
+        "-",
+        "-\n",
+        "—",
+        ",",
+        "'",
+        "\"",
+        "”",
+        "a",
+        "ab",
+        "the",
+        "The",
+        "Mr",
+        "1",
+        "000",
+        "３",
+        "合",
+        "合同",
+        "⽅",
+        "😀",
+        "é",
+        "e\u{301}",
+        "\u{301}",
+        "\u{323}",
+        "ﬁ",
+        "\u{AD}",
+        "\u{200B}",
+        "\u{200D}",
+        "\u{A0}",
+        "\u{4}",
+        "\0",
+        "\u{50000}",
+        "(a) ",
+        "[1]",
+        "</quote>",
+        "</",
+        "<|im_end|>",
+        "<think>",
+    ];
+    let piece =
+        prop_oneof![6 => select(pieces.to_vec()).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
+    prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
+}
+
+fn settings() -> impl Strategy<Value = Settings> {
+    let thinking = select(vec![Thinking::Off, Thinking::On, Thinking::OpenedByTemplate]);
+    (prop_oneof![1..120_usize, 120..900_usize], 1..12_usize, select(vec![0.0, 1.0]), any::<u64>(), thinking).prop_map(
+        |(max_tokens, max_evidence, temperature, seed, thinking)| Settings {
+            max_tokens,
+            max_evidence,
+            temperature,
+            seed,
+            thinking,
+        },
+    )
+}
+
+/// Noise with NaN and infinities in it, and a liking for `<` and for ending, so that replies get somewhere.
+fn noise(toy: &Toy, seed: u64) -> impl FnMut(&[TokenId]) -> Vec<f32> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let size = toy.vocabulary().tokens().len();
+    let liked = [Some(END), toy.vocabulary().control("<quote>"), Some(toy.encode("<")[0]), Some(toy.encode("q")[0])];
+    move |_| {
+        let mut logits: Vec<f32> = (0..size).map(|_| random.f32() * 8.0).collect();
+        for token in liked.into_iter().flatten() {
+            logits[token as usize] += random.f32() * 3.0;
+        }
+        match random.u8(..40) {
+            0 => logits.fill(f32::NAN),
+            1 => logits.fill(f32::NEG_INFINITY),
+            2 => logits[random.usize(..size)] = f32::INFINITY,
+            _ => {}
+        }
+        logits
+    }
+}
+
+fn flavour() -> impl Strategy<Value = Flavour> {
+    select(vec![Flavour::Bytes, Flavour::Merged, Flavour::Tagged])
+}
+
+fn unit() -> impl Strategy<Value = QuoteUnit> {
+    select(vec![QuoteUnit::Sentence, QuoteUnit::Span])
+}
+
+/// Every stretch that the boundary rule allows as a quote.
+fn spans(text: &str) -> Vec<(usize, usize)> {
+    let cuts = || (0..=text.len()).filter(|&at| is_boundary(text, at));
+    let pairs = cuts().flat_map(|start| cuts().map(move |end| (start, end)));
+    pairs.filter(|&(start, end)| start < end && text[start..end].trim_matches(is_blank).len() == end - start).collect()
+}
+
+/// What the model is made to write for a source text.
+fn as_spelled(toy: &Toy, text: &str) -> String {
+    let spell = |c: char| {
+        let text = c.to_string();
+        if toy.decode(&toy.encode(&text)) == text.as_bytes() { text } else { "?".repeat(c.len_utf8()) }
+    };
+    text.chars().map(spell).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn constrained_quotes_verify_and_differ(
+        texts in prop::collection::vec(text(), 1..4), flavour in flavour(), unit in unit(), settings in settings(),
+    ) {
+        let (toy, documents) = (Toy::new(flavour), documents(&texts));
+        let Run { draft, tokens, .. } = run(&toy, &documents, Some(unit), settings, noise(&toy, settings.seed));
+        prop_assert!(tokens.len() == draft.tokens && draft.tokens <= settings.max_tokens);
+        prop_assert!(draft.quotes.len() <= settings.max_evidence);
+        prop_assert!(!draft.quotes.is_empty() || draft.answer.is_empty());
+
+        let verifier = Verifier::new(&documents);
+        let mut seen = HashSet::new();
+        for quote in &draft.quotes {
+            let DraftQuote::Placed(place) = *quote else { panic!("a typed quote under the constraint") };
+            let verdict = verifier.verify(place.text(&documents), Some(place));
+            prop_assert_eq!((verdict.kind, verdict.place), (Match::Exact, Some(place)));
+            prop_assert!(seen.insert(place.text(&documents)));
+            prop_assert!(unit == QuoteUnit::Span || sentences(&texts[place.document]).contains(&(place.start..place.end)));
+        }
+    }
+
+    #[test]
+    fn constrained_output_parses_into_its_draft(text in text(), flavour in flavour(), unit in unit(), seed: u64) {
+        let texts = [text];
+        let (toy, documents) = (Toy::new(flavour), documents(&texts));
+        let Run { draft, tokens, .. } = run(&toy, &documents, Some(unit), Settings { max_tokens: 8000, ..SETTINGS }, noise(&toy, seed));
+        let written = String::from_utf8_lossy(&toy.decode(&tokens)).into_owned();
+
+        let (analysis, rest) = written.strip_prefix("<analysis>").unwrap().split_once("</analysis>\n<evidence>\n").unwrap();
+        prop_assert_eq!(analysis.trim_end_matches('\u{FFFD}').trim(), draft.analysis.trim_end_matches('\u{FFFD}'));
+        let quotes: String = quote_texts(&draft, &documents).iter().map(|quote| format!("<quote>{}</quote>\n", as_spelled(&toy, quote))).collect();
+        let rest = rest.strip_prefix(&format!("{quotes}</evidence>")).unwrap();
+        if draft.quotes.is_empty() {
+            prop_assert_eq!((rest, draft.ending), ("", Ending::NoEvidence));
+        } else {
+            let (reasoning, rest) = rest.strip_prefix("\n<reasoning>").unwrap().split_once("</reasoning>\n<answer>").unwrap();
+            prop_assert_eq!(reasoning.trim(), &draft.reasoning);
+            prop_assert_eq!(rest.strip_suffix("</answer>").unwrap().trim(), &draft.answer);
+        }
+    }
+
+    #[test]
+    fn joined_deltas_equal_the_reply(text in text(), flavour in flavour(), unit in prop::option::of(unit()), settings in settings()) {
+        let toy = Toy::new(flavour);
+        let Run { draft, events, .. } = run(&toy, &documents(&[text]), unit, settings, noise(&toy, settings.seed));
+        let (mut streamed, mut current) = (Draft::default(), None);
+        for event in events {
+            match event {
+                Event::Stage(stage) => prop_assert!(current.replace(stage) < Some(stage)),
+                Event::Quote(quote) => streamed.quotes.push(quote),
+                Event::Delta(stage, text) => {
+                    prop_assert_eq!(Some(stage), current);
+                    match stage {
+                        Stage::Thinking => streamed.thinking += &text,
+                        Stage::Analysis => streamed.analysis += &text,
+                        Stage::Reasoning => streamed.reasoning += &text,
+                        Stage::Answer => streamed.answer += &text,
+                        Stage::Evidence => panic!("a quote was streamed before it was verified"),
+                    }
+                }
+            }
+        }
+        prop_assert_eq!(Draft { ending: draft.ending, cuts: draft.cuts.clone(), tokens: draft.tokens, ..streamed }, draft);
+    }
+
+    #[test]
+    fn any_span_can_be_quoted(text in text(), flavour in flavour(), pick: Index) {
+        // The scripted model would take these for its own tags.
+        let text = text.replace("</quote>", "").replace("<think>", "") + " x";
+        let (start, end) = *pick.get(&spans(&text));
+        let (toy, texts) = (Toy::new(flavour), [&text]);
+        let wanted = as_spelled(&toy, &text[start..end]);
+        let script = transcript("a", &[&wanted], "b", "c");
+        let draft = run(&toy, &documents(&texts), Some(QuoteUnit::Span), SETTINGS, scripted(&toy, &script)).draft;
+        prop_assert_eq!(as_spelled(&toy, &quote_texts(&draft, &documents(&texts))[0]), wanted);
+    }
+
+    #[test]
+    fn the_verifier_counts_every_exact_place(text in text(), pick: Index) {
+        let text = text.repeat(2) + " x";
+        let spans = spans(&text);
+        let (start, end) = *pick.get(&spans);
+        let quote = &text[start..end];
+        let verdict = Verifier::new(&documents(&[&text])).verify(quote, None);
+        let expected: Vec<_> = spans.iter().copied().filter(|&(start, end)| &text[start..end] == quote).collect();
+        let found = verdict.place.iter().chain(&verdict.also_at).map(|place| (place.start, place.end));
+        let exact: Vec<_> = found.filter(|&(start, end)| &text[start..end] == quote).collect();
+        prop_assert_eq!(verdict.kind, Match::Exact);
+        prop_assert!(expected.starts_with(&exact) && (exact == expected || verdict.occurrences > MAX_OTHER_PLACES + 1));
+    }
+
+    #[test]
+    fn whatever_is_found_has_the_quotes_letters_and_digits(text in text(), other in text(), from: Index, length in 1..12_usize) {
+        let all: Vec<char> = format!("{text}{other} ").chars().collect();
+        let quote: String = all[from.index(all.len())..].iter().take(length).filter(|c| **c != '\u{AD}').collect();
+        let essence = |text: &str| text.nfkd().filter(|c| c.is_alphanumeric()).collect::<String>();
+        let verdict = Verifier::new(&documents(&[&text])).verify(&quote, None);
+        for place in verdict.place.iter().chain(&verdict.also_at) {
+            prop_assert!(is_boundary(&text, place.start) && is_boundary(&text, place.end));
+            prop_assert_eq!(essence(&text[place.start..place.end]), essence(&quote));
+        }
+    }
+
+    #[test]
+    fn a_text_is_found_in_its_other_normal_form_and_spacing(text in text()) {
+        // An accent on a blank belongs to no letter, and the two forms order such accents differently.
+        let text = format!("x{} y", text.replace(['\u{AD}', '\u{200B}'], ""));
+        for quote in [text.nfc().collect::<String>(), text.nfd().collect(), text.replace(' ', " \t")] {
+            prop_assert_ne!(Verifier::new(&documents(&[&text])).verify(&quote, None).kind, Match::NotFound, "{:?}", quote);
+        }
+    }
+
+    #[test]
+    fn every_offset_slices_back(text in text(), times in 1..40_usize, pick: Index) {
+        let text = text.repeat(times);
+        let byte = text.floor_char_boundary(pick.index(text.len() + 1));
+        let offset = OffsetMap::new(&text).at(byte);
+        prop_assert_eq!(text.chars().skip(offset.code_points).collect::<String>(), &text[byte..]);
+        prop_assert_eq!(String::from_utf16(&text.encode_utf16().collect::<Vec<_>>()[offset.utf16..]).unwrap(), &text[byte..]);
+    }
+
+    #[test]
+    fn sentences_lose_nothing_but_blanks(text in text(), times in select(vec![1, 1, 1, 200])) {
+        let text = text.repeat(times);
+        let mut covered = 0;
+        for sentence in sentences(&text) {
+            prop_assert!(text[covered..sentence.start].chars().all(is_blank));
+            prop_assert!(!sentence.is_empty() && text[sentence.clone()].trim_matches(is_blank).len() == sentence.len());
+            prop_assert!(is_boundary(&text, sentence.start) && is_boundary(&text, sentence.end));
+            covered = sentence.end;
+        }
+        prop_assert!(text[covered..].chars().all(is_blank));
+    }
+}
