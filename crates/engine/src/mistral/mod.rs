@@ -1,0 +1,238 @@
+//! The mistralrs engine. `docs/engine.md` lists the behaviour that it works around.
+
+mod cache;
+mod loading;
+mod sequence;
+mod staging;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ear_core::{Token, TokenId, Vocabulary};
+use ear_model::Checkpoint;
+use mistralrs::{Model, Request};
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc::Sender;
+
+use crate::{Driver, Engine, EngineError, EngineInfo, Job};
+use cache::{Layout, Ledger, safe_length};
+use sequence::{Sequence, Signals};
+
+pub struct MistralEngine {
+    info: EngineInfo,
+    /// Held for a whole job: requests that are in flight together corrupt each other.
+    worker: Mutex<Worker>,
+    /// Owners whose cache is to be dropped once the worker is free.
+    to_forget: Mutex<HashSet<String>>,
+}
+
+struct Worker {
+    model: Model,
+    runtime: Option<Runtime>,
+    ledger: Ledger,
+    /// Whose text the cache may hold.
+    owner: Option<String>,
+    controls: Vec<TokenId>,
+    filler: TokenId,
+}
+
+impl MistralEngine {
+    /// Whether this build finds a GPU on this machine.
+    pub fn has_gpu() -> bool {
+        loading::has_gpu()
+    }
+
+    /// Blocks, so it must not be called on an async runtime's own threads. Without `max_context`,
+    /// the context is what the model and the memory allow, up to 128K tokens and a reply.
+    pub fn load(
+        checkpoint: &Checkpoint,
+        vocabulary: &Vocabulary,
+        max_context: Option<usize>,
+    ) -> Result<Self, EngineError> {
+        let (tokens, rows) = (vocabulary.tokens(), checkpoint.config.vocabulary_size);
+        if tokens.len() > rows {
+            return Err(EngineError::Load(format!(
+                "the tokenizer has {} tokens, but `vocab_size` is {rows}",
+                tokens.len()
+            )));
+        }
+        let controls = (0..).zip(tokens).filter(|(_, token)| matches!(token, Token::Control(_))).map(|(id, _)| id);
+        let filler = vocabulary.token_of(b"a").expect("every vocabulary has the ASCII letters");
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
+        let runtime = runtime.map_err(|error| EngineError::Load(error.to_string()))?;
+        let loading::Loaded { model, layout, context } =
+            loading::load(&runtime, checkpoint, max_context).map_err(EngineError::Load)?;
+        let worker = Worker {
+            model,
+            runtime: Some(runtime),
+            ledger: Ledger::new(layout),
+            owner: None,
+            controls: controls.collect(),
+            filler,
+        };
+        worker.try_out().map_err(|error| EngineError::Load(error.to_string()))?;
+        let info = EngineInfo { name: "mistralrs", on_gpu: matches!(layout, Layout::Paged), context, concurrency: 1 };
+        Ok(Self { info, worker: Mutex::new(worker), to_forget: Mutex::default() })
+    }
+
+    /// Gives up the worker under the lock on `to_forget`, so that no wish to forget is missed.
+    fn release(&self, mut worker: MutexGuard<Worker>, mut to_forget: MutexGuard<HashSet<String>>) {
+        if worker.owner.as_ref().is_some_and(|owner| to_forget.contains(owner)) {
+            worker.clear();
+        }
+        to_forget.clear();
+        drop(worker);
+    }
+}
+
+impl Engine for MistralEngine {
+    fn info(&self) -> EngineInfo {
+        self.info
+    }
+
+    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let (length, context) = (job.prompt.tokens.len(), self.info.context);
+        if length == 0 || length > context {
+            return Err(EngineError::Failed(format!(
+                "the prompt has {length} tokens, and the context holds {context}"
+            )));
+        }
+        let mut worker = lock(&self.worker);
+        self.worker.clear_poison();
+        let result = worker.run(job, context, driver);
+        if !job.keep || matches!(result, Err(EngineError::Failed(_))) {
+            worker.clear();
+        }
+        self.release(worker, lock(&self.to_forget));
+        result
+    }
+
+    fn forget(&self, owner: &str) {
+        let mut to_forget = lock(&self.to_forget);
+        to_forget.insert(owner.to_owned());
+        if let Ok(worker) = self.worker.try_lock() {
+            self.release(worker, to_forget);
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Worker {
+    fn run(&mut self, job: Job, context: usize, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let Job { prompt, owner, .. } = job;
+        if self.owner.as_deref() != Some(owner) || !self.ledger.has_room_for(&self.ledger.plan(prompt), prompt) {
+            self.clear();
+        }
+        self.owner = Some(owner.to_owned());
+
+        let plan = self.ledger.plan(prompt);
+        driver.on_read(plan.cached);
+        for length in plan.prefixes {
+            check_cancelled(driver)?;
+            let mut sequence = self.start(&prompt.tokens, length)?;
+            sequence.logits()?;
+            sequence.keep();
+            self.ledger.record(&prompt.tokens[..length]);
+            driver.on_read(length);
+        }
+
+        check_cancelled(driver)?;
+        let mut length = safe_length(prompt.tokens.len());
+        let mut forced: VecDeque<TokenId> = prompt.tokens[length..].iter().copied().collect();
+        let mut sequence = self.start(&prompt.tokens, length)?;
+        loop {
+            let logits = checked(sequence.logits()?)?;
+            check_cancelled(driver)?;
+            if length == prompt.tokens.len() {
+                driver.on_read(length);
+            }
+            if forced.is_empty() {
+                forced = driver.next_tokens(&logits).into();
+            }
+            let Some(token) = forced.pop_front() else { return Ok(plan.cached) };
+            length += 1;
+            if length > context {
+                return Err(EngineError::Failed(format!("the reply ran past the context of {context} tokens")));
+            }
+            sequence.choose(token);
+        }
+    }
+
+    /// Starts a request on the first `length` tokens of `prompt`.
+    fn start(&self, prompt: &[TokenId], length: usize) -> Result<Sequence<'_>, EngineError> {
+        let stop = self.controls.iter().copied().find(|token| !prompt.contains(token));
+        let stop = stop.ok_or_else(|| {
+            EngineError::Failed("the tokenizer needs a special token that its chat template does not use".into())
+        })?;
+        Sequence::start(self.runtime(), &self.sender()?, &prompt[..length], Signals { stop, filler: self.filler })
+    }
+
+    /// Finds damaged weights at start, not in the first user's request.
+    fn try_out(&self) -> Result<(), EngineError> {
+        checked(self.start(&[self.filler; 2], 2)?.logits()?).map(drop)
+    }
+
+    fn clear(&mut self) {
+        let layout = self.ledger.layout();
+        self.ledger = Ledger::new(layout);
+        if self.owner.take().is_none() {
+            return;
+        }
+        // A failed forward pass empties the unpaged cache, and unlike a restart leaks no thread.
+        // On a GPU an unknown token would poison the device.
+        let emptied = matches!(layout, Layout::Copies { .. })
+            && self.start(&[TokenId::MAX - 1; 2], 2).is_ok_and(|mut sequence| sequence.logits().is_err());
+        if !emptied {
+            self.restart();
+        }
+    }
+
+    /// Replaces the engine's thread, and with it the cache; the weights stay loaded.
+    fn restart(&self) {
+        let Ok(old) = self.sender() else { return };
+        if old.blocking_send(Request::Terminate).is_ok() {
+            self.runtime().block_on(old.closed());
+        }
+    }
+
+    /// mistralrs replaces a stopped engine here, but only once its thread has quite finished.
+    fn sender(&self) -> Result<Sender<Request>, EngineError> {
+        for _ in 0..1000 {
+            let sender = self.model.inner().get_sender(None).map_err(|error| EngineError::Failed(error.to_string()))?;
+            if !sender.is_closed() {
+                return Ok(sender);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Err(EngineError::Failed("mistralrs did not restart".into()))
+    }
+
+    fn runtime(&self) -> &Runtime {
+        self.runtime.as_ref().expect("the runtime is taken only on drop")
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // A plain drop would panic inside another runtime.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn check_cancelled(driver: &dyn Driver) -> Result<(), EngineError> {
+    if driver.is_cancelled() { Err(EngineError::Cancelled) } else { Ok(()) }
+}
+
+fn checked(logits: Vec<f32>) -> Result<Vec<f32>, EngineError> {
+    if logits.iter().any(|logit| logit.is_nan()) {
+        return Err(EngineError::Failed("its logits are not numbers; the weights are probably damaged".into()));
+    }
+    Ok(logits)
+}

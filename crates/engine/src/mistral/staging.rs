@@ -1,0 +1,71 @@
+//! Lays a checkpoint out the way mistralrs reads it, and refuses what it would run wrong.
+
+use std::os::unix::fs::symlink;
+
+use ear_model::{Architecture, Checkpoint, ModelConfig};
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+
+/// A folder of links to the weights and the tokenizer, with a rewritten configuration. The chat
+/// template and the generation defaults stay out, so mistralrs never stops or samples by itself.
+pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>) -> std::io::Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("ear-model-").tempdir()?;
+    std::fs::write(folder.path().join("config.json"), serde_json::to_vec(config)?)?;
+    symlink(checkpoint.folder.join("tokenizer.json"), folder.path().join("tokenizer.json"))?;
+    for (file, number) in checkpoint.weights.iter().zip(1..) {
+        symlink(file, folder.path().join(format!("model-{number:05}-of-{:05}.safetensors", checkpoint.weights.len())))?;
+    }
+    Ok(folder)
+}
+
+/// `config.json` as mistralrs needs it, for a model that is run up to `positions`.
+pub fn rewrite(config: &ModelConfig, positions: usize) -> Result<Map<String, Value>, String> {
+    refuse_what_is_ignored(config)?;
+    let class = match config.architecture {
+        Architecture::Qwen3 => "Qwen3ForCausalLM",
+        Architecture::Qwen3Moe => "Qwen3MoeForCausalLM",
+        Architecture::Qwen2 => "Qwen2ForCausalLM",
+        Architecture::Llama => "LlamaForCausalLM",
+    };
+    let mut json = config.json.clone();
+    if let Some(experts) = json.get("num_local_experts").cloned() {
+        json.entry("num_experts").or_insert(experts);
+    }
+    json.entry("mlp_only_layers").or_insert(json!([]));
+    json.entry("decoder_sparse_step").or_insert(json!(1));
+    for (key, value) in [
+        ("architectures", json!([class])),
+        ("num_key_value_heads", json!(config.kv_heads)),
+        ("max_position_embeddings", json!(positions)),
+        ("rope_theta", json!(config.rope_theta)),
+        ("rope_scaling", json!(config.rope_scaling)),
+        // Qwen2.5 names a window that it does not use, and mistralrs would use it.
+        ("sliding_window", Value::Null),
+        ("use_sliding_window", json!(false)),
+        ("max_window_layers", json!(config.layers)),
+    ] {
+        json.insert(key.into(), value);
+    }
+    Ok(json)
+}
+
+fn refuse_what_is_ignored(config: &ModelConfig) -> Result<(), String> {
+    let is_llama = config.architecture == Architecture::Llama;
+    if let Some(kind) = config.rope_scaling.as_ref().map(|scaling| &scaling["rope_type"])
+        && !(is_llama && kind == "llama3")
+    {
+        return Err(format!(
+            "config.json sets `rope_scaling` to {kind}, which the mistralrs engine would ignore; remove it, or use a \
+             checkpoint that is long without it, such as Qwen/Qwen3-4B-Instruct-2507"
+        ));
+    }
+    let is_set = |key: &&str| config.json.get(*key) == Some(&Value::Bool(true));
+    if let Some(key) = ["attention_bias", "mlp_bias", "use_sliding_window"].into_iter().find(is_set) {
+        return Err(format!("config.json sets `{key}`, which the mistralrs engine does not support"));
+    }
+    if (is_llama || config.architecture == Architecture::Qwen2) && config.head_size * config.heads != config.hidden_size
+    {
+        return Err("config.json sets a `head_dim` that the mistralrs engine would ignore".into());
+    }
+    Ok(())
+}

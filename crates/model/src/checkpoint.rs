@@ -1,0 +1,32 @@
+use std::path::{Path, PathBuf};
+
+use crate::config::ModelConfig;
+use crate::error::ModelError;
+use crate::{hub, weights};
+
+/// A model on disk whose configuration is understood and whose weight files are whole.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Checkpoint {
+    pub folder: PathBuf,
+    pub config: ModelConfig,
+    pub weights: Vec<PathBuf>,
+}
+
+impl Checkpoint {
+    /// Opens a folder, or else a hub name, which is downloaded unless it is cached.
+    pub fn open(name: &str) -> Result<Self, ModelError> {
+        let path = Path::new(name);
+        let folder = if path.is_dir() {
+            std::path::absolute(path).map_err(|error| ModelError::in_file(path, error))?
+        } else if hub::is_hub_name(name) && !path.exists() {
+            hub::fetch(name)?
+        } else {
+            return Err(ModelError::Unavailable(
+                "it is neither a folder nor a hub name such as Qwen/Qwen3-0.6B".into(),
+            ));
+        };
+        let config = ModelConfig::read(&folder.join("config.json"))?;
+        Ok(Self { weights: weights::checked_files(&folder)?, config, folder })
+    }
+}

@@ -1,0 +1,86 @@
+//! `config.json`, as transformers 4 and 5 write it.
+
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::error::{ModelError, read_json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Architecture {
+    Qwen3,
+    Qwen3Moe,
+    Qwen2,
+    Llama,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ModelConfig {
+    pub architecture: Architecture,
+    pub layers: usize,
+    pub heads: usize,
+    pub kv_heads: usize,
+    pub head_size: usize,
+    pub hidden_size: usize,
+    pub vocabulary_size: usize,
+    pub positions: usize,
+    pub rope_theta: f64,
+    /// Present unless the rope is the plain one; its kind is always under `rope_type`.
+    pub rope_scaling: Option<Map<String, Value>>,
+    /// The whole file.
+    pub json: Map<String, Value>,
+}
+
+impl ModelConfig {
+    pub fn read(file: &Path) -> Result<Self, ModelError> {
+        Self::from_json(read_json(file)?).map_err(|cause| ModelError::in_file(file, cause))
+    }
+
+    fn from_json(json: Value) -> Result<Self, String> {
+        let Value::Object(json) = json else { return Err("not a JSON object".into()) };
+        let get = |key: &str| json.get(key).filter(|value| !value.is_null());
+        let size_or = |key: &str, default: Option<usize>| {
+            let size = get(key).map_or(default, |value| value.as_u64().map(|size| size as usize));
+            size.filter(|&size| size > 0).ok_or(format!("`{key}` must be a whole number above 0"))
+        };
+        let size = |key: &str| size_or(key, None);
+
+        let model_type = get("model_type").unwrap_or(&Value::Null);
+        let architecture = Architecture::deserialize(model_type)
+            .map_err(|_| format!("`model_type` is {model_type}; supported are qwen3, qwen3_moe, qwen2 and llama"))?;
+
+        // transformers 5 moved both the scaling and `rope_theta` into `rope_parameters`.
+        let ropes = ["rope_scaling", "rope_parameters"].map(|key| get(key).and_then(Value::as_object));
+        let ropes = || ropes.into_iter().flatten();
+        let rope_theta = ropes().find_map(|rope| rope.get("rope_theta")).or(get("rope_theta")).and_then(Value::as_f64);
+        let rope_scaling = ropes().find_map(|rope| {
+            let kind = rope.get("rope_type").or(rope.get("type")).filter(|&kind| kind != "default")?;
+            let mut scaling = rope.clone();
+            scaling.insert("rope_type".into(), kind.clone());
+            Some(scaling)
+        });
+
+        let (heads, hidden_size) = (size("num_attention_heads")?, size("hidden_size")?);
+        Ok(Self {
+            architecture,
+            layers: size("num_hidden_layers")?,
+            heads,
+            kv_heads: size_or("num_key_value_heads", Some(heads))?,
+            head_size: size_or("head_dim", Some(hidden_size / heads))?,
+            hidden_size,
+            vocabulary_size: size("vocab_size")?,
+            positions: size("max_position_embeddings")?,
+            rope_theta: rope_theta.ok_or("`rope_theta` is missing, at the top level and in `rope_parameters`")?,
+            rope_scaling,
+            json,
+        })
+    }
+
+    /// Numbers in the KV cache for each token.
+    pub fn kv_values_per_token(&self) -> usize {
+        2 * self.layers * self.kv_heads * self.head_size
+    }
+}

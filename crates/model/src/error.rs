@@ -1,0 +1,29 @@
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// Neither a folder, nor cached, nor downloadable.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("{}: {cause}", file.display())]
+    BadFile { file: PathBuf, cause: String },
+}
+
+impl ModelError {
+    pub(crate) fn in_file(file: &Path, cause: impl Display) -> Self {
+        Self::BadFile { file: file.to_owned(), cause: cause.to_string() }
+    }
+}
+
+pub(crate) fn read_json(file: &Path) -> Result<serde_json::Value, ModelError> {
+    let text = std::fs::read_to_string(file).map_err(|error| ModelError::in_file(file, error))?;
+    serde_json::from_str(text.trim_start_matches('\u{FEFF}'))
+        .map_err(|error| ModelError::in_file(file, format!("not valid JSON: {error}")))
+}
+
+/// `null` for a file that does not exist.
+pub(crate) fn read_optional_json(file: &Path) -> Result<serde_json::Value, ModelError> {
+    if file.exists() { read_json(file) } else { Ok(serde_json::Value::Null) }
+}
