@@ -1,0 +1,50 @@
+//! Tells the user of all that was cut or left unread, and of reasons to doubt the model.
+
+use ear_core::{Cut, Document, Thinking, Tokenizer};
+
+use super::Prepared;
+use crate::model::Model;
+
+pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], cuts: &[Cut]) -> Vec<String> {
+    let Prepared { question, reading, tokens_total, .. } = prepared;
+    let vocabulary = model.tokenizer.vocabulary();
+    let mut warnings = Vec::new();
+    if !vocabulary.has_ear_tags() {
+        warnings.push(
+            "This model was not trained for EAR: its quotes are checked, but may not be the relevant ones.".into(),
+        );
+    }
+    for (index, document) in documents.iter().enumerate() {
+        if !vocabulary.knows_script_of(document.text) {
+            warnings.push(format!("This model was not trained for the language of documents[{index}]."));
+        }
+    }
+    if reading.tokens_read < *tokens_total {
+        warnings.push(format!(
+            "Only the passages that best match the question were read: {} of {tokens_total} tokens.",
+            reading.tokens_read
+        ));
+    }
+    if question.thinking && model.framing.frame(true).thinking == Thinking::Off {
+        warnings.push("This model has no thinking mode, so `thinking` had no effect.".into());
+    }
+    let max_tokens = prepared.max_tokens(model);
+    if max_tokens < question.max_tokens {
+        warnings.push(format!(
+            "The context left {max_tokens} tokens for the reply; `max_tokens` was {}.",
+            question.max_tokens
+        ));
+    }
+    warnings.extend(cuts.iter().map(|cut| match cut {
+        Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
+        Cut::Repetition(stage) => {
+            format!("The {} stage was closed because the model was repeating itself.", stage.name())
+        }
+        Cut::UnfinishedQuote => "The token budget ended inside a quote, which was left out.".into(),
+        Cut::ShortenedQuote => "A long quote was ended early, at a word; read on in the document.".into(),
+        Cut::MaxEvidence => {
+            format!("The model began more quotes than `max_evidence` allows ({}).", question.max_evidence)
+        }
+    }));
+    warnings
+}

@@ -1,0 +1,57 @@
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+/// Either a stored document's `id`, or `text` with an optional `title`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DocumentRef {
+    pub id: Option<String>,
+    pub text: Option<String>,
+    #[schema(max_length = 1000)]
+    pub title: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({"title": "Lease", "text": "Rent is due on the first day of each month."})))]
+pub struct NewDocument {
+    #[schema(min_length = 1)]
+    pub text: String,
+    #[schema(max_length = 1000)]
+    pub title: Option<String>,
+}
+
+/// A file, sent as a form or as the body.
+#[derive(Default, ToSchema)]
+pub struct DocumentUpload {
+    /// UTF-8 text.
+    #[schema(value_type = String, format = Binary, content_media_type = "application/octet-stream")]
+    pub file: Option<axum::body::Bytes>,
+    /// The file's name, if left out.
+    pub title: Option<String>,
+    /// Only `utf-8`.
+    #[schema(examples("utf-8"))]
+    pub encoding: Option<String>,
+    /// Not needed for a text file.
+    pub password: Option<String>,
+}
+
+/// A stored document.
+#[derive(Serialize, ToSchema)]
+pub struct DocumentInfo {
+    pub id: String,
+    #[schema(format = DateTime)]
+    pub created_at: String,
+    #[schema(required)]
+    pub title: Option<String>,
+    /// As counted by the model that ran when it was uploaded.
+    pub tokens: u64,
+    /// Code points.
+    pub characters: u64,
+    pub bytes: u64,
+    /// Null for a document without pages.
+    #[schema(required)]
+    pub pages: Option<u32>,
+    pub warnings: Vec<String>,
+}

@@ -1,0 +1,20 @@
+//! What goes over the wire. These comments become the OpenAPI descriptions.
+
+mod answer;
+mod document;
+mod evidence;
+mod page;
+mod question;
+
+pub use answer::{Answer, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
+pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
+pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
+pub use page::{Page, PageQuery};
+pub use question::{AnswerRequest, Question, QuoteUnit, Quoting, ReadingChoice};
+
+use chrono::{DateTime, SecondsFormat};
+
+/// RFC 3339 for milliseconds since 1970.
+pub fn timestamp(milliseconds: i64) -> String {
+    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+}

@@ -1,0 +1,144 @@
+use std::ops::RangeInclusive;
+
+use clap::ValueEnum;
+use ear_core::{ReadingMode, is_blank};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::DocumentRef;
+use crate::limits;
+use crate::problem::{Code, Problem};
+
+/// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
+/// and the verifier judges them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Quoting {
+    #[default]
+    Constrained,
+    Free,
+}
+
+/// `sentence`: each quote is a whole sentence. `span`: it starts and stops at any word.
+#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum QuoteUnit {
+    #[default]
+    Sentence,
+    Span,
+}
+
+/// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
+/// is within the server's reading budget. `agent` is refused.
+#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum ReadingChoice {
+    #[default]
+    Auto,
+    Whole,
+    Select,
+    #[value(skip)]
+    Agent,
+}
+
+/// A question about some documents. A field that is `null` takes its default.
+#[derive(Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "question": "When is rent due?",
+    "documents": [{"title": "Lease", "text": "Rent is due on the first day of each month. Pets are not allowed."}]
+})))]
+pub struct AnswerRequest {
+    #[schema(min_length = 1, max_length = 32768)]
+    pub question: String,
+    #[schema(min_items = 1, max_items = 1000)]
+    pub documents: Vec<DocumentRef>,
+    pub quoting: Option<Quoting>,
+    pub quote_unit: Option<QuoteUnit>,
+    pub reading: Option<ReadingChoice>,
+    /// The most quotes.
+    #[schema(minimum = 1, maximum = 100, default = 8)]
+    pub max_evidence: Option<u64>,
+    /// The reply's length, tags included. The prompt is always read, so 1 warms a document up.
+    #[schema(minimum = 1, default = 2048)]
+    pub max_tokens: Option<u64>,
+    #[schema(minimum = 0, maximum = 2, default = 0)]
+    pub temperature: Option<f64>,
+    /// Makes sampling repeatable; drawn at random if left out.
+    pub seed: Option<u64>,
+    /// Only 1 is supported.
+    #[schema(minimum = 1, default = 1)]
+    pub samples: Option<u64>,
+    /// Lets a thinking model think first; always on for models that cannot do otherwise.
+    #[schema(default = false)]
+    pub thinking: Option<bool>,
+    /// If false, neither the answer, nor inline documents, nor their KV is kept.
+    #[schema(default = true)]
+    pub store: Option<bool>,
+    /// Sends server-sent events.
+    #[schema(default = false)]
+    pub stream: Option<bool>,
+    /// Only false is supported.
+    #[schema(default = false)]
+    pub background: Option<bool>,
+}
+
+/// An [`AnswerRequest`] that has been checked, with its defaults filled in.
+pub struct Question {
+    pub text: String,
+    /// None for free quoting.
+    pub constraint: Option<ear_core::QuoteUnit>,
+    pub reading: ReadingMode,
+    pub max_evidence: usize,
+    pub max_tokens: usize,
+    pub temperature: f32,
+    pub seed: u64,
+    pub thinking: bool,
+    pub store: bool,
+}
+
+impl AnswerRequest {
+    pub fn check(&self) -> Result<Question, Problem> {
+        if self.question.chars().all(is_blank) {
+            return Err(Problem::invalid("`question` is blank"));
+        }
+        limits::check_count(self.question.chars().count(), limits::QUESTION_CHARACTERS, "characters in `question`")?;
+        let unsupported =
+            |what: &str| Problem::new(Code::NotSupported, format!("{what} is not supported by this server"));
+        if in_range("samples", self.samples.unwrap_or(1), 1..=u64::MAX)? > 1 {
+            return Err(unsupported("`samples` above 1"));
+        }
+        if self.background == Some(true) {
+            return Err(unsupported("`background: true`"));
+        }
+        let unit = match self.quote_unit.unwrap_or_default() {
+            QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
+            QuoteUnit::Span => ear_core::QuoteUnit::Span,
+        };
+        Ok(Question {
+            text: self.question.clone(),
+            constraint: (self.quoting != Some(Quoting::Free)).then_some(unit),
+            reading: match self.reading.unwrap_or_default() {
+                ReadingChoice::Auto => ReadingMode::Auto,
+                ReadingChoice::Whole => ReadingMode::Whole,
+                ReadingChoice::Select => ReadingMode::Select,
+                ReadingChoice::Agent => return Err(unsupported("`reading: \"agent\"`")),
+            },
+            max_evidence: in_range("max_evidence", self.max_evidence.unwrap_or(8), 1..=limits::EVIDENCE)? as usize,
+            max_tokens: in_range("max_tokens", self.max_tokens.unwrap_or(2048), 1..=u64::MAX)? as usize,
+            temperature: in_range("temperature", self.temperature.unwrap_or(0.0), 0.0..=2.0)? as f32,
+            seed: self.seed.unwrap_or_else(|| getrandom::u64().unwrap_or_default()),
+            thinking: self.thinking.unwrap_or(false),
+            store: self.store.unwrap_or(true),
+        })
+    }
+}
+
+fn in_range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, range: RangeInclusive<T>) -> Result<T, Problem> {
+    match range.into_inner() {
+        (least, most) if value >= least && value <= most => Ok(value),
+        (_, most) if value > most => Err(Problem::invalid(format!("`{field}` is {value}, and must be at most {most}"))),
+        (least, _) => Err(Problem::invalid(format!("`{field}` is {value}, and must be at least {least}"))),
+    }
+}

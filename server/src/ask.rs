@@ -1,0 +1,136 @@
+//! `ear-server ask`: one answer in the terminal. Nothing is stored.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::Context;
+
+use crate::answering::{Listener, Prepared};
+use crate::api::{Answer, AnswerRequest, Status, StreamEvent};
+use crate::cli::{AskOptions, LogFormat};
+use crate::model::Model;
+use crate::owner::Owner;
+use crate::source::Source;
+use crate::{limits, logging, text_file};
+
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+pub fn run(options: AskOptions) -> anyhow::Result<()> {
+    logging::init(LogFormat::Text);
+    let request = AnswerRequest {
+        question: options.question,
+        quoting: Some(options.quoting),
+        quote_unit: Some(options.quote_unit),
+        reading: Some(options.reading),
+        max_evidence: options.max_evidence,
+        max_tokens: options.max_tokens,
+        temperature: options.temperature,
+        seed: options.seed,
+        thinking: Some(options.thinking),
+        store: Some(false),
+        ..AnswerRequest::default()
+    };
+    let question = request.check()?;
+    let read = |file: &std::path::PathBuf| read_source(file).with_context(|| file.display().to_string());
+    let sources = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+
+    let model = Model::load(&options.model)?;
+    let prepared = Prepared::new(&model, Owner::local(), question, sources, Instant::now())?;
+    let mut answer = prepared.run(&model, &mut StatusLine)?;
+    StatusLine.show("");
+    for (file, source) in options.files.iter().zip(&prepared.sources) {
+        answer.warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
+    }
+
+    let output = if options.json {
+        serde_json::to_string_pretty(&answer)?
+    } else {
+        answer.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        render(&answer, &prepared.sources)?
+    };
+    match writeln!(io::stdout(), "{output}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn read_source(file: &Path) -> anyhow::Result<Source> {
+    let is_stdin = file == Path::new("-");
+    let reader: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    limits::check_text_bytes(bytes.len(), MAX_FILE_BYTES)?;
+    let (text, warnings) = text_file::decode(&bytes)?;
+    let title = file.file_name().filter(|_| !is_stdin).map(|name| name.to_string_lossy().into_owned());
+    Ok(Source { warnings, ..Source::new(text, title)? })
+}
+
+fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error> {
+    let mut text = String::new();
+    for (heading, body) in [("Thinking", &answer.thinking), ("Analysis", &answer.analysis)] {
+        if !body.is_empty() {
+            writeln!(text, "{heading}\n{}\n", indented(body))?;
+        }
+    }
+    if !answer.evidence.is_empty() {
+        writeln!(text, "Evidence")?;
+    }
+    for (number, quote) in (1..).zip(&answer.evidence) {
+        let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
+            let source = &sources[location.document_index];
+            let line = 1 + source.text[..location.byte_start].matches('\n').count();
+            let title = source.title.as_deref().unwrap_or("standard input");
+            format!("{title}, line {line}, characters {}-{} ({})", location.start, location.end, quote.kind.name())
+        });
+        writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
+    }
+    for (heading, body) in [("Reasoning", &answer.reasoning), ("Answer", &answer.answer)] {
+        if !body.is_empty() {
+            writeln!(text, "{heading}\n{}\n", indented(body))?;
+        }
+    }
+    let meaning = match answer.status {
+        Status::Answered => "every quote is in the documents",
+        Status::NoEvidence => "the model found nothing on this in what it read",
+        Status::Unverified => "a quote is not in the documents",
+        Status::Incomplete => "the model did not finish",
+    };
+    write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
+    Ok(text)
+}
+
+/// Control characters are shown, not sent: a document must not be able to drive the terminal.
+fn indented(text: &str) -> String {
+    let shown = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
+    text.lines().map(|line| format!("  {}", line.chars().map(shown).collect::<String>())).collect::<Vec<_>>().join("\n")
+}
+
+/// Progress on one line of the terminal.
+struct StatusLine;
+
+impl StatusLine {
+    fn show(&self, status: &str) {
+        if io::stderr().is_terminal() {
+            eprint!("\r\x1b[K{status}");
+        }
+    }
+}
+
+impl Listener for StatusLine {
+    fn is_gone(&self) -> bool {
+        false
+    }
+
+    fn notify(&mut self, event: StreamEvent) {
+        match event {
+            StreamEvent::Progress { tokens_read, tokens_total } => {
+                self.show(&format!("reading: {tokens_read} of {tokens_total} tokens"))
+            }
+            StreamEvent::Stage { stage } => self.show(&format!("writing: {stage}")),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The command line. Every flag is also an `EAR_*` environment variable.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+
+use crate::api::{QuoteUnit, Quoting, ReadingChoice};
+
+#[derive(Parser)]
+#[command(version, about, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub serve: ServeOptions,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve the REST API (the default)
+    Serve(ServeOptions),
+    /// Answer one question about text files, with no server
+    Ask(AskOptions),
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Model")]
+pub struct ModelOptions {
+    /// A hub name or a folder [default: Qwen/Qwen3-4B-Instruct-2507 on a GPU, Qwen/Qwen3-0.6B on a CPU]
+    #[arg(long, env = "EAR_MODEL")]
+    pub model: Option<String>,
+    /// What runs the model
+    #[arg(long, env = "EAR_ENGINE", value_enum, default_value_t = EngineChoice::Auto)]
+    pub engine: EngineChoice,
+    /// Only `none`: merge an adapter into its model first
+    #[arg(long, env = "EAR_ADAPTER", value_parser = ["none"])]
+    pub adapter: Option<String>,
+    /// Tokens of prompt and reply together [default: what the model and the memory allow, up to 139264]
+    #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
+    pub max_context: Option<NonZeroUsize>,
+    /// The most document tokens that `auto` and `select` read [default: the context on a GPU, 2048 on a CPU]
+    #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
+    pub read_budget: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum EngineChoice {
+    Auto,
+    Mistralrs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    /// Text on a terminal, JSON elsewhere
+    Auto,
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct ServeOptions {
+    /// The address to listen on
+    #[arg(long, env = "EAR_HOST", default_value = "127.0.0.1")]
+    pub host: String,
+    /// 0 takes any free port, and logs it
+    #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
+    pub port: u16,
+    /// Where the database is kept
+    #[arg(long, env = "EAR_DATA_DIR", default_value = "ear-data", value_name = "DIR")]
+    pub data_dir: PathBuf,
+    /// A SQLite file elsewhere, as sqlite://PATH
+    #[arg(long, env = "EAR_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// How many questions may wait for the model; the next gets 429
+    #[arg(long, env = "EAR_MAX_QUEUE", default_value_t = 32)]
+    pub max_queue: u16,
+    /// The most document text in one request; a body may be four times this
+    #[arg(long, env = "EAR_MAX_TEXT_BYTES", default_value_t = crate::limits::DEFAULT_TEXT_BYTES,
+          value_parser = value_parser!(u32).range(1..=1 << 29), value_name = "BYTES")]
+    pub max_text_bytes: u32,
+    /// How long a request may take, its wait in the queue included
+    #[arg(long, env = "EAR_REQUEST_TIMEOUT", default_value_t = 3600, value_parser = value_parser!(u32).range(1..),
+          value_name = "SECONDS")]
+    pub request_timeout: u32,
+    /// How long running requests get to finish after SIGTERM or Ctrl-C
+    #[arg(long, env = "EAR_SHUTDOWN_GRACE", default_value_t = 25, value_name = "SECONDS")]
+    pub shutdown_grace: u32,
+    /// How log lines are written to standard error
+    #[arg(long, env = "EAR_LOG_FORMAT", value_enum, default_value_t = LogFormat::Auto)]
+    pub log_format: LogFormat,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}
+
+#[derive(Args)]
+pub struct AskOptions {
+    /// UTF-8 text files; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// What to ask about them
+    #[arg(long, short, env = "EAR_QUESTION", value_name = "TEXT", allow_hyphen_values = true)]
+    pub question: String,
+    /// Print the reply as the API's JSON
+    #[arg(long, env = "EAR_JSON", value_parser = clap::builder::BoolishValueParser::new())]
+    pub json: bool,
+    /// How quotes are written
+    #[arg(long, env = "EAR_QUOTING", value_enum, default_value_t)]
+    pub quoting: Quoting,
+    /// What a constrained quote is made of
+    #[arg(long, env = "EAR_QUOTE_UNIT", value_enum, default_value_t)]
+    pub quote_unit: QuoteUnit,
+    /// What the model reads
+    #[arg(long, env = "EAR_READING", value_enum, default_value_t)]
+    pub reading: ReadingChoice,
+    /// The most quotes [default: 8]
+    #[arg(long, env = "EAR_MAX_EVIDENCE")]
+    pub max_evidence: Option<u64>,
+    /// The reply's length in tokens, tags included [default: 2048]
+    #[arg(long, env = "EAR_MAX_TOKENS")]
+    pub max_tokens: Option<u64>,
+    /// From 0 to 2 [default: 0]
+    #[arg(long, env = "EAR_TEMPERATURE")]
+    pub temperature: Option<f64>,
+    /// Makes sampling repeatable
+    #[arg(long, env = "EAR_SEED")]
+    pub seed: Option<u64>,
+    /// Let a thinking model think first
+    #[arg(long, env = "EAR_THINKING", value_parser = clap::builder::BoolishValueParser::new())]
+    pub thinking: bool,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}

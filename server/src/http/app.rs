@@ -1,0 +1,87 @@
+//! What all requests share.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::ServeOptions;
+use crate::metrics::Metrics;
+use crate::model::Model;
+use crate::owner::Owner;
+use crate::problem::{Code, Problem};
+use crate::queue::Queue;
+use crate::store::Store;
+
+pub struct App {
+    pub store: Store,
+    pub metrics: Metrics,
+    pub max_text_bytes: usize,
+    pub request_timeout: Duration,
+    /// Cancelled when the shutdown's grace is over.
+    pub stopping: CancellationToken,
+    max_queue: usize,
+    loaded: OnceLock<(Arc<Model>, Queue)>,
+    cores: Arc<Semaphore>,
+}
+
+impl App {
+    pub fn new(store: Store, options: &ServeOptions) -> anyhow::Result<Self> {
+        Ok(Self {
+            store,
+            metrics: Metrics::new()?,
+            max_text_bytes: options.max_text_bytes as usize,
+            request_timeout: Duration::from_secs(options.request_timeout.into()),
+            stopping: CancellationToken::new(),
+            max_queue: options.max_queue.into(),
+            loaded: OnceLock::new(),
+            // Twice the cores, so that a short job need not wait behind a few long ones.
+            cores: Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(2, usize::from))),
+        })
+    }
+
+    pub fn set_model(&self, model: Model) {
+        let queue = Queue::new(model.engine.info().concurrency, self.max_queue, self.metrics.queue_depth.clone());
+        self.loaded.get_or_init(|| (Arc::new(model), queue));
+    }
+
+    pub fn model(&self) -> Result<Arc<Model>, Problem> {
+        Ok(self.loaded()?.0.clone())
+    }
+
+    pub fn queue(&self) -> Result<&Queue, Problem> {
+        Ok(&self.loaded()?.1)
+    }
+
+    /// Runs CPU work off the async runtime, a bounded number at a time.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let permit = self.cores.clone().acquire_owned().await;
+        let span = tracing::Span::current();
+        tokio::task::spawn_blocking(move || {
+            let _permit = permit;
+            span.in_scope(work)
+        })
+        .await?
+    }
+
+    /// Drops what the engine has cached for `owner`.
+    pub async fn forget(&self, owner: Owner) -> Result<(), Problem> {
+        let Ok(model) = self.model() else { return Ok(()) };
+        Ok(tokio::task::spawn_blocking(move || model.engine.forget(owner.as_str())).await?)
+    }
+
+    pub fn timed_out(&self) -> Problem {
+        Problem::new(
+            Code::Timeout,
+            format!("the request took longer than the limit of {} seconds", self.request_timeout.as_secs()),
+        )
+    }
+
+    fn loaded(&self) -> Result<&(Arc<Model>, Queue), Problem> {
+        self.loaded.get().ok_or_else(|| Problem::new(Code::ModelLoading, "the model is still loading"))
+    }
+}

@@ -1,0 +1,57 @@
+//! Reads each request's body, within limits of size and time, before its route sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::extract::{Request, State};
+use axum::http::header;
+use axum::middleware::Next;
+use axum::response::Response;
+use futures::StreamExt;
+use tokio::time::timeout;
+
+use super::App;
+use crate::problem::{Code, Problem};
+
+/// JSON's escapes can make a text this many times longer.
+const BODY_PER_TEXT: usize = 4;
+const SMALLEST_LIMIT: usize = 1 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const DISCARD_TIME: Duration = Duration::from_secs(10);
+
+pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
+    let limit = (app.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_LIMIT);
+    let (parts, body) = request.into_parts();
+    let declared = body.size_hint().lower() as usize;
+    let mut chunks = body.into_data_stream();
+    let too_large =
+        |size: String| Problem::new(Code::TooLarge, format!("the body has {size} bytes, and the limit is {limit}"));
+    if declared > limit {
+        // Such a client has not started sending, and reading would invite it to.
+        if !parts.headers.contains_key(header::EXPECT) {
+            discard(chunks);
+        }
+        return Err(too_large(declared.to_string()));
+    }
+
+    let stalled = |_| {
+        Problem::new(Code::UploadStalled, format!("no part of the body came for {} seconds", LONGEST_PAUSE.as_secs()))
+    };
+    let mut bytes = Vec::new();
+    while let Some(chunk) = timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)? {
+        bytes.extend_from_slice(
+            &chunk.map_err(|error| Problem::new(Code::MalformedRequest, format!("the body broke off: {error}")))?,
+        );
+        if bytes.len() > limit {
+            discard(chunks);
+            return Err(too_large(format!("at least {}", bytes.len())));
+        }
+    }
+    Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
+}
+
+/// Most clients read no reply until they have sent everything, and would see only a reset.
+fn discard(chunks: BodyDataStream) {
+    tokio::spawn(timeout(DISCARD_TIME, chunks.take_while(|chunk| std::future::ready(chunk.is_ok())).count()));
+}

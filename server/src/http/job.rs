@@ -1,0 +1,93 @@
+//! One accepted question: it waits its turn, runs, is stored, and ends in `done` or `error`.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use super::App;
+use crate::answering::{Listener, Prepared};
+use crate::api::{Answer, StreamEvent};
+use crate::problem::{Code, Problem};
+use crate::queue::Place;
+
+pub struct AnswerJob {
+    pub app: Arc<App>,
+    pub place: Place,
+    pub prepared: Prepared,
+    pub events: UnboundedSender<StreamEvent>,
+}
+
+impl Listener for UnboundedSender<StreamEvent> {
+    fn is_gone(&self) -> bool {
+        self.is_closed()
+    }
+
+    fn notify(&mut self, event: StreamEvent) {
+        _ = self.send(event);
+    }
+}
+
+impl AnswerJob {
+    pub async fn run(self) {
+        let (app, events) = (self.app.clone(), self.events.clone());
+        let deadline = self.prepared.arrived + app.request_timeout;
+        let outcome = tokio::select! {
+            outcome = self.generate() => outcome,
+            () = tokio::time::sleep_until(deadline.into()) => Err(app.timed_out()),
+            () = app.stopping.cancelled() => Err(Problem::new(Code::ShuttingDown, "the server is shutting down")),
+            () = events.closed() => return tracing::info!("the client hung up; its work is stopped"),
+        };
+        _ = events.send(match outcome {
+            Ok((answer, prepared)) => StreamEvent::Done(Box::new(keep(&app, answer, prepared).await)),
+            Err(problem) => StreamEvent::Error(problem),
+        });
+    }
+
+    /// Dropping this future frees the place at once, and stops the engine after its current step.
+    async fn generate(mut self) -> Result<(Answer, Prepared), Problem> {
+        let model = self.app.model()?;
+        let queued = Instant::now();
+        let turn = self.place.turn().await;
+        self.app.metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
+
+        let (mut listener, mut events) = unbounded_channel();
+        let prepared = self.prepared;
+        let work = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            prepared.run(&model, &mut listener).map(|answer| (answer, prepared))
+        });
+        while let Some(event) = events.recv().await {
+            self.events.notify(event);
+        }
+        work.await?
+    }
+}
+
+/// A reply that cannot be stored is still sent, with a warning.
+async fn keep(app: &App, mut answer: Answer, prepared: Prepared) -> Answer {
+    app.metrics.record_answer(&answer);
+    tracing::info!(
+        answer_id = answer.id,
+        status = answer.status.name(),
+        quotes = answer.evidence.len(),
+        prompt_tokens = answer.usage.prompt_tokens,
+        completion_tokens = answer.usage.completion_tokens,
+        ms = answer.timings.total_ms,
+        "answered"
+    );
+    if prepared.question.store
+        && let Err(error) = app.store.add_answer(&prepared.owner, &answer, &prepared.sources).await
+    {
+        let cause = if error.as_database_error().is_some_and(|error| error.is_foreign_key_violation()) {
+            _ = app.forget(prepared.owner).await;
+            "one of its documents was deleted meanwhile".to_owned()
+        } else {
+            let problem = Problem::from(error);
+            problem.log();
+            problem.detail
+        };
+        answer.warnings.push(format!("This answer and its inline documents were not stored: {cause}."));
+    }
+    answer
+}

@@ -1,0 +1,28 @@
+//! Limits on what a request may hold. `docs/api.md` states each.
+
+use crate::problem::{Code, Problem};
+
+/// About four million tokens of English.
+pub const DEFAULT_TEXT_BYTES: u32 = 16 << 20;
+pub const DOCUMENTS: usize = 1000;
+pub const TITLE_CHARACTERS: usize = 1000;
+pub const QUESTION_CHARACTERS: usize = 32_768;
+pub const QUOTES: usize = 1000;
+pub const EVIDENCE: u64 = 100;
+pub const PAGE_SIZE: u32 = 200;
+
+/// Refuses `count` of `what` above `limit`, with both numbers.
+pub fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Problem> {
+    if count > limit {
+        return Err(Problem::invalid(format!("{count} {what} are more than the limit of {limit}")));
+    }
+    Ok(())
+}
+
+pub fn check_text_bytes(bytes: usize, limit: usize) -> Result<(), Problem> {
+    if bytes > limit {
+        let detail = format!("{bytes} bytes of text are more than the limit of {limit} for one request");
+        return Err(Problem::new(Code::TooLarge, detail));
+    }
+    Ok(())
+}

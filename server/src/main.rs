@@ -1,0 +1,39 @@
+//! `ear-server`: answers questions about long documents, over HTTP or in the terminal.
+
+mod answering;
+mod api;
+mod ask;
+mod cli;
+mod http;
+mod limits;
+mod logging;
+mod metrics;
+mod model;
+mod owner;
+mod problem;
+mod queue;
+mod serve;
+mod source;
+mod store;
+mod text_file;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
+        Command::Serve(options) => serve::run(options),
+        Command::Ask(options) => ask::run(options),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The Prometheus metrics. No label holds anything that a user wrote.
+
+use std::time::Duration;
+
+use prometheus::core::Collector;
+use prometheus::{
+    Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder, exponential_buckets,
+};
+
+use crate::api::{Answer, Evidence, MatchKind, Status};
+
+pub struct Metrics {
+    registry: Registry,
+    requests: IntCounterVec,
+    request_seconds: HistogramVec,
+    pub queue_depth: IntGauge,
+    pub queue_wait: Histogram,
+    first_token: Histogram,
+    read_speed: Histogram,
+    write_speed: Histogram,
+    tokens: IntCounterVec,
+    quotes: IntCounterVec,
+    answers: IntCounterVec,
+}
+
+impl Metrics {
+    pub fn new() -> prometheus::Result<Self> {
+        let registry = Registry::new_custom(Some("ear".into()), None)?;
+        let buckets = |name, help, first, count| {
+            exponential_buckets(first, 2.0, count).map(|edges| HistogramOpts::new(name, help).buckets(edges))
+        };
+        let seconds = |name, help| buckets(name, help, 0.005, 20);
+        let speed = |name, help| register(&registry, Histogram::with_opts(buckets(name, help, 1.0, 18)?));
+        let counters = |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels));
+        let metrics = Self {
+            requests: counters("http_requests_total", "HTTP requests answered", &["method", "route", "status"])?,
+            request_seconds: register(
+                &registry,
+                HistogramVec::new(
+                    seconds("http_request_duration_seconds", "Time to a response's headers")?,
+                    &["route"],
+                ),
+            )?,
+            queue_depth: register(
+                &registry,
+                IntGauge::new("queue_depth", "Questions accepted and not yet at the model"),
+            )?,
+            queue_wait: register(
+                &registry,
+                Histogram::with_opts(seconds("queue_wait_seconds", "Time waited for the model")?),
+            )?,
+            first_token: register(
+                &registry,
+                Histogram::with_opts(seconds(
+                    "time_to_first_token_seconds",
+                    "From a question's arrival to its first token",
+                )?),
+            )?,
+            read_speed: speed("read_tokens_per_second", "Uncached prompt tokens read a second")?,
+            write_speed: speed("write_tokens_per_second", "Reply tokens written a second")?,
+            tokens: counters("tokens_total", "Tokens read, found cached and written", &["kind"])?,
+            quotes: counters("quotes_total", "Quotes judged by the verifier", &["origin", "match"])?,
+            answers: counters("answers_total", "Answers finished", &["status"])?,
+            registry,
+        };
+        // A series that exists from the start can be alerted on from its first increase.
+        for status in Status::ALL {
+            metrics.answers.with_label_values(&[status.name()]);
+        }
+        for kind in MatchKind::ALL {
+            metrics.quotes.with_label_values(&["answer", kind.name()]);
+            metrics.quotes.with_label_values(&["verify", kind.name()]);
+        }
+        Ok(metrics)
+    }
+
+    pub fn render(&self) -> prometheus::Result<String> {
+        TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+
+    pub fn record_request(&self, method: &str, route: &str, status: &str, elapsed: Duration) {
+        self.requests.with_label_values(&[method, route, status]).inc();
+        self.request_seconds.with_label_values(&[route]).observe(elapsed.as_secs_f64());
+    }
+
+    pub fn record_quotes(&self, origin: &str, evidence: &[Evidence]) {
+        for quote in evidence {
+            self.quotes.with_label_values(&[origin, quote.kind.name()]).inc();
+        }
+    }
+
+    pub fn record_answer(&self, answer: &Answer) {
+        let (usage, timings) = (&answer.usage, &answer.timings);
+        let read = usage.prompt_tokens - usage.cached_tokens;
+        self.answers.with_label_values(&[answer.status.name()]).inc();
+        self.record_quotes("answer", &answer.evidence);
+        self.first_token.observe((timings.total_ms - timings.decode_ms) as f64 / 1000.0);
+        for (kind, tokens) in [("read", read), ("cached", usage.cached_tokens), ("written", usage.completion_tokens)] {
+            self.tokens.with_label_values(&[kind]).inc_by(tokens as u64);
+        }
+        for (speed, tokens, ms) in [
+            (&self.read_speed, read, timings.prefill_ms),
+            (&self.write_speed, usage.completion_tokens, timings.decode_ms),
+        ] {
+            if ms > 0 {
+                speed.observe(tokens as f64 * 1000.0 / ms as f64);
+            }
+        }
+    }
+}
+
+fn register<C: Collector + Clone + 'static>(
+    registry: &Registry,
+    collector: prometheus::Result<C>,
+) -> prometheus::Result<C> {
+    let collector = collector?;
+    registry.register(Box::new(collector.clone()))?;
+    Ok(collector)
+}
