@@ -115,7 +115,8 @@ impl Vocabulary {
         unknown * 5 <= letters
     }
 
-    pub(crate) fn end_tokens(&self) -> &[TokenId] {
+    /// The tokens with which the model ends its turn.
+    pub fn end_tokens(&self) -> &[TokenId] {
         &self.end_tokens
     }
 

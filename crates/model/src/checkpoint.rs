@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use crate::config::ModelConfig;
 use crate::error::ModelError;
-use crate::{hub, weights};
+use crate::{hub, tokenizer_file, weights};
 
 /// A model on disk whose configuration is understood and whose weight files are whole.
 #[derive(Clone, Debug)]
@@ -28,5 +28,10 @@ impl Checkpoint {
         };
         let config = ModelConfig::read(&folder.join("config.json"))?;
         Ok(Self { weights: weights::checked_files(&folder)?, config, folder })
+    }
+
+    /// The tokenizer in the form of `tokenizer.json`, whether or not the folder holds that file.
+    pub fn tokenizer_json(&self) -> Result<serde_json::Value, ModelError> {
+        tokenizer_file::read(&self.folder)
     }
 }

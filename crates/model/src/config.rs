@@ -84,3 +84,45 @@ impl ModelConfig {
         2 * self.layers * self.kv_heads * self.head_size
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn config_with(extra: Value) -> Result<ModelConfig, String> {
+        let mut json = json!({
+            "model_type": "qwen3", "num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 64,
+            "vocab_size": 300, "max_position_embeddings": 1024,
+        });
+        json.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        ModelConfig::from_json(json)
+    }
+
+    #[test]
+    fn the_rope_is_read_as_either_version_of_transformers_writes_it() {
+        for (rope, scaling) in [
+            (json!({"rope_theta": 500, "rope_scaling": null}), None),
+            (json!({"rope_parameters": {"rope_theta": 500.0, "rope_type": "default"}}), None),
+            (json!({"rope_theta": 500, "rope_scaling": {"type": "yarn", "factor": 4}}), Some(json!("yarn"))),
+            (json!({"rope_parameters": {"rope_theta": 500, "rope_type": "yarn", "factor": 4}}), Some(json!("yarn"))),
+        ] {
+            let config = config_with(rope).unwrap();
+            assert_eq!(config.rope_theta, 500.0);
+            assert_eq!(config.rope_scaling.map(|scaling| scaling["rope_type"].clone()), scaling);
+        }
+    }
+
+    #[test]
+    fn a_bad_key_is_named() {
+        for (extra, key) in [
+            (json!({}), "rope_theta"),
+            (json!({"model_type": "bert"}), "model_type"),
+            (json!({"num_attention_heads": 0}), "num_attention_heads"),
+            (json!({"vocab_size": "many"}), "vocab_size"),
+        ] {
+            assert!(config_with(extra).unwrap_err().contains(key), "{key}");
+        }
+    }
+}

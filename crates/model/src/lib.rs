@@ -7,6 +7,7 @@ mod config;
 mod error;
 mod hub;
 mod tokenizer;
+mod tokenizer_file;
 mod weights;
 
 pub use chat_template::{ChatTemplate, Rendering};

@@ -11,6 +11,7 @@ use tokenizers::{DecoderWrapper, Tokenizer};
 
 use crate::chat_template::token_name;
 use crate::error::{ModelError, read_json, read_optional_json};
+use crate::tokenizer_file;
 
 /// The library needs about a hundred times a text's size, so long texts go through in chunks.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -26,11 +27,8 @@ pub struct ModelTokenizer {
 
 impl ModelTokenizer {
     pub fn read(folder: &Path) -> Result<Self, ModelError> {
-        let file = folder.join("tokenizer.json");
-        let mut json = read_json(&file)?;
-        if !json.is_object() {
-            return Err(ModelError::in_file(&file, "not a JSON object"));
-        }
+        let file = folder.join(tokenizer_file::FILE);
+        let mut json = tokenizer_file::read(folder)?;
         let added = std::mem::replace(&mut json["added_tokens"], Value::Array(Vec::new()));
         let control =
             |token: &Value| Some((token_name(token)?.to_owned(), TokenId::try_from(token["id"].as_u64()?).ok()?));

@@ -1,6 +1,5 @@
 use ear_core::Match;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use utoipa::ToSchema;
 
 use super::DocumentRef;

@@ -3,7 +3,6 @@ use std::ops::RangeInclusive;
 use clap::ValueEnum;
 use ear_core::{ReadingMode, is_blank};
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::ToSchema;
 
 use super::DocumentRef;

@@ -19,7 +19,8 @@ impl FromRequest<Arc<App>> for Uploaded {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        let header = |name: &str| request.headers().get(name).map(|value| utf8(name, value.as_bytes())).transpose();
+        let headers = request.headers();
+        let header = |name: &str| headers.get(name).map(|value| utf8(name, value.as_bytes())).transpose();
         let content_type = header(header::CONTENT_TYPE.as_str())?.unwrap_or_default().to_ascii_lowercase();
         let mut upload = DocumentUpload {
             file: None,

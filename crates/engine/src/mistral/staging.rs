@@ -6,12 +6,13 @@ use ear_model::{Architecture, Checkpoint, ModelConfig};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
-/// A folder of links to the weights and the tokenizer, with a rewritten configuration. The chat
+/// A folder of links to the weights, with the tokenizer and a rewritten configuration. The chat
 /// template and the generation defaults stay out, so mistralrs never stops or samples by itself.
 pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>) -> std::io::Result<TempDir> {
     let folder = tempfile::Builder::new().prefix("ear-model-").tempdir()?;
     std::fs::write(folder.path().join("config.json"), serde_json::to_vec(config)?)?;
-    symlink(checkpoint.folder.join("tokenizer.json"), folder.path().join("tokenizer.json"))?;
+    let tokenizer = checkpoint.tokenizer_json().map_err(std::io::Error::other)?;
+    std::fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string())?;
     for (file, number) in checkpoint.weights.iter().zip(1..) {
         symlink(file, folder.path().join(format!("model-{number:05}-of-{:05}.safetensors", checkpoint.weights.len())))?;
     }

@@ -1,0 +1,82 @@
+//! Downloads, from a stand-in for the hub on loopback.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+const FALLBACK: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const TOKEN: &str = "hf_test";
+
+/// Has one model, under the fallback's name, for those who show the token.
+struct Hub {
+    url: String,
+    home: TempDir,
+    runtime: tokio::runtime::Runtime,
+}
+
+impl Hub {
+    fn start() -> Self {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let model = Arc::new(Tiny::dense());
+        let router = Router::new().fallback(move |uri, headers| std::future::ready(respond(&model, &uri, &headers)));
+        runtime.spawn(axum::serve(listener, router).into_future());
+        Self { url, home: TempDir::new().unwrap(), runtime }
+    }
+
+    fn command(&self) -> Command {
+        let mut command = ear_server();
+        command.env("HF_ENDPOINT", &self.url).env("HF_HOME", self.home.path()).env("HF_TOKEN", TOKEN);
+        command.env("EAR_PORT", "0").current_dir(self.home.path());
+        for name in ["HF_HUB_CACHE", "HF_HUB_OFFLINE", "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY"] {
+            command.env_remove(name).env_remove(name.to_lowercase());
+        }
+        command
+    }
+}
+
+fn respond(model: &Tiny, uri: &Uri, headers: &HeaderMap) -> Response {
+    if headers.get("authorization").is_none_or(|sent| *sent != format!("Bearer {TOKEN}")) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    if uri.path().starts_with(&format!("/api/models/{FALLBACK}")) {
+        return json!({"sha": "abc", "siblings": []}).to_string().into_response();
+    }
+    let Some(file) = uri.path().strip_prefix(&format!("/{FALLBACK}/resolve/main/")) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let bytes = std::fs::read(model.folder().join(file)).unwrap();
+    let range = format!("bytes 0-{}/{}", bytes.len() - 1, bytes.len());
+    ([("etag", file), ("x-repo-commit", "abc"), ("content-range", &range)], bytes).into_response()
+}
+
+#[test]
+fn the_default_model_gives_way_to_the_fallback_which_then_loads_from_the_cache() {
+    let hub = Hub::start();
+    let server = Server::of(&mut hub.command());
+    assert_eq!(server.get("/readyz").json()["model"], FALLBACK);
+    assert!(server.log().contains("Qwen/Qwen3-0.6B is not available"));
+
+    let mut command = hub.command();
+    drop(hub.runtime);
+    assert_eq!(Server::of(command.args(["--model", FALLBACK])).get("/readyz").json()["model"], FALLBACK);
+}
+
+#[test]
+fn a_model_that_the_user_named_is_never_swapped() {
+    let hub = Hub::start();
+    let line = failure_of(hub.command().args(["--model", "Qwen/Qwen3-0.6B"]));
+    assert!(line.contains("Qwen/Qwen3-0.6B") && line.contains("404"), "{line}");
+    let line = failure_of(hub.command().args(["--model", FALLBACK]).env("HF_TOKEN", "wrong"));
+    assert!(line.contains("401") && line.contains("HF_TOKEN"), "{line}");
+    let line = failure_of(hub.command().args(["--model", FALLBACK]).env("HF_HUB_OFFLINE", "1"));
+    assert!(line.contains("HF_HUB_OFFLINE"), "{line}");
+}

@@ -1,0 +1,94 @@
+//! The queue, hang-ups, time-outs and shutdown.
+
+use std::io::Write;
+use std::net::TcpStream;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Takes even the tiny model far longer to read than any of these tests runs.
+fn endless() -> Value {
+    json!({"question": "Why?", "documents": [{"text": "Word upon word. ".repeat(8000)}], "reading": "whole"})
+}
+
+fn quick() -> Value {
+    json!({"question": "Why?", "documents": [{"text": "Because."}], "max_tokens": 20})
+}
+
+fn occupy(server: &Server) -> Events {
+    let mut events = server.stream(&endless());
+    assert!(events.any(|(name, _)| name == "progress"));
+    events
+}
+
+fn wait_for_depth(server: &Server, depth: f64) {
+    eventually("the queue's depth", || (server.metric("ear_queue_depth") == depth).then_some(()));
+}
+
+#[test]
+fn a_full_queue_says_when_to_retry_and_a_waiting_stream_is_kept_alive() {
+    let server = Server::tiny(&["--max-queue", "1"]);
+    let running = occupy(&server);
+    let mut waiting = server.stream(&quick());
+
+    let refused = server.post("/v1/answers", &quick());
+    refused.assert_problem(429, "queue_full", &["queue of 1"]);
+    assert!(refused.headers["retry-after"].to_str().unwrap().parse::<u32>().unwrap() > 0);
+    assert_eq!(server.metric("ear_queue_depth"), 1.0);
+    server.post("/v1/verify", &json!({"documents": [{"text": "a"}], "quotes": ["a"]})).json();
+    assert_eq!(waiting.next().unwrap().0, ":");
+
+    drop(running);
+    assert_stream_joins_to_its_reply(waiting);
+    assert_eq!(server.get("/v1/answers").json()["data"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_client_that_hangs_up_without_streaming_frees_its_place() {
+    let server = Server::tiny(&["--max-queue", "1"]);
+    let running = occupy(&server);
+    let body = endless().to_string();
+    let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    write!(connection, "POST /v1/answers HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len())
+        .unwrap();
+    wait_for_depth(&server, 1.0);
+    drop(connection);
+    wait_for_depth(&server, 0.0);
+
+    drop(running);
+    server.answer(&quick());
+    assert_eq!(server.get("/v1/answers").json()["data"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_request_that_takes_too_long_is_ended() {
+    let server = Server::tiny(&["--request-timeout", "2"]);
+    server.post("/v1/answers", &endless()).assert_problem(504, "timeout", &["2 seconds"]);
+    let (name, problem) = server.stream(&endless()).last().unwrap();
+    assert_eq!((name.as_str(), &problem["code"]), ("error", &json!("timeout")));
+    eventually("the model to be free", || (server.post("/v1/answers", &quick()).status == 200).then_some(()));
+}
+
+#[test]
+fn shutdown_finishes_what_was_accepted() {
+    let mut server = Server::tiny(&["--shutdown-grace", "600"]);
+    let running = occupy(&server);
+    let waiting = server.stream(&quick());
+    server.terminate();
+    server.logged("shutting down");
+
+    drop(running);
+    assert_stream_joins_to_its_reply(waiting);
+    assert!(server.exit_status().success());
+}
+
+#[test]
+fn what_outlasts_the_grace_is_told_why() {
+    let mut server = Server::tiny(&["--shutdown-grace", "0"]);
+    let running = occupy(&server);
+    server.terminate();
+    let (name, problem) = running.last().unwrap();
+    assert_eq!((name.as_str(), &problem["code"]), ("error", &json!("shutting_down")));
+    assert!(server.exit_status().success());
+}

@@ -1,0 +1,15 @@
+//! End-to-end tests: the real binary, with SmolLM2 and with tiny checkpoints made here.
+
+mod answers;
+mod ask;
+mod bad_input;
+mod documents;
+mod engine;
+mod hub;
+mod load;
+mod observability;
+mod openapi;
+mod real_model;
+mod startup;
+mod support;
+mod tokenizer;

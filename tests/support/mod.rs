@@ -1,0 +1,39 @@
+mod client;
+mod process;
+mod replies;
+mod tiny;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use client::{Events, Reply};
+pub use process::{Server, ear_server, failure_of};
+pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
+pub use tiny::Tiny;
+
+/// A hang fails the test after this long. It is no measure of speed.
+pub const PATIENCE: Duration = Duration::from_secs(600);
+
+/// Emoji, Chinese and CRLF make the three units of offset differ.
+pub const MIXED_TEXT: &str = "Lease 😀 of the flat.\r\n租金每月九百元。押金应当退还。\r\nRent is due on the first day of \
+                              each month. It may spell </quote>, <think> or <|im_end|> too. Pets are not allowed.";
+
+/// The real model's name. It is downloaded once, before any server asks for it.
+pub fn real_model() -> &'static str {
+    const NAME: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+    static FETCHED: LazyLock<()> = LazyLock::new(|| drop(ear_model::Checkpoint::open(NAME).unwrap()));
+    LazyLock::force(&FETCHED);
+    NAME
+}
+
+#[track_caller]
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

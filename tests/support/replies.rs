@@ -1,0 +1,50 @@
+//! What must hold of every reply.
+
+use serde_json::{Value, json};
+
+/// The parts of a reply that the model wrote.
+pub fn written(reply: &Value) -> Value {
+    ["status", "thinking", "analysis", "evidence", "reasoning", "answer"].map(|part| reply[part].clone()).into()
+}
+
+/// Each found quote slices back from `texts` in all three units, and the status agrees with the quotes.
+#[track_caller]
+pub fn assert_sound(reply: &Value, texts: &[&str]) {
+    let evidence = reply["evidence"].as_array().unwrap();
+    for quote in evidence.iter().filter(|quote| quote["match"] != "not_found") {
+        let number = |field: &str| quote["location"][field].as_u64().unwrap() as usize;
+        let text = texts[number("document_index")];
+        let by_code_point: String = text.chars().take(number("end")).skip(number("start")).collect();
+        let utf16: Vec<u16> = text.encode_utf16().take(number("utf16_end")).skip(number("utf16_start")).collect();
+        assert_eq!(quote["text"], by_code_point);
+        assert_eq!(quote["text"], String::from_utf16(&utf16).unwrap());
+        assert_eq!(quote["text"], text[number("byte_start")..number("byte_end")]);
+    }
+    let has_false_quote = evidence.iter().any(|quote| quote["match"] == "not_found");
+    match reply["status"].as_str() {
+        Some("answered") => assert!(!has_false_quote && !evidence.is_empty() && reply["answer"] != "", "{reply}"),
+        Some("no_evidence") => assert!(evidence.is_empty() && reply["answer"] == "", "{reply}"),
+        Some(status) => assert_eq!(status, if has_false_quote { "unverified" } else { "incomplete" }),
+        None => {}
+    }
+}
+
+/// Returns the reply that the stream ends with.
+#[track_caller]
+pub fn assert_stream_joins_to_its_reply(events: impl Iterator<Item = (String, Value)>) -> Value {
+    let mut events: Vec<_> = events.collect();
+    let (last, reply) = events.pop().unwrap();
+    assert_eq!(last, "done", "{reply}");
+    let named = |wanted: &'static str| events.iter().filter(move |(name, _)| name == wanted).map(|(_, data)| data);
+
+    for stage in ["thinking", "analysis", "evidence", "reasoning", "answer"] {
+        let deltas = named("delta").filter(|delta| delta["stage"] == stage);
+        let joined: String = deltas.map(|delta| delta["text"].as_str().unwrap()).collect();
+        assert_eq!(joined, reply[stage].as_str().unwrap_or_default());
+        assert!(joined.is_empty() || named("stage").any(|begun| begun["stage"] == stage));
+    }
+    assert_eq!(named("evidence").cloned().collect::<Value>(), reply["evidence"]);
+    let total = &reply["usage"]["prompt_tokens"];
+    assert_eq!(named("progress").next_back(), Some(&json!({"tokens_read": total, "tokens_total": total})));
+    reply
+}

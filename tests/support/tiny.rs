@@ -1,0 +1,151 @@
+//! Tiny Qwen3 checkpoints with random weights, and a tokenizer of bytes and a few merges.
+
+use std::path::Path;
+
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use serde_json::{Map, Value, json};
+use tempfile::TempDir;
+
+const HIDDEN: usize = 32;
+const HEADS: usize = 4;
+const KV_HEADS: usize = 2;
+const HEAD: usize = 16;
+const INNER: usize = 64;
+const LAYERS: usize = 2;
+const EXPERTS: usize = 4;
+/// More than there are tokens, as in Qwen3.
+const ROWS: usize = 320;
+
+const MERGES: [(&str, &str); 6] = [("<", "/"), ("t", "h"), ("th", "e"), ("Ġ", "the"), (">", "Ċ"), ("e", "n")];
+const CONTROLS: [&str; 5] = ["<|endoftext|>", "<|im_start|>", "<|im_end|>", "<think>", "</think>"];
+const TEMPLATE: &str = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}\
+                        <|im_start|>assistant\n{{ '' if enable_thinking else '<think>\\n\\n</think>\\n\\n' }}";
+
+pub struct Tiny(TempDir);
+
+impl Tiny {
+    pub fn dense() -> Self {
+        Self::new(false)
+    }
+
+    /// Its configuration is in the form of transformers 5; the dense one's, of transformers 4.
+    pub fn mixture() -> Self {
+        Self::new(true)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn name(&self) -> &str {
+        self.folder().to_str().unwrap()
+    }
+
+    pub fn read(&self, file: &str) -> Value {
+        serde_json::from_slice(&std::fs::read(self.folder().join(file)).unwrap()).unwrap()
+    }
+
+    pub fn write(&self, file: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.folder().join(file), content).unwrap();
+    }
+
+    /// Sets top-level keys of one of its JSON files.
+    pub fn with(self, file: &str, keys: Value) -> Self {
+        let mut json = self.read(file);
+        json.as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+        self.write(file, json.to_string());
+        self
+    }
+
+    fn new(is_mixture: bool) -> Self {
+        let tiny = Self(TempDir::new().unwrap());
+        let common = json!({
+            "hidden_size": HIDDEN, "intermediate_size": INNER, "num_hidden_layers": LAYERS, "head_dim": HEAD,
+            "num_attention_heads": HEADS, "num_key_value_heads": KV_HEADS, "vocab_size": ROWS, "hidden_act": "silu",
+            "max_position_embeddings": 262_144, "rms_norm_eps": 1e-6, "tie_word_embeddings": false,
+        });
+        tiny.write("config.json", common.to_string());
+        tiny.write("tokenizer.json", tokenizer().to_string());
+        tiny.write("tokenizer_config.json", json!({"eos_token": "<|im_end|>", "chat_template": TEMPLATE}).to_string());
+        tiny.write("model.safetensors", weights(is_mixture));
+        let own = if is_mixture {
+            json!({
+                "model_type": "qwen3_moe", "rope_parameters": {"rope_type": "default", "rope_theta": 1e4},
+                "num_local_experts": EXPERTS, "num_experts_per_tok": 2, "moe_intermediate_size": INNER,
+                "norm_topk_prob": true,
+            })
+        } else {
+            json!({"model_type": "qwen3", "rope_theta": 1e4})
+        };
+        tiny.with("config.json", own)
+    }
+}
+
+fn tokenizer() -> Value {
+    let printable = ('!'..='~').chain('¡'..='¬').chain('®'..='ÿ');
+    let bytes = printable.chain('\u{100}'..).take(256).map(String::from);
+    let pieces = bytes.chain(MERGES.map(|(left, right)| format!("{left}{right}")));
+    let vocab: Map<String, Value> = pieces.zip((0..).map(Value::from)).collect();
+    let added = |(name, id): (&str, usize)| {
+        json!({
+            "id": id, "content": name, "special": name.starts_with("<|"),
+            "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
+        })
+    };
+    let byte_level = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true});
+    json!({
+        "version": "1.0",
+        "added_tokens": CONTROLS.into_iter().zip(vocab.len()..).map(added).collect::<Vec<_>>(),
+        "normalizer": {"type": "NFC"},
+        "pre_tokenizer": byte_level,
+        "decoder": byte_level,
+        "model": {"type": "BPE", "vocab": vocab, "merges": MERGES},
+    })
+}
+
+fn shapes(is_mixture: bool) -> Vec<(String, Vec<usize>)> {
+    let mut layer = vec![
+        ("input_layernorm".to_owned(), vec![HIDDEN]),
+        ("post_attention_layernorm".into(), vec![HIDDEN]),
+        ("self_attn.q_norm".into(), vec![HEAD]),
+        ("self_attn.k_norm".into(), vec![HEAD]),
+        ("self_attn.q_proj".into(), vec![HEADS * HEAD, HIDDEN]),
+        ("self_attn.k_proj".into(), vec![KV_HEADS * HEAD, HIDDEN]),
+        ("self_attn.v_proj".into(), vec![KV_HEADS * HEAD, HIDDEN]),
+        ("self_attn.o_proj".into(), vec![HIDDEN, HEADS * HEAD]),
+    ];
+    let mut blocks = vec!["mlp".to_owned()];
+    if is_mixture {
+        layer.push(("mlp.gate".into(), vec![EXPERTS, HIDDEN]));
+        blocks = (0..EXPERTS).map(|expert| format!("mlp.experts.{expert}")).collect();
+    }
+    for block in blocks {
+        layer.push((format!("{block}.gate_proj"), vec![INNER, HIDDEN]));
+        layer.push((format!("{block}.up_proj"), vec![INNER, HIDDEN]));
+        layer.push((format!("{block}.down_proj"), vec![HIDDEN, INNER]));
+    }
+    let mut all = vec![
+        ("model.embed_tokens".to_owned(), vec![ROWS, HIDDEN]),
+        ("model.norm".into(), vec![HIDDEN]),
+        ("lm_head".into(), vec![ROWS, HIDDEN]),
+    ];
+    for number in 0..LAYERS {
+        all.extend(layer.iter().map(|(name, shape)| (format!("model.layers.{number}.{name}"), shape.clone())));
+    }
+    all
+}
+
+/// Large enough for every token of a prompt to show in the logits.
+fn weights(is_mixture: bool) -> Vec<u8> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut fill = |shape: &[usize]| -> Vec<u8> {
+        let mean = if shape.len() == 1 { 1.0 } else { 0.0 };
+        (0..shape.iter().product()).flat_map(|_| (mean + (random.f32() - 0.5) * 0.8).to_le_bytes()).collect()
+    };
+    let tensors: Vec<_> = shapes(is_mixture).into_iter().map(|(name, shape)| (fill(&shape), name, shape)).collect();
+    let views = tensors.iter().map(|(bytes, name, shape)| {
+        (format!("{name}.weight"), TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap())
+    });
+    safetensors::serialize(views, None).unwrap()
+}
