@@ -7,11 +7,13 @@ use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::support::*;
 
 const FALLBACK: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const TOKEN: &str = "hf_test";
 
 /// Has one model, under the fallback's name, for those who show the token.
@@ -48,14 +50,16 @@ fn respond(model: &Tiny, uri: &Uri, headers: &HeaderMap) -> Response {
         return StatusCode::UNAUTHORIZED.into_response();
     }
     if uri.path().starts_with(&format!("/api/models/{FALLBACK}")) {
-        return json!({"sha": "abc", "siblings": []}).to_string().into_response();
+        return json!({"sha": COMMIT, "siblings": []}).to_string().into_response();
     }
-    let Some(file) = uri.path().strip_prefix(&format!("/{FALLBACK}/resolve/main/")) else {
+    let Some(file) = uri.path().strip_prefix(&format!("/{FALLBACK}/resolve/{COMMIT}/")) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let bytes = std::fs::read(model.folder().join(file)).unwrap();
-    let range = format!("bytes 0-{}/{}", bytes.len() - 1, bytes.len());
-    ([("etag", file), ("x-repo-commit", "abc"), ("content-range", &range)], bytes).into_response()
+    let checksum = [("x-linked-etag", format!("\"{:x}\"", Sha256::digest(&bytes)))];
+    let Some(range) = headers.get("range") else { return (checksum, bytes).into_response() };
+    let from: usize = range.to_str().unwrap().trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap();
+    (StatusCode::PARTIAL_CONTENT, checksum, bytes[from..].to_vec()).into_response()
 }
 
 #[test]
@@ -79,4 +83,21 @@ fn a_model_that_the_user_named_is_never_swapped() {
     assert!(line.contains("401") && line.contains("HF_TOKEN"), "{line}");
     let line = failure_of(hub.command().args(["--model", FALLBACK]).env("HF_HUB_OFFLINE", "1"));
     assert!(line.contains("HF_HUB_OFFLINE"), "{line}");
+}
+
+#[test]
+fn a_broken_download_goes_on_and_a_damaged_one_is_thrown_away() {
+    let hub = Hub::start();
+    let folder = hub.home.path().join(format!("hub/models--{}/snapshots/{COMMIT}", FALLBACK.replace('/', "--")));
+    let partial = folder.join("model.safetensors.incomplete");
+    let weights = std::fs::read(Tiny::dense().folder().join("model.safetensors")).unwrap();
+    std::fs::create_dir_all(&folder).unwrap();
+
+    std::fs::write(&partial, [0; 1000]).unwrap();
+    assert!(failure_of(hub.command().args(["--model", FALLBACK])).contains("model.safetensors arrived damaged"));
+    assert!(!partial.exists());
+
+    std::fs::write(&partial, &weights[..1000]).unwrap();
+    Server::of(hub.command().args(["--model", FALLBACK]));
+    assert!(std::fs::read(folder.join("model.safetensors")).unwrap() == weights);
 }

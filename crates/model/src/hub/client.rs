@@ -1,0 +1,128 @@
+//! The hub's HTTP interface, for one model.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::io::{self, Seek};
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use reqwest::StatusCode;
+use reqwest::blocking::{RequestBuilder, Response};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RANGE};
+use reqwest::redirect::Policy;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const CONNECTING: Duration = Duration::from_secs(10);
+/// A mirror may fetch a whole file before it sends the first byte.
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+const ATTEMPTS: usize = 4;
+const PROGRESS: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
+
+pub struct Revision {
+    pub commit: String,
+    pub files: Vec<String>,
+}
+
+pub struct Client<'a> {
+    http: reqwest::blocking::Client,
+    /// A large file's checksum is on the redirect to its store.
+    unredirected: reqwest::blocking::Client,
+    endpoint: &'a str,
+    model: &'a str,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(endpoint: &'a str, model: &'a str, token: Option<&str>) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        if let Some(token) = token {
+            let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| "HF_TOKEN is not a token")?;
+            headers.insert(AUTHORIZATION, bearer);
+        }
+        let build = |redirects| {
+            let builder = reqwest::blocking::Client::builder().default_headers(headers.clone()).redirect(redirects);
+            builder.connect_timeout(CONNECTING).timeout(LONGEST_PAUSE).build().map_err(|error| root_cause(&error))
+        };
+        Ok(Self { http: build(Policy::default())?, unredirected: build(Policy::none())?, endpoint, model })
+    }
+
+    pub fn newest_revision(&self) -> Result<Revision> {
+        let url = format!("{}/api/models/{}/revision/main", self.endpoint, self.model);
+        let info: Value = serde_json::from_reader(self.send(self.http.get(&url))?).unwrap_or_default();
+        // The commit becomes a folder's name.
+        let commit = info["sha"].as_str().filter(|sha| is_hex(sha, 40)).ok_or(format!("{url} names no commit"))?;
+        let files = info["siblings"].as_array().into_iter().flatten().filter_map(|file| file["rfilename"].as_str());
+        Ok(Revision { commit: commit.into(), files: files.map(String::from).collect() })
+    }
+
+    /// Goes on from where an earlier attempt broke off. The file gets its name only once it is whole.
+    pub fn download(&self, commit: &str, name: &str, folder: &Path) -> Result<()> {
+        let (whole, partial) = (folder.join(name), folder.join(format!("{name}.incomplete")));
+        if whole.exists() {
+            return Ok(());
+        }
+        let url = format!("{}/{}/resolve/{commit}/{name}", self.endpoint, self.model);
+        let checksum = self.checksum(&url)?;
+        let mut file = File::options().create(true).read(true).append(true).open(&partial)?;
+        let mut outcome = self.append_rest(&url, name, &mut file);
+        for _ in 1..ATTEMPTS {
+            outcome = outcome.or_else(|_| self.append_rest(&url, name, &mut file));
+        }
+        outcome?;
+
+        let mut hasher = Sha256::new();
+        file.rewind()?;
+        io::copy(&mut file, &mut hasher)?;
+        if checksum.is_some_and(|expected| expected != format!("{:x}", hasher.finalize())) {
+            fs::remove_file(partial)?;
+            return Err(format!("{name} arrived damaged, by its checksum; start again").into());
+        }
+        file.sync_all()?;
+        Ok(fs::rename(partial, whole)?)
+    }
+
+    /// Only large files have their SHA-256 as their tag.
+    fn checksum(&self, url: &str) -> Result<Option<String>> {
+        let response = self.send(self.unredirected.head(url))?;
+        let tag = ["x-linked-etag", "etag"].into_iter().find_map(|name| response.headers().get(name)?.to_str().ok());
+        Ok(tag.map(|tag| tag.trim_matches('"')).filter(|tag| is_hex(tag, 64)).map(String::from))
+    }
+
+    fn append_rest(&self, url: &str, name: &str, file: &mut File) -> Result<()> {
+        // The last byte is asked for again, so that the range is never empty.
+        let from = file.metadata()?.len().saturating_sub(1);
+        let request = self.http.get(url);
+        let response = self.send(if from > 0 { request.header(RANGE, format!("bytes={from}-")) } else { request })?;
+        let from = if response.status() == StatusCode::PARTIAL_CONTENT { from } else { 0 };
+        file.set_len(from)?;
+
+        let bar = ProgressBar::new(from + response.content_length().unwrap_or(0)).with_position(from);
+        let bar = bar.with_style(ProgressStyle::with_template(PROGRESS)?).with_message(name.to_owned());
+        io::copy(&mut bar.wrap_read(response), file).map_err(|error| format!("{name}: {}", root_cause(&error)))?;
+        bar.finish();
+        Ok(())
+    }
+
+    fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let unreachable = |error| format!("{} cannot be reached: {}", self.endpoint, root_cause(&error));
+        let response = request.send().map_err(unreachable)?;
+        let advice = match response.status().as_u16() {
+            ..=399 => return Ok(response),
+            401 | 403 | 404 => "; check the name, and set HF_TOKEN for a private or gated model",
+            _ => "",
+        };
+        Err(format!("the hub answered {} for {}{advice}", response.status().as_u16(), response.url().path()).into())
+    }
+}
+
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// reqwest's own message says only that a request failed.
+fn root_cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,84 @@
+//! Finds a model in the Hugging Face cache, which other tools share, or downloads it there.
+//!
+//! The hf-hub crate is not used: it needs headers on ranged replies that mirrors leave out.
+
+mod client;
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::error::ModelError;
+use crate::{tokenizer_file, weights};
+use client::Client;
+
+const REQUIRED: [&str; 3] = ["config.json", tokenizer_file::FILE, "tokenizer_config.json"];
+const OPTIONAL: [&str; 3] = ["generation_config.json", "chat_template.jinja", weights::INDEX_FILE];
+
+pub fn is_hub_name(name: &str) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    name.split_once('/').is_some_and(|(owner, model)| is_part(owner) && is_part(model))
+}
+
+/// The model's folder in the cache. The network is used only for what is missing.
+pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
+    let cache = setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from);
+    let repository = std::path::absolute(&cache).unwrap_or(cache).join(format!("models--{}", name.replace('/', "--")));
+    let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
+    if let Some(folder) = cached.ok().filter(|folder| is_complete(folder)) {
+        return Ok(folder);
+    }
+    let unavailable = |cause| ModelError::Unavailable(format!("it is neither a folder nor cached, and {cause}"));
+    if setting("HF_HUB_OFFLINE").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false")) {
+        return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
+    }
+    download(name, &repository).map_err(|error| unavailable(format!("its download failed: {error}")))
+}
+
+fn download(name: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
+    let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
+    let client = Client::new(endpoint.trim_end_matches('/'), name, token.as_deref().map(str::trim))?;
+    let revision = client.newest_revision()?;
+    let folder = snapshot(repository, &revision.commit);
+    for needed in [&folder, &repository.join("refs")] {
+        fs::create_dir_all(needed).map_err(|error| ModelError::in_file(needed, error))?;
+    }
+    // Servers that start together download once.
+    let lock = File::open(&folder)?;
+    _ = lock.lock();
+
+    tracing::info!(model = name, "downloading");
+    let optional = OPTIONAL.into_iter().filter(|&name| revision.files.iter().any(|file| file == name));
+    for file in REQUIRED.into_iter().chain(optional) {
+        client.download(&revision.commit, file, &folder)?;
+    }
+    // Weights come last: once they are there, so is everything else.
+    for file in weights::file_names(&folder)? {
+        client.download(&revision.commit, &file, &folder)?;
+    }
+    fs::write(repository.join("refs/main"), &revision.commit)?;
+    Ok(folder)
+}
+
+fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn home() -> PathBuf {
+    let caches = || setting("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    setting("HF_HOME").map_or_else(|| caches().unwrap_or_default().join("huggingface"), PathBuf::from)
+}
+
+fn snapshot(repository: &Path, commit: &str) -> PathBuf {
+    repository.join("snapshots").join(commit)
+}
+
+fn is_complete(folder: &Path) -> bool {
+    let exists = |name: &str| folder.join(name).exists();
+    REQUIRED.into_iter().all(exists)
+        && weights::file_names(folder).is_ok_and(|names| names.iter().all(|name| exists(name)))
+}
