@@ -44,7 +44,7 @@ fn the_browser_needs_no_other_host() {
     let links: Vec<&str> = links.map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(links.iter().any(|link| link.ends_with("swagger-ui-bundle.js")), "{page}");
     for link in links {
-        assert_eq!(server.get(&format!("/docs/{}", link.trim_start_matches("./"))).status, 200, "{link}");
+        assert_eq!(server.request("GET", &format!("/docs/{link}")).send().unwrap().status(), 200, "{link}");
     }
     assert!(server.get("/docs/swagger-initializer.js").text.contains("\"validatorUrl\": \"none\""));
 }

@@ -143,7 +143,10 @@ fn weights(is_mixture: bool) -> Vec<u8> {
         let mean = if shape.len() == 1 { 1.0 } else { 0.0 };
         (0..shape.iter().product()).flat_map(|_| (mean + (random.f32() - 0.5) * 0.8).to_le_bytes()).collect()
     };
-    let tensors: Vec<_> = shapes(is_mixture).into_iter().map(|(name, shape)| (fill(&shape), name, shape)).collect();
+    let mut tensors: Vec<_> = shapes(is_mixture).into_iter().map(|(name, shape)| (fill(&shape), name, shape)).collect();
+    // `<` and `</` get the same logit, so that the model quotes as often as not.
+    let (head, row) = (&mut tensors.iter_mut().find(|(_, name, _)| name == "lm_head").unwrap().0, HIDDEN * 4);
+    head.copy_within(256 * row..257 * row, usize::from(b'<' - b'!') * row);
     let views = tensors.iter().map(|(bytes, name, shape)| {
         (format!("{name}.weight"), TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap())
     });

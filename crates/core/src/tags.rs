@@ -41,6 +41,14 @@ impl Stage {
             Self::Answer => &["</answer>"],
         }
     }
+
+    /// How other stages' tags begin, if spelling one means that this stage is over.
+    pub(crate) fn skips(self) -> &'static [&'static str] {
+        match self {
+            Self::Analysis | Self::Reasoning => &["<evidence", "<quote", "<reason", "<answer"],
+            _ => &[],
+        }
+    }
 }
 
 pub(crate) const OPEN_THINKING: &[&str] = &["<think>", "\n"];

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::config::ModelConfig;
 use crate::error::ModelError;
+use crate::weights::StoredTensor;
 use crate::{hub, tokenizer_file, weights};
 
 /// A model on disk whose configuration is understood and whose weight files are whole.
@@ -11,6 +13,7 @@ pub struct Checkpoint {
     pub folder: PathBuf,
     pub config: ModelConfig,
     pub weights: Vec<PathBuf>,
+    pub tensors: BTreeMap<String, StoredTensor>,
 }
 
 impl Checkpoint {
@@ -27,7 +30,8 @@ impl Checkpoint {
             ));
         };
         let config = ModelConfig::read(&folder.join("config.json"))?;
-        Ok(Self { weights: weights::checked_files(&folder)?, config, folder })
+        let files: Vec<PathBuf> = weights::file_names(&folder)?.iter().map(|name| folder.join(name)).collect();
+        Ok(Self { tensors: weights::tensors(&files)?, weights: files, config, folder })
     }
 
     /// The tokenizer in the form of `tokenizer.json`, whether or not the folder holds that file.

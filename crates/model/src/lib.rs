@@ -15,3 +15,4 @@ pub use checkpoint::Checkpoint;
 pub use config::{Architecture, ModelConfig};
 pub use error::ModelError;
 pub use tokenizer::ModelTokenizer;
+pub use weights::StoredTensor;

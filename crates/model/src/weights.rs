@@ -1,10 +1,13 @@
 //! Finds a checkpoint's safetensors files and checks that they are whole.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use crate::error::{ModelError, read_json};
@@ -28,15 +31,38 @@ pub fn file_names(folder: &Path) -> Result<BTreeSet<String>, ModelError> {
         .ok_or_else(|| ModelError::in_file(&index, "`weight_map` must map tensors to files in the same folder"))
 }
 
-pub fn checked_files(folder: &Path) -> Result<Vec<PathBuf>, ModelError> {
-    let checked = |name| {
-        let file = folder.join(name);
-        check(&file).map_err(|cause| ModelError::in_file(&file, cause)).map(|()| file)
-    };
-    file_names(folder)?.into_iter().map(checked).collect()
+/// Where a tensor lies in its file.
+#[derive(Clone, Debug)]
+pub struct StoredTensor {
+    pub dtype: Dtype,
+    pub shape: Vec<usize>,
+    file: PathBuf,
+    bytes: Range<u64>,
 }
 
-fn check(file: &Path) -> Result<(), Box<dyn std::error::Error>> {
+impl StoredTensor {
+    pub fn read(&self) -> Result<Vec<u8>, ModelError> {
+        let mut bytes = vec![0; (self.bytes.end - self.bytes.start) as usize];
+        let read = File::open(&self.file).and_then(|file| file.read_exact_at(&mut bytes, self.bytes.start));
+        read.map(|()| bytes).map_err(|error| ModelError::in_file(&self.file, error))
+    }
+}
+
+/// The tensors of all `files` by name, once each file is seen to be whole.
+pub fn tensors(files: &[PathBuf]) -> Result<BTreeMap<String, StoredTensor>, ModelError> {
+    let mut tensors = BTreeMap::new();
+    for file in files {
+        let (data_start, metadata) = read_header(file).map_err(|cause| ModelError::in_file(file, cause))?;
+        for (name, info) in metadata.tensors() {
+            let bytes = data_start + info.data_offsets.0 as u64..data_start + info.data_offsets.1 as u64;
+            tensors
+                .insert(name, StoredTensor { dtype: info.dtype, shape: info.shape.clone(), file: file.clone(), bytes });
+        }
+    }
+    Ok(tensors)
+}
+
+fn read_header(file: &Path) -> Result<(u64, Metadata), Box<dyn std::error::Error>> {
     const NOT_SAFETENSORS: &str = "damaged, or not a safetensors file";
     let mut file = File::open(file)?;
     let actual = file.metadata()?.len();
@@ -53,5 +79,5 @@ fn check(file: &Path) -> Result<(), Box<dyn std::error::Error>> {
     if actual != expected {
         return Err(format!("damaged: it has {actual} bytes, and its header says {expected}").into());
     }
-    Ok(())
+    Ok((8 + header_bytes, metadata))
 }

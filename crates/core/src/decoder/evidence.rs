@@ -64,7 +64,7 @@ impl<'a> Decoder<'a> {
         self.write(&self.tags.open_quote.clone());
         self.state = match &self.quoter {
             Some(quoter) => State::Copying(Copying::new(quoter.index.root())),
-            None => State::Prose(Prose::new(self.tokenizer, CLOSE_QUOTE, true)),
+            None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence)),
         };
     }
 

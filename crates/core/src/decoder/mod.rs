@@ -145,7 +145,7 @@ impl<'a> Decoder<'a> {
         self.events.push(Event::Stage(stage));
         match stage {
             Stage::Evidence => self.offer_quote(),
-            _ => self.state = State::Prose(Prose::new(self.tokenizer, stage.closing(), stage == Stage::Answer)),
+            _ => self.state = State::Prose(Prose::new(self.tokenizer, stage)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use memchr::memmem;
 
 use super::legal::Legal;
-use crate::tags::spell_markup;
+use crate::tags::{CLOSE_QUOTE, Stage, spell_markup};
 use crate::vocabulary::{TokenId, Tokenizer, begins_utf8};
 
 /// A loop is at least this many tokens that repeat one pattern, at least `LOOP_TURNS` times.
@@ -19,6 +19,9 @@ pub struct Prose<'a> {
     closing: &'static [&'static str],
     /// The closing tag's own token, where the model has one.
     tag_token: Option<TokenId>,
+    /// Spellings that end the text: the closing tag without its `>`, which vocabularies merge with
+    /// whatever comes next, and the tags that an untrained model skips ahead to.
+    exits: Vec<&'static str>,
     /// Whether the text must hold something before it may end.
     required: bool,
     bytes: Vec<u8>,
@@ -28,9 +31,17 @@ pub struct Prose<'a> {
 }
 
 impl<'a> Prose<'a> {
-    pub fn new(tokenizer: &'a dyn Tokenizer, closing: &'static [&'static str], required: bool) -> Self {
+    /// The text of `stage`; in the evidence stage, one free quote.
+    pub fn new(tokenizer: &'a dyn Tokenizer, stage: Stage) -> Self {
+        let closing = if stage == Stage::Evidence { CLOSE_QUOTE } else { stage.closing() };
         let tag_token = tokenizer.vocabulary().control(closing[0]);
-        Self { tokenizer, closing, tag_token, required, bytes: Vec::new(), tokens: Vec::new(), released: 0 }
+        let mut exits = Vec::new();
+        if tag_token.is_none() {
+            exits.push(closing[0].trim_end_matches('>'));
+            exits.extend(stage.skips());
+        }
+        let required = matches!(stage, Stage::Evidence | Stage::Answer) || exits.len() > 1;
+        Self { tokenizer, closing, tag_token, exits, required, bytes: Vec::new(), tokens: Vec::new(), released: 0 }
     }
 
     pub fn legal(&self) -> Legal<'a> {
@@ -44,8 +55,10 @@ impl<'a> Prose<'a> {
                 return legal;
             }
         } else if self.required && self.whole_characters().trim().is_empty() {
-            legal.banned.extend(vocabulary.token_of(b"</"));
-            legal.banned.extend(vocabulary.token_of(b" </"));
+            // A quote or an answer may well start with `<`.
+            let tag_starts: &[&[u8]] =
+                if self.exits.len() > 1 { &[b"</", b" </", b"<", b" <"] } else { &[b"</", b" </"] };
+            legal.banned.extend(tag_starts.iter().filter_map(|start| vocabulary.token_of(start)));
             return legal;
         }
         // An untrained model ends its turn where a trained one would close the stage.
@@ -63,15 +76,16 @@ impl<'a> Prose<'a> {
         self.bytes.extend(vocabulary.bytes(token));
         self.tokens.push(token);
 
-        let tag = self.spelled_tag()?;
-        let from = before.saturating_sub(tag.len());
-        let tag_start = from + memmem::find(&self.bytes[from..], tag.as_bytes())?;
+        let find = |exit: &&str| {
+            let from = before.saturating_sub(exit.len());
+            Some(from + memmem::find(&self.bytes[from..], exit.as_bytes())?)
+        };
+        let tag_start = self.exits.iter().filter_map(find).min()?;
         // The token may hold text before the tag and anything after it, so it is spelled anew.
+        let (tag, begun) = (self.closing[0].as_bytes(), &self.bytes[tag_start.min(before)..before]);
+        let rest = [&self.bytes[before..tag_start.max(before)], tag.strip_prefix(begun).unwrap_or(tag)].concat();
         self.bytes.truncate(tag_start);
-        self.bytes.extend(self.closing[0].as_bytes());
-        let tokens = spell_markup(self.tokenizer, &self.bytes[before..], &self.closing[1..]);
-        self.bytes.truncate(tag_start);
-        Some(tokens)
+        Some(spell_markup(self.tokenizer, &rest, &self.closing[1..]))
     }
 
     pub fn closing_tokens(&self) -> Vec<TokenId> {
@@ -92,18 +106,13 @@ impl<'a> Prose<'a> {
     /// New text that is sure to stay. Until the end, what may become the closing tag is held back.
     pub fn release(&mut self, ended: bool) -> Option<String> {
         let mut text = self.whole_characters();
-        if let Some(tag) = self.spelled_tag().filter(|_| !ended) {
-            text = (1..tag.len()).rev().find_map(|length| text.strip_suffix(&tag[..length])).unwrap_or(text);
+        if !ended {
+            let mut beginnings = self.exits.iter().flat_map(|exit| (1..exit.len()).map(|length| &exit[..length]));
+            text = beginnings.find_map(|beginning| text.strip_suffix(beginning)).unwrap_or(text);
         }
         let delta = text.trim().get(self.released..).filter(|delta| !delta.is_empty())?.to_owned();
         self.released += delta.len();
         Some(delta)
-    }
-
-    /// The text that closes the stage. The tag's `>` is left to the decoder, since vocabularies
-    /// merge it with whatever comes next.
-    fn spelled_tag(&self) -> Option<&'static str> {
-        self.tag_token.is_none().then(|| self.closing[0].trim_end_matches('>'))
     }
 
     fn whole_characters(&self) -> &str {

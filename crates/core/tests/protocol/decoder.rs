@@ -147,6 +147,16 @@ fn a_rambling_model_is_cut_short_and_still_answers() {
 }
 
 #[test]
+fn skipping_ahead_to_a_later_tag_closes_the_stage() {
+    for (flavour, closed) in [(Flavour::Merged, "So.\n</analysis>\n<evi"), (Flavour::Bytes, "So.\n<answe</analysis>\n")]
+    {
+        let (run, _) = play(flavour, &[LEASE], Some(Sentence), SETTINGS, "<analysis>So.\n<answer>900</answer>");
+        assert_eq!(run.draft.analysis, "So.");
+        assert!(Toy::new(flavour).decode(&run.tokens).starts_with(format!("<analysis>{closed}").as_bytes()));
+    }
+}
+
+#[test]
 fn a_loop_closes_its_stage() {
     let script = transcript(&"so on ".repeat(20), &["Rent is 900 euros."], "", "x");
     let (run, _) = play(Flavour::Bytes, &[LEASE], Some(Sentence), SETTINGS, &script);

@@ -70,7 +70,7 @@ fn only_what_was_read_can_be_quoted_and_offsets_are_into_the_whole() {
     let passages = plan(&documents, "Deposit?", ReadingMode::Select, LIMITS).unwrap().passages;
     for unit in [QuoteUnit::Sentence, QuoteUnit::Span] {
         let index = QuoteIndex::new(&documents, &passages, unit, toy.vocabulary());
-        let script = transcript("", &["Deposit: 900.", "Unread words."], "", "900");
+        let script = transcript("a", &["Deposit: 900.", "Unread words."], "b", "900");
         let (mut decoder, mut model, mut tokens) =
             (Decoder::new(&toy, Some(&index), SETTINGS), scripted(&toy, &script), vec![]);
         while !decoder.is_done() {

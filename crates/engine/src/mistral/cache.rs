@@ -38,9 +38,11 @@ impl Layout {
     /// The shortest step, and so the finest progress, whose copies and mask fit the memory.
     fn step(self, length: usize) -> Option<usize> {
         let Self::Copies { budget, bytes_per_token } = self else { return Some(GPU_STEP) };
-        let copy = length.next_multiple_of(GROWTH) * bytes_per_token;
-        let needed =
-            |step: usize| copy * (WORKING_COPIES + 1 + length / step / 2) + step * length * MASK_BYTES_PER_CELL;
+        let needed = |step: usize| {
+            let copies = (step..length).step_by(step).chain([length; 1 + WORKING_COPIES]);
+            let tokens: usize = copies.map(|length| length.next_multiple_of(GROWTH)).sum();
+            tokens * bytes_per_token + step * length * MASK_BYTES_PER_CELL
+        };
         (1..=length.div_ceil(CPU_STEP)).map(|units| units * CPU_STEP).find(|&step| needed(step) <= budget)
     }
 }

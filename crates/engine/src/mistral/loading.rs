@@ -35,14 +35,14 @@ pub fn load(runtime: &Runtime, checkpoint: &Checkpoint, max_context: Option<usiz
     let wanted = max_context.unwrap_or(DEFAULT_CONTEXT.min(config.positions));
     // The cache grows in whole units, and refuses to grow past the last position.
     let positions = wanted.next_multiple_of(GROWTH) + GROWTH;
-    let folder = staging::stage(checkpoint, &staging::rewrite(config, positions)?)
-        .map_err(|error| format!("cannot write to the temporary folder: {error}"))?;
+    let on_gpu = has_gpu();
+    let folder = staging::stage(checkpoint, &staging::rewrite(config, positions)?, on_gpu)
+        .map_err(|error| format!("cannot lay it out in the temporary folder: {error}"))?;
 
     // The automatic mapping would move layers to the CPU in silence, and paged attention with them.
     let mut builder = TextModelBuilder::new(folder.path().display())
         .with_max_num_seqs(1)
         .with_device_mapping(DeviceMapSetting::dummy());
-    let on_gpu = has_gpu();
     if on_gpu {
         // The pool is rounded down to whole megabytes, and one block is reserved.
         let spare = GROWTH + (1 << 20) / config.kv_values_per_token();

@@ -1,6 +1,7 @@
 //! The mistralrs engine. `docs/engine.md` lists the behaviour that it works around.
 
 mod cache;
+mod experts;
 mod loading;
 mod sequence;
 mod staging;

@@ -1,20 +1,30 @@
 //! Lays a checkpoint out the way mistralrs reads it, and refuses what it would run wrong.
 
+use std::collections::BTreeSet;
+use std::error::Error;
 use std::os::unix::fs::symlink;
 
 use ear_model::{Architecture, Checkpoint, ModelConfig};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
+use super::experts;
+
 /// A folder of links to the weights, with the tokenizer and a rewritten configuration. The chat
 /// template and the generation defaults stay out, so mistralrs never stops or samples by itself.
-pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>) -> std::io::Result<TempDir> {
+pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>, on_gpu: bool) -> Result<TempDir, Box<dyn Error>> {
     let folder = tempfile::Builder::new().prefix("ear-model-").tempdir()?;
     std::fs::write(folder.path().join("config.json"), serde_json::to_vec(config)?)?;
-    let tokenizer = checkpoint.tokenizer_json().map_err(std::io::Error::other)?;
-    std::fs::write(folder.path().join("tokenizer.json"), tokenizer.to_string())?;
-    for (file, number) in checkpoint.weights.iter().zip(1..) {
-        symlink(file, folder.path().join(format!("model-{number:05}-of-{:05}.safetensors", checkpoint.weights.len())))?;
+    std::fs::write(folder.path().join("tokenizer.json"), checkpoint.tokenizer_json()?.to_string())?;
+
+    let blocks = if on_gpu { BTreeSet::new() } else { experts::blocks(&checkpoint.tensors) };
+    let count = checkpoint.weights.len() + blocks.len();
+    let mut shards = (1..).map(|number| folder.path().join(format!("model-{number:05}-of-{count:05}.safetensors")));
+    for (file, shard) in checkpoint.weights.iter().zip(&mut shards) {
+        symlink(file, shard)?;
+    }
+    for (block, shard) in blocks.into_iter().zip(shards) {
+        experts::write_stacked(&checkpoint.tensors, block, &shard)?;
     }
     Ok(folder)
 }
