@@ -18,11 +18,12 @@ fn has_warning(reply: &Value, words: &str) -> bool {
 
 #[test]
 fn dense_and_mixture_models_quote_verbatim_from_several_documents() {
-    let texts = [MIXED_TEXT, "Cafe\u{301} hours: 9-5.\u{4} 第二份文件。"];
+    let texts =
+        [MIXED_TEXT, "Cafe\u{301} hours: 9-5.\u{4} 第二份文件。Closed on Sundays. Keys are at the desk. 水电另计。"];
     for model in [Tiny::dense(), Tiny::mixture()] {
         let server = Server::start(model.name(), &[]);
         let mut quoted_documents = BTreeSet::new();
-        for seed in 0..24 {
+        for seed in 0..40 {
             let reply = server.answer(&question(json!({
                 "documents": [{"text": texts[0], "title": "Lease"}, {"text": texts[1]}],
                 "quote_unit": if seed % 2 == 0 { "sentence" } else { "span" }, "temperature": 2, "seed": seed,

@@ -49,11 +49,12 @@ impl<'a> Verifier<'a> {
             let folded_quote = Folded::new(quote);
             let folded =
                 self.folded.get_or_init(|| self.documents.iter().map(|document| Folded::new(document.text)).collect());
-            let (literal, key) = (Needle::new(quote), Needle::new(folded_quote.key()));
+            let (literal, key) = (Finder::new(quote), Finder::new(folded_quote.key()));
             for (index, (document, folded)) in self.documents.iter().zip(folded).enumerate() {
                 let text = document.text;
-                let exact = literal.find_all(text).map(|at| (at..at + quote.len(), Match::Exact));
-                let normalized = key.find_all(folded.key()).filter_map(|at| {
+                let exact = find_all(&literal, text).map(|at| (at..at + quote.len(), Match::Exact));
+                let folded_text = if folded.is_plain() && folded_quote.is_plain() { "" } else { folded.key() };
+                let normalized = find_all(&key, folded_text).filter_map(|at| {
                     let range = folded.source_range(at..at + folded_quote.key().len())?;
                     let is_new = text.get(range.clone())? != quote;
                     (is_new && folded.joints_agree(at, &folded_quote)).then_some((range, Match::Normalized))
@@ -104,37 +105,16 @@ impl Tally {
     }
 }
 
-/// A search for overlapping matches that stays linear on repetitive text.
-struct Needle<'a> {
-    finder: Finder<'a>,
-    /// The smallest shift at which the needle overlaps itself.
-    period: usize,
-}
-
-impl<'a> Needle<'a> {
-    fn new(needle: &'a str) -> Self {
-        let bytes = needle.as_bytes();
-        let mut borders = vec![0; bytes.len()];
-        let mut border = 0;
-        for at in 1..bytes.len() {
-            while border > 0 && bytes[at] != bytes[border] {
-                border = borders[border - 1];
-            }
-            border += usize::from(bytes[at] == bytes[border]);
-            borders[at] = border;
+/// Every match, overlapping ones too, in time that stays linear on repetitive text.
+fn find_all(finder: &Finder, text: &str) -> impl Iterator<Item = usize> {
+    let (text, length) = (text.as_bytes(), finder.needle().len());
+    let matches = successors(finder.find(text).map(|at| (at, 0)), move |&(at, gap)| {
+        // If the text goes on as it did after the last match, the next is as far away again.
+        let (before, after) = text.split_at(at + length);
+        if gap > 0 && after.starts_with(&before[before.len() - gap..]) {
+            return Some((at + gap, gap));
         }
-        Self { finder: Finder::new(bytes), period: bytes.len() - border }
-    }
-
-    fn find_all(&self, text: &str) -> impl Iterator<Item = usize> {
-        let (text, needle) = (text.as_bytes(), self.finder.needle());
-        let last_period = &needle[needle.len() - self.period..];
-        successors(self.finder.find(text), move |&at| {
-            let next = at + self.period;
-            if text[at + needle.len()..].starts_with(last_period) {
-                return Some(next);
-            }
-            self.finder.find(&text[next..]).map(|found| next + found)
-        })
-    }
+        finder.find(&text[at + 1..]).map(|found| (at + 1 + found, 1 + found))
+    });
+    matches.map(|(at, _)| at)
 }

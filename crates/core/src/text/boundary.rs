@@ -10,7 +10,17 @@ use super::fold::plain_form;
 ///
 /// Cutting there cannot turn "unlawful", "non-refundable" or "can't" into its opposite, nor
 /// "1,000,000" or "-5" into another number.
+#[inline]
 pub fn is_boundary(text: &str, at: usize) -> bool {
+    // Most places that are asked about lie beside one plain space.
+    match at.checked_sub(2).and_then(|from| text.as_bytes().get(from..=at)) {
+        Some([b'!'..=b'~', b' ', b'!'..=b'~']) => true,
+        Some(&[_, last @ b'!'..=b'~', b' ']) if last != b'-' => true,
+        _ => is_boundary_by_rules(text, at),
+    }
+}
+
+fn is_boundary_by_rules(text: &str, at: usize) -> bool {
     let Some((before, after)) = text.split_at_checked(at) else { return false };
     let (Some(last), Some(first)) = (before.chars().next_back(), after.chars().next()) else { return true };
     if last.is_ascii_alphanumeric() && first.is_ascii_alphanumeric() {
@@ -86,7 +96,7 @@ fn is_in_wrapped_word(before: &str, after: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_boundary;
+    use super::*;
 
     fn holds_at_bar(marked: &str) -> bool {
         is_boundary(&marked.replace('|', ""), marked.find('|').unwrap())
@@ -146,6 +156,14 @@ mod tests {
         ] {
             assert!(holds_at_bar(marked), "{marked:?}");
         }
+    }
+
+    #[test]
+    fn the_shortcut_agrees_with_the_rules() {
+        let pieces = ["a", "1", " ", " ", "-", ".", ",", "'", "\n", "\u{301}", "\u{AD}", "合"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let text: String = (0..200_000).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        assert!((0..=text.len()).all(|at| is_boundary(&text, at) == is_boundary_by_rules(&text, at)));
     }
 
     #[test]

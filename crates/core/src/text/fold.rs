@@ -97,6 +97,11 @@ impl Folded {
         &self.key
     }
 
+    /// Whether no fold applied, so that the key is the text.
+    pub fn is_plain(&self) -> bool {
+        self.edits.is_empty()
+    }
+
     /// The source range behind a range of the key; none if that splits a folded character.
     pub fn source_range(&self, key: Range<usize>) -> Option<Range<usize>> {
         let shifted = |edits: &[Edit], at: usize| match edits.last() {

@@ -216,6 +216,13 @@ proptest! {
     }
 
     #[test]
+    fn overlapping_places_are_all_counted(pattern in "[甲乙]{1,6}", times in 1..12_usize, tail in "[甲乙]{0,30}", quote in "[甲乙]{1,7}") {
+        let text = pattern.repeat(times) + &tail;
+        let expected = text.char_indices().filter(|&(at, _)| text[at..].starts_with(&quote)).count();
+        prop_assert_eq!(Verifier::new(&documents(&[&text])).verify(&quote, None).occurrences, expected);
+    }
+
+    #[test]
     fn whatever_is_found_has_the_quotes_letters_and_digits(text in text(), other in text(), from: Index, length in 1..12_usize) {
         let all: Vec<char> = format!("{text}{other} ").chars().collect();
         let quote: String = all[from.index(all.len())..].iter().take(length).filter(|c| **c != '\u{AD}').collect();
