@@ -7,19 +7,13 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// Takes even the tiny model far longer to read than any of these tests runs.
-fn endless() -> Value {
-    json!({"question": "Why?", "documents": [{"text": "Word upon word. ".repeat(8000)}], "reading": "whole"})
+/// With one question at the model at a time.
+fn start(flags: &[&str]) -> Server {
+    Server::tiny(&[&["--max-batch", "1"], flags].concat())
 }
 
 fn quick() -> Value {
     json!({"question": "Why?", "documents": [{"text": "Because."}], "max_tokens": 20})
-}
-
-fn occupy(server: &Server) -> Events {
-    let mut events = server.stream(&endless());
-    assert!(events.any(|(name, _)| name == "progress"));
-    events
 }
 
 fn wait_for_depth(server: &Server, depth: f64) {
@@ -28,8 +22,8 @@ fn wait_for_depth(server: &Server, depth: f64) {
 
 #[test]
 fn a_full_queue_says_when_to_retry_and_a_waiting_stream_is_kept_alive() {
-    let server = Server::tiny(&["--max-queue", "1"]);
-    let running = occupy(&server);
+    let server = start(&["--max-queue", "1"]);
+    let running = server.occupy();
     let mut waiting = server.stream(&quick());
 
     let refused = server.post("/v1/answers", &quick());
@@ -46,8 +40,8 @@ fn a_full_queue_says_when_to_retry_and_a_waiting_stream_is_kept_alive() {
 
 #[test]
 fn a_client_that_hangs_up_without_streaming_frees_its_place() {
-    let server = Server::tiny(&["--max-queue", "1"]);
-    let running = occupy(&server);
+    let server = start(&["--max-queue", "1"]);
+    let running = server.occupy();
     let body = endless().to_string();
     let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
     write!(connection, "POST /v1/answers HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{body}", body.len())
@@ -63,7 +57,7 @@ fn a_client_that_hangs_up_without_streaming_frees_its_place() {
 
 #[test]
 fn a_request_that_takes_too_long_is_ended() {
-    let server = Server::tiny(&["--request-timeout", "2"]);
+    let server = start(&["--request-timeout", "2"]);
     server.post("/v1/answers", &endless()).assert_problem(504, "timeout", &["2 seconds"]);
     let (name, problem) = server.stream(&endless()).last().unwrap();
     assert_eq!((name.as_str(), &problem["code"]), ("error", &json!("timeout")));
@@ -72,8 +66,8 @@ fn a_request_that_takes_too_long_is_ended() {
 
 #[test]
 fn shutdown_finishes_what_was_accepted() {
-    let mut server = Server::tiny(&["--shutdown-grace", "600"]);
-    let running = occupy(&server);
+    let mut server = start(&["--shutdown-grace", "600"]);
+    let running = server.occupy();
     let waiting = server.stream(&quick());
     server.terminate();
     server.logged("shutting down");
@@ -85,8 +79,8 @@ fn shutdown_finishes_what_was_accepted() {
 
 #[test]
 fn what_outlasts_the_grace_is_told_why() {
-    let mut server = Server::tiny(&["--shutdown-grace", "0"]);
-    let running = occupy(&server);
+    let mut server = start(&["--shutdown-grace", "0"]);
+    let running = server.occupy();
     server.terminate();
     let (name, problem) = running.last().unwrap();
     assert_eq!((name.as_str(), &problem["code"]), ("error", &json!("shutting_down")));

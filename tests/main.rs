@@ -7,6 +7,8 @@ mod documents;
 mod engine;
 mod hub;
 mod load;
+mod long_documents;
+mod native;
 mod observability;
 mod openapi;
 mod real_model;

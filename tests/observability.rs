@@ -53,5 +53,5 @@ fn it_listens_on_loopback_and_says_what_it_runs() {
     assert!(server.url.starts_with("http://127.0.0.1:"));
     assert_eq!(server.get("/healthz").status, 200);
     let ready = server.get("/readyz").json();
-    assert_eq!((&ready["engine"], &ready["max_context"]), (&json!("mistralrs"), &json!(4096)));
+    assert_eq!((&ready["engine"], &ready["max_context"]), (&json!("native"), &json!(4096)));
 }

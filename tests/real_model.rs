@@ -22,24 +22,34 @@ fn it_answers_in_four_stages_from_a_long_stored_document() {
     assert!(reply["warnings"][0].as_str().unwrap().contains("not trained for EAR"));
 }
 
-#[test]
-fn requests_sent_together_hold_nothing_of_each_other() {
-    let server = Server::start(real_model(), &[]);
+/// Returns what the model wrote for each request.
+fn assert_requests_sent_together_hold_nothing_of_each_other(flags: &[&str]) -> Vec<Value> {
+    let server = Server::start(real_model(), flags);
     let names = ["zebra", "tiger", "horse"];
-    // Free quoting and prompts of one length: the case in which mistralrs mixes requests up.
-    let requests = names.map(|name| {
+    // Prompts of one length are those that mistralrs would mix up.
+    let ask = |number: u64| {
+        let (name, quoting) = (names[number as usize], if number == 0 { "constrained" } else { "free" });
         let text = format!("The keeper feeds the {name} at noon. Only the {name} is fed.");
-        json!({"question": "What is fed?", "documents": [{"text": text}], "quoting": "free", "max_tokens": 160, "store": false})
-    });
-    let alone: Vec<Value> = requests.iter().map(|request| server.answer(request)).collect();
-    let together = std::thread::scope(|scope| {
-        requests.each_ref().map(|request| scope.spawn(|| server.answer(request))).map(|reply| reply.join().unwrap())
-    });
-
-    for ((name, alone), together) in names.iter().zip(&alone).zip(&together) {
-        assert_eq!(written(together), written(alone));
-        let words = written(together).to_string();
+        server.answer(&json!({
+            "question": "What is fed?", "documents": [{"text": text}], "quoting": quoting, "quote_unit": "span",
+            "max_tokens": 160, "store": false,
+        }))
+    };
+    let alone: Vec<Value> = (0..3).map(ask).collect();
+    for ((name, alone), together) in names.iter().zip(&alone).zip(in_parallel(3, ask)) {
+        assert_eq!(written(&together), written(alone));
+        let words = written(&together).to_string();
         assert!(names.iter().all(|other| words.contains(other) == (other == name)), "{words}");
     }
     assert!(alone.iter().all(|reply| reply["usage"]["prompt_tokens"] == alone[0]["usage"]["prompt_tokens"]));
+    alone.iter().map(written).collect()
+}
+
+#[test]
+fn requests_sent_together_stay_apart_and_in_f32_the_engines_agree() {
+    let native =
+        assert_requests_sent_together_hold_nothing_of_each_other(&["--engine", "native", "--precision", "f32"]);
+    if cfg!(feature = "mistralrs") {
+        assert_eq!(assert_requests_sent_together_hold_nothing_of_each_other(&["--engine", "mistralrs"]), native);
+    }
 }

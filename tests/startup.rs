@@ -37,9 +37,8 @@ fn weights_that_are_not_numbers_are_found_at_start() {
 #[test]
 fn a_configuration_that_would_be_run_wrong_is_refused_by_name() {
     for (keys, cause) in [
-        (json!({"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}), "`rope_scaling` to \"yarn\""),
-        (json!({"rope_parameters": {"rope_type": "yarn", "factor": 4.0}}), "`rope_scaling` to \"yarn\""),
-        (json!({"attention_bias": true}), "attention_bias"),
+        (json!({"rope_scaling": {"rope_type": "longrope", "factor": 4.0}}), "longrope"),
+        (json!({"attention_bias": true}), "q_proj.bias"),
         (json!({"model_type": "gemma"}), "gemma"),
         (json!({"num_hidden_layers": 3}), "layers.2"),
         (json!({"hidden_size": 64}), "shape"),
@@ -47,6 +46,27 @@ fn a_configuration_that_would_be_run_wrong_is_refused_by_name() {
         assert_refused(&["--model", Tiny::dense().with("config.json", keys).name()], cause);
     }
     assert_refused(&["--model", Tiny::dense().name(), "--max-context", "300000"], "262144");
+}
+
+#[test]
+fn mistralrs_is_refused_what_it_would_run_wrong() {
+    let model = Tiny::dense().with("config.json", json!({"rope_scaling": {"rope_type": "yarn", "factor": 4.0}}));
+    let cause = if cfg!(feature = "mistralrs") { "`rope_scaling` to \"yarn\"" } else { "--features mistralrs" };
+    assert_refused(&["--model", model.name(), "--engine", "mistralrs"], cause);
+}
+
+#[test]
+fn an_adapter_is_named_in_replies_and_a_missing_one_is_refused() {
+    let (model, adapter) = (Tiny::dense(), Tiny::adapter());
+    assert_refused(&["--model", model.name(), "--adapter", model.name()], "adapter_config.json");
+    let request = json!({"question": "Why?", "documents": [{"text": MIXED_TEXT}], "max_tokens": 300});
+    let [plain, adapted] =
+        ["none", adapter.name()].map(|folder| Server::start(model.name(), &["--adapter", folder]).answer(&request));
+    assert_eq!(adapted["model"], format!("{} + {}", model.name(), adapter.name()));
+    assert_sound(&adapted, &[MIXED_TEXT]);
+    // Only the adapter's tokenizer has the tags.
+    let is_untrained = |reply: &serde_json::Value| reply["warnings"].to_string().contains("not trained for EAR");
+    assert!(is_untrained(&plain) && !is_untrained(&adapted));
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     let read = |file: &std::path::PathBuf| read_source(file).with_context(|| file.display().to_string());
     let sources = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
 
-    let model = Model::load(&options.model)?;
+    let model = Model::load(&options.model, None)?;
     let prepared = Prepared::new(&model, Owner::local(), question, sources, Instant::now())?;
     let mut answer = prepared.run(&model, &mut StatusLine)?;
     StatusLine.show("");

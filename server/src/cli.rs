@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use ear_model::Precision;
 
 use crate::api::{QuoteUnit, Quoting, ReadingChoice};
 
@@ -33,10 +34,22 @@ pub struct ModelOptions {
     /// What runs the model
     #[arg(long, env = "EAR_ENGINE", value_enum, default_value_t = EngineChoice::Auto)]
     pub engine: EngineChoice,
-    /// Only `none`: merge an adapter into its model first
-    #[arg(long, env = "EAR_ADAPTER", value_parser = ["none"])]
-    pub adapter: Option<String>,
-    /// Tokens of prompt and reply together [default: what the model and the memory allow, up to 139264]
+    /// The folder of a LoRA adapter in PEFT's format, or `none`
+    #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
+    pub adapter: Option<PathBuf>,
+    /// How the native engine keeps weights: f32, bf16, or on a CPU int8 [default: bf16]
+    #[arg(long, env = "EAR_PRECISION")]
+    pub precision: Option<Precision>,
+    /// The native engine's CPU threads [default: all cores]
+    #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// How many questions the native engine works on at once
+    #[arg(long, env = "EAR_MAX_BATCH", default_value_t = 8, value_parser = value_parser!(u16).range(1..=256))]
+    pub max_batch: u16,
+    /// The native engine's memory for running and cached KV [default: half of what is free]
+    #[arg(long, env = "EAR_KV_MEMORY", value_parser = value_parser!(u32).range(1..), value_name = "MIB")]
+    pub kv_memory: Option<u32>,
+    /// Tokens of prompt and reply together [default: what the model allows, up to 139264]
     #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
     pub max_context: Option<NonZeroUsize>,
     /// The most document tokens that `auto` and `select` read [default: the context on a GPU, 2048 on a CPU]
@@ -44,10 +57,12 @@ pub struct ModelOptions {
     pub read_budget: Option<NonZeroUsize>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum EngineChoice {
+    /// mistralrs on a GPU where it can serve the model, and else native
     Auto,
     Mistralrs,
+    Native,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -66,12 +81,15 @@ pub struct ServeOptions {
     /// 0 takes any free port, and logs it
     #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
     pub port: u16,
-    /// Where the database is kept
+    /// Where the database and documents' KV are kept
     #[arg(long, env = "EAR_DATA_DIR", default_value = "ear-data", value_name = "DIR")]
     pub data_dir: PathBuf,
     /// A SQLite file elsewhere, as sqlite://PATH
     #[arg(long, env = "EAR_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
+    /// The native engine's disk space for documents' KV; 0 keeps none
+    #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
+    pub kv_disk: u32,
     /// How many questions may wait for the model; the next gets 429
     #[arg(long, env = "EAR_MAX_QUEUE", default_value_t = 32)]
     pub max_queue: u16,

@@ -1,9 +1,11 @@
 //! Chooses and loads the model.
 
-use anyhow::Context;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
 use ear_core::Tokenizer;
-use ear_engine::{Engine, Framing, MistralEngine};
-use ear_model::{ChatTemplate, Checkpoint, ModelError, ModelTokenizer};
+use ear_engine::{Engine, Framing, NativeOptions};
+use ear_model::{Adapter, ChatTemplate, Checkpoint, ModelError, ModelTokenizer, Precision};
 
 use crate::cli::{EngineChoice, ModelOptions};
 
@@ -23,9 +25,19 @@ pub struct Model {
 }
 
 impl Model {
-    /// Blocks, and downloads what is not cached.
-    pub fn load(options: &ModelOptions) -> anyhow::Result<Self> {
-        let default = if MistralEngine::has_gpu() { GPU_MODEL } else { CPU_MODEL };
+    /// Blocks, and downloads what is not cached. `kv_disk` is a folder for documents' KV, and its size in bytes.
+    pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::Result<Self> {
+        let mut native = NativeOptions::default();
+        let adapter = options.adapter.as_deref().filter(|&folder| folder != Path::new("none"));
+        native.adapter = adapter.map(Adapter::open).transpose().context("cannot load the adapter")?;
+        native.precision = options.precision.unwrap_or(Precision::Bf16);
+        native.max_context = options.max_context.map(usize::from);
+        native.max_batch = options.max_batch.into();
+        native.threads = options.threads.map_or(0, usize::from);
+        native.kv_memory = options.kv_memory.map(|mebibytes| (mebibytes as usize) << 20);
+        native.kv_disk = kv_disk;
+
+        let default = if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL };
         let mut name = options.model.as_deref().unwrap_or(default);
         let mut checkpoint = Checkpoint::open(name);
         if let (None, Err(ModelError::Unavailable(cause))) = (&options.model, &checkpoint) {
@@ -33,30 +45,72 @@ impl Model {
             name = FALLBACK_MODEL;
             checkpoint = Checkpoint::open(name);
         }
-        let model =
-            checkpoint.map_err(anyhow::Error::from).and_then(|checkpoint| Self::start(name, &checkpoint, options));
-        model.with_context(|| format!("cannot load the model {name}"))
+        let name = adapter.map_or(name.to_owned(), |adapter| format!("{name} + {}", adapter.display()));
+        let start = |checkpoint| Self::start(&name, &checkpoint, options, &native);
+        checkpoint.map_err(anyhow::Error::from).and_then(start).with_context(|| format!("cannot load the model {name}"))
     }
 
-    fn start(name: &str, checkpoint: &Checkpoint, options: &ModelOptions) -> anyhow::Result<Self> {
-        let tokenizer = ModelTokenizer::read(&checkpoint.folder)?;
+    fn start(
+        name: &str,
+        checkpoint: &Checkpoint,
+        options: &ModelOptions,
+        native: &NativeOptions,
+    ) -> anyhow::Result<Self> {
+        let tokenizer = ModelTokenizer::of(checkpoint, native.adapter.as_ref())?;
         let framing = Framing::new(&ChatTemplate::read(&checkpoint.folder)?, &tokenizer)?;
-        let engine = match options.engine {
-            EngineChoice::Auto | EngineChoice::Mistralrs => {
-                Box::new(MistralEngine::load(checkpoint, tokenizer.vocabulary(), options.max_context.map(usize::from))?)
-            }
-        };
-        let info = engine.info();
+        let engine = start_engine(checkpoint, &tokenizer, options, native)?;
+        let (info, tokens) = (engine.info(), tokenizer.vocabulary().tokens().len());
+        ensure!(
+            tokens <= info.vocabulary_size,
+            "the tokenizer has {tokens} tokens, but the model has {}",
+            info.vocabulary_size
+        );
+
         let by_hardware = if info.on_gpu { info.context } else { CPU_READ_BUDGET };
-        let read_budget = options.read_budget.map_or(by_hardware, usize::from).min(info.context);
+        let read_budget = options.read_budget.map_or(by_hardware, usize::from).min(info.longest_job());
         tracing::info!(
             model = name,
             engine = info.name,
             gpu = info.on_gpu,
-            context = info.context,
+            context = info.longest_job(),
             read_budget,
             "model loaded"
         );
         Ok(Self { name: name.to_owned(), tokenizer, framing, engine, read_budget })
     }
+}
+
+#[cfg(feature = "mistralrs")]
+fn start_engine(
+    checkpoint: &Checkpoint,
+    tokenizer: &ModelTokenizer,
+    options: &ModelOptions,
+    native: &NativeOptions,
+) -> anyhow::Result<Box<dyn Engine>> {
+    use ear_engine::MistralEngine;
+
+    let needs_native = native.adapter.is_some() || options.precision.is_some();
+    let takes_mistralrs = match options.engine {
+        EngineChoice::Auto => ear_model::gpu().is_some() && !needs_native && MistralEngine::can_serve(checkpoint),
+        choice => choice == EngineChoice::Mistralrs,
+    };
+    if !takes_mistralrs {
+        return Ok(ear_engine::load_native(checkpoint, native)?);
+    }
+    ensure!(!needs_native, "--adapter and --precision need the native engine");
+    Ok(Box::new(MistralEngine::load(checkpoint, tokenizer.vocabulary(), native.max_context)?))
+}
+
+#[cfg(not(feature = "mistralrs"))]
+fn start_engine(
+    checkpoint: &Checkpoint,
+    _: &ModelTokenizer,
+    options: &ModelOptions,
+    native: &NativeOptions,
+) -> anyhow::Result<Box<dyn Engine>> {
+    ensure!(
+        options.engine != EngineChoice::Mistralrs,
+        "this build has no mistralrs; build with `--features mistralrs`"
+    );
+    Ok(ear_engine::load_native(checkpoint, native)?)
 }

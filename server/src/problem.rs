@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 const RETRY_AFTER_SECONDS: HeaderValue = HeaderValue::from_static("5");
 /// A detail may repeat a field's name or value, which can be as long as the body.
 const DETAIL_BYTES: usize = 1000;
+const SELECT_INSTEAD: &str = "; `reading: \"select\"` reads the best passages instead";
 
 /// What went wrong, for programs. Codes keep their meaning; new ones may be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
@@ -19,6 +20,7 @@ pub enum Code {
     InvalidRequest,
     NotSupported,
     ContextExceeded,
+    MemoryExceeded,
     NotFound,
     MethodNotAllowed,
     TooLarge,
@@ -37,7 +39,9 @@ impl Code {
     fn status(self) -> StatusCode {
         match self {
             Self::MalformedRequest => StatusCode::BAD_REQUEST,
-            Self::InvalidRequest | Self::NotSupported | Self::ContextExceeded => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::InvalidRequest | Self::NotSupported | Self::ContextExceeded | Self::MemoryExceeded => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
@@ -114,7 +118,7 @@ impl IntoResponse for Problem {
 impl From<ReadingError> for Problem {
     fn from(error: ReadingError) -> Self {
         let advice = match error {
-            ReadingError::TooLong { .. } => "; `reading: \"select\"` reads the best passages instead",
+            ReadingError::TooLong { .. } => SELECT_INSTEAD,
             ReadingError::NoRoom { .. } => "",
         };
         Self::new(Code::ContextExceeded, format!("{error}{advice}"))
@@ -123,7 +127,10 @@ impl From<ReadingError> for Problem {
 
 impl From<EngineError> for Problem {
     fn from(error: EngineError) -> Self {
-        Self::new(Code::EngineFailed, error.to_string())
+        match error {
+            EngineError::OutOfMemory { .. } => Self::new(Code::MemoryExceeded, format!("{error}{SELECT_INSTEAD}")),
+            _ => Self::new(Code::EngineFailed, error.to_string()),
+        }
     }
 }
 

@@ -47,7 +47,8 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
 
     let (loaded, loading) = oneshot::channel();
     let model_options = options.model.clone();
-    std::thread::spawn(move || _ = loaded.send(Model::load(&model_options)));
+    let kv_disk = Some((options.data_dir.join("kv"), u64::from(options.kv_disk) << 20));
+    std::thread::spawn(move || _ = loaded.send(Model::load(&model_options, kv_disk)));
     tokio::select! {
         model = loading => {
             app.set_model(model.context("loading the model crashed; its files may be damaged")??);
@@ -68,6 +69,8 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     if !drained {
         _ = tokio::time::timeout(FAREWELL, server).await;
     }
+    app.tasks.close();
+    _ = tokio::time::timeout(FAREWELL, app.tasks.wait()).await;
     _ = tokio::time::timeout(FAREWELL, app.store.close()).await;
     Ok(())
 }

@@ -5,12 +5,17 @@ use std::sync::LazyLock;
 
 use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{PATIENCE, Server};
 
 static CLIENT: LazyLock<Client> =
     LazyLock::new(|| Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap());
+
+/// Takes even the tiny model far longer to read than a test that uses it runs.
+pub fn endless() -> Value {
+    json!({"question": "Why?", "documents": [{"text": "Word upon word. ".repeat(8400)}], "reading": "whole"})
+}
 
 pub struct Reply {
     pub status: u16,
@@ -91,6 +96,13 @@ impl Server {
         let response = self.request("POST", "/v1/answers").body(request.to_string()).send().unwrap();
         assert_eq!(response.headers()["content-type"], "text/event-stream");
         Events(BufReader::new(response).lines())
+    }
+
+    /// Keeps the model reading until the result is dropped.
+    pub fn occupy(&self) -> Events {
+        let mut events = self.stream(&endless());
+        assert!(events.any(|(name, _)| name == "progress"));
+        events
     }
 
     /// The value of one series, such as `ear_answers_total{status="answered"}`.

@@ -1,4 +1,5 @@
 mod client;
+mod jobs;
 mod process;
 mod replies;
 mod tiny;
@@ -6,7 +7,8 @@ mod tiny;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use client::{Events, Reply};
+pub use client::{Reply, endless};
+pub use jobs::{Script, in_f32, in_parallel, native, random_tokens};
 pub use process::{Server, ear_server, failure_of};
 pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
 pub use tiny::Tiny;

@@ -106,6 +106,14 @@ impl Server {
         eventually(message, || self.process.logged(message))
     }
 
+    /// In bytes.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.child.id())).unwrap();
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        kibibytes.unwrap().trim().parse::<usize>().unwrap() << 10
+    }
+
     pub fn terminate(&self) {
         let signal = format!("kill -TERM {}", self.process.child.id());
         assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());

@@ -34,6 +34,27 @@ impl Tiny {
         Self::new(true)
     }
 
+    /// A LoRA adapter for either, which adds the ten tags.
+    pub fn adapter() -> Self {
+        let tiny = Self(TempDir::new().unwrap());
+        let stages = ["analysis", "evidence", "quote", "reasoning", "answer"];
+        let tags: Vec<String> = stages.iter().flat_map(|name| [format!("<{name}>"), format!("</{name}>")]).collect();
+        let ids: Vec<usize> = (256 + MERGES.len() + CONTROLS.len()..).take(tags.len()).collect();
+        let config = json!({"peft_type": "LORA", "r": 2, "lora_alpha": 4, "trainable_token_indices": ids});
+        let shapes = [
+            ("embed_tokens.token_adapter.trainable_tokens_delta", vec![tags.len(), HIDDEN]),
+            ("layers.0.self_attn.o_proj.lora_A.weight", vec![2, HEADS * HEAD]),
+            ("layers.0.self_attn.o_proj.lora_B.weight", vec![HIDDEN, 2]),
+        ];
+        tiny.write("adapter_config.json", config.to_string());
+        tiny.write("tokenizer.json", tokenizer(&tags).to_string());
+        tiny.write(
+            "adapter_model.safetensors",
+            weights(shapes.map(|(name, shape)| (format!("base_model.model.model.{name}"), shape)).into()),
+        );
+        tiny
+    }
+
     pub fn folder(&self) -> &Path {
         self.0.path()
     }
@@ -66,9 +87,9 @@ impl Tiny {
             "max_position_embeddings": 262_144, "rms_norm_eps": 1e-6, "tie_word_embeddings": false,
         });
         tiny.write("config.json", common.to_string());
-        tiny.write("tokenizer.json", tokenizer().to_string());
+        tiny.write("tokenizer.json", tokenizer(&[]).to_string());
         tiny.write("tokenizer_config.json", json!({"eos_token": "<|im_end|>", "chat_template": TEMPLATE}).to_string());
-        tiny.write("model.safetensors", weights(is_mixture));
+        tiny.write("model.safetensors", weights(shapes(is_mixture)));
         let own = if is_mixture {
             json!({
                 "model_type": "qwen3_moe", "rope_parameters": {"rope_type": "default", "rope_theta": 1e4},
@@ -82,7 +103,7 @@ impl Tiny {
     }
 }
 
-fn tokenizer() -> Value {
+fn tokenizer(tags: &[String]) -> Value {
     let printable = ('!'..='~').chain('¡'..='¬').chain('®'..='ÿ');
     let bytes = printable.chain('\u{100}'..).take(256).map(String::from);
     let pieces = bytes.chain(MERGES.map(|(left, right)| format!("{left}{right}")));
@@ -96,7 +117,7 @@ fn tokenizer() -> Value {
     let byte_level = json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": false, "use_regex": true});
     json!({
         "version": "1.0",
-        "added_tokens": CONTROLS.into_iter().zip(vocab.len()..).map(added).collect::<Vec<_>>(),
+        "added_tokens": CONTROLS.into_iter().chain(tags.iter().map(String::as_str)).zip(vocab.len()..).map(added).collect::<Vec<_>>(),
         "normalizer": {"type": "NFC"},
         "pre_tokenizer": byte_level,
         "decoder": byte_level,
@@ -133,22 +154,23 @@ fn shapes(is_mixture: bool) -> Vec<(String, Vec<usize>)> {
     for number in 0..LAYERS {
         all.extend(layer.iter().map(|(name, shape)| (format!("model.layers.{number}.{name}"), shape.clone())));
     }
-    all
+    all.into_iter().map(|(name, shape)| (name + ".weight", shape)).collect()
 }
 
 /// Large enough for every token of a prompt to show in the logits.
-fn weights(is_mixture: bool) -> Vec<u8> {
+fn weights(shapes: Vec<(String, Vec<usize>)>) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut fill = |shape: &[usize]| -> Vec<u8> {
         let mean = if shape.len() == 1 { 1.0 } else { 0.0 };
         (0..shape.iter().product()).flat_map(|_| (mean + (random.f32() - 0.5) * 0.8).to_le_bytes()).collect()
     };
-    let mut tensors: Vec<_> = shapes(is_mixture).into_iter().map(|(name, shape)| (fill(&shape), name, shape)).collect();
+    let mut tensors: Vec<_> = shapes.into_iter().map(|(name, shape)| (fill(&shape), name, shape)).collect();
     // `<` and `</` get the same logit, so that the model quotes as often as not.
-    let (head, row) = (&mut tensors.iter_mut().find(|(_, name, _)| name == "lm_head").unwrap().0, HIDDEN * 4);
-    head.copy_within(256 * row..257 * row, usize::from(b'<' - b'!') * row);
-    let views = tensors.iter().map(|(bytes, name, shape)| {
-        (format!("{name}.weight"), TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap())
-    });
+    if let Some((head, ..)) = tensors.iter_mut().find(|(_, name, _)| name == "lm_head.weight") {
+        let row = HIDDEN * size_of::<f32>();
+        head.copy_within(256 * row..257 * row, usize::from(b'<' - b'!') * row);
+    }
+    let views =
+        tensors.iter().map(|(bytes, name, shape)| (name, TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap()));
     safetensors::serialize(views, None).unwrap()
 }

@@ -2,12 +2,22 @@
 //! model's logits until the reply is done.
 
 mod framing;
+#[cfg(feature = "mistralrs")]
 mod mistral;
+mod native;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ear_core::{Prompt, TokenId};
+use ear_model::{ModelConfig, ModelError};
 
 pub use framing::Framing;
+#[cfg(feature = "mistralrs")]
 pub use mistral::MistralEngine;
+pub use native::{NativeOptions, load_native, load_native_on};
+
+/// 128K tokens of documents, with room for the instructions, the question and the reply.
+const DEFAULT_CONTEXT: usize = 131_072 + 8192;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -16,8 +26,20 @@ pub enum EngineError {
     Load(String),
     #[error("the model failed: {0}")]
     Failed(String),
+    #[error(
+        "{tokens} tokens of prompt and reply need {} MiB of KV memory, and the limit is {} MiB",
+        needed.div_ceil(1 << 20),
+        limit >> 20
+    )]
+    OutOfMemory { tokens: usize, needed: usize, limit: usize },
     #[error("the request was cancelled")]
     Cancelled,
+}
+
+impl From<ModelError> for EngineError {
+    fn from(error: ModelError) -> Self {
+        Self::Failed(error.to_string())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -25,17 +47,58 @@ pub enum EngineError {
 pub struct EngineInfo {
     pub name: &'static str,
     pub on_gpu: bool,
-    /// The most tokens of prompt and reply together.
+    /// The most tokens of prompt and reply together that the model takes.
     pub context: usize,
     /// How many jobs make progress at once; further callers wait.
     pub concurrency: usize,
+    /// How many logits there are.
+    pub vocabulary_size: usize,
+    /// None if a whole context always fits.
+    memory: Option<KvMemory>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct KvMemory {
+    bytes: usize,
+    bytes_per_token: usize,
+    /// Tokens that a job takes besides its own.
+    slack: usize,
+}
+
+impl EngineInfo {
+    /// The most tokens of prompt and reply together that both the context and the memory hold.
+    pub fn longest_job(&self) -> usize {
+        let in_memory = self.memory.map(|kv| (kv.bytes / kv.bytes_per_token).saturating_sub(kv.slack));
+        self.context.min(in_memory.unwrap_or(usize::MAX))
+    }
+
+    /// Refuses a job that will grow from `prompt` to `tokens` tokens, if it cannot be run.
+    pub fn check_fit(&self, prompt: usize, tokens: usize) -> Result<(), EngineError> {
+        if prompt == 0 || tokens > self.context {
+            let cause =
+                format!("a prompt of {prompt} tokens, {tokens} with its reply, for a context of {}", self.context);
+            return Err(EngineError::Failed(cause));
+        }
+        match self.memory.filter(|_| tokens > self.longest_job()) {
+            Some(kv) => Err(EngineError::OutOfMemory {
+                tokens,
+                needed: (tokens + kv.slack) * kv.bytes_per_token,
+                limit: kv.bytes,
+            }),
+            None => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Job<'a> {
     pub prompt: &'a Prompt,
+    /// The most tokens that will be added to the prompt.
+    pub reply: usize,
     /// What is cached for one owner is never used for another.
     pub owner: &'a str,
+    /// The ids under which the prompt's KV is forgotten.
+    pub documents: &'a [String],
     /// Whether the prompt's KV may outlive the job.
     pub keep: bool,
 }
@@ -50,6 +113,12 @@ pub trait Driver {
 
     /// Given the logits after everything so far, returns the tokens to add; none ends the job.
     fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId>;
+
+    /// A guess at the tokens that will be chosen next. An engine may work their logits out ahead,
+    /// which changes nothing but the time.
+    fn guess(&self) -> Vec<TokenId> {
+        Vec::new()
+    }
 }
 
 pub trait Engine: Send + Sync {
@@ -58,6 +127,31 @@ pub trait Engine: Send + Sync {
     /// Runs a job to its end, blocking the thread. Returns how many prompt tokens were cached.
     fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError>;
 
-    /// Drops all that is cached for `owner`, as soon as no job is using it.
-    fn forget(&self, owner: &str);
+    /// Drops what is cached of a document. A job that is reading it meanwhile may cache it anew.
+    fn forget(&self, owner: &str, document: &str);
+}
+
+fn wanted_context(config: &ModelConfig, asked: Option<usize>) -> Result<usize, EngineError> {
+    match asked {
+        Some(asked) if asked > config.positions => Err(EngineError::Load(format!(
+            "a context of {asked} tokens was asked for, but the model has {} positions",
+            config.positions
+        ))),
+        _ => Ok(asked.unwrap_or(DEFAULT_CONTEXT.min(config.positions))),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn check_cancelled(driver: &dyn Driver) -> Result<(), EngineError> {
+    if driver.is_cancelled() { Err(EngineError::Cancelled) } else { Ok(()) }
+}
+
+fn checked(logits: Vec<f32>) -> Result<Vec<f32>, EngineError> {
+    if logits.iter().any(|logit| logit.is_nan()) {
+        return Err(EngineError::Failed("its logits are not numbers; the weights are probably damaged".into()));
+    }
+    Ok(logits)
 }

@@ -64,7 +64,7 @@ impl ModelConfig {
         });
 
         let (heads, hidden_size) = (size("num_attention_heads")?, size("hidden_size")?);
-        Ok(Self {
+        let mut config = Self {
             architecture,
             layers: size("num_hidden_layers")?,
             heads,
@@ -76,7 +76,20 @@ impl ModelConfig {
             rope_theta: rope_theta.ok_or("`rope_theta` is missing, at the top level and in `rope_parameters`")?,
             rope_scaling,
             json,
-        })
+        };
+        // Qwen's recipe for YaRN leaves `max_position_embeddings` as it was.
+        if let Some(yarn) = config.rope_scaling.as_ref().filter(|scaling| scaling["rope_type"] == "yarn") {
+            let factor = yarn.get("factor").and_then(Value::as_f64).unwrap_or(1.0);
+            config.positions = config.positions.max((factor * config.trained_positions() as f64) as usize);
+        }
+        Ok(config)
+    }
+
+    /// The positions before any scaling of the rope.
+    pub(crate) fn trained_positions(&self) -> usize {
+        let mut places = [&self.json].into_iter().chain(&self.rope_scaling);
+        let original = places.find_map(|json| json.get("original_max_position_embeddings")?.as_u64());
+        original.or(self.json["max_position_embeddings"].as_u64()).unwrap_or_default() as usize
     }
 
     /// Numbers in the KV cache for each token.

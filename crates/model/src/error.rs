@@ -9,6 +9,16 @@ pub enum ModelError {
     Unavailable(String),
     #[error("{}: {cause}", file.display())]
     BadFile { file: PathBuf, cause: String },
+    /// The weights do not make the model, or a computation failed.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl From<candle_core::Error> for ModelError {
+    fn from(error: candle_core::Error) -> Self {
+        // A backtrace may follow.
+        Self::Failed(error.to_string().lines().next().unwrap_or_default().to_owned())
+    }
 }
 
 impl ModelError {

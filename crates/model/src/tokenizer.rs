@@ -11,7 +11,7 @@ use tokenizers::{DecoderWrapper, Tokenizer};
 
 use crate::chat_template::token_name;
 use crate::error::{ModelError, read_json, read_optional_json};
-use crate::tokenizer_file;
+use crate::{Adapter, Checkpoint, tokenizer_file};
 
 /// The library needs about a hundred times a text's size, so long texts go through in chunks.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -27,6 +27,16 @@ pub struct ModelTokenizer {
 
 impl ModelTokenizer {
     pub fn read(folder: &Path) -> Result<Self, ModelError> {
+        Self::read_with_settings(folder, folder)
+    }
+
+    /// The adapter's tokenizer if it brings one, and else the checkpoint's.
+    pub fn of(checkpoint: &Checkpoint, adapter: Option<&Adapter>) -> Result<Self, ModelError> {
+        let folder = adapter.and_then(Adapter::tokenizer_folder).unwrap_or(&checkpoint.folder);
+        Self::read_with_settings(folder, &checkpoint.folder)
+    }
+
+    fn read_with_settings(folder: &Path, settings: &Path) -> Result<Self, ModelError> {
         let file = folder.join(tokenizer_file::FILE);
         let mut json = tokenizer_file::read(folder)?;
         let added = std::mem::replace(&mut json["added_tokens"], Value::Array(Vec::new()));
@@ -43,7 +53,7 @@ impl ModelTokenizer {
         if !matches!(plain.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {
             return Err(ModelError::in_file(&file, "only byte-level BPE tokenizers are supported"));
         }
-        let vocabulary = Vocabulary::new(token_table(&plain, &controls), end_tokens(folder, &controls)?)
+        let vocabulary = Vocabulary::new(token_table(&plain, &controls), end_tokens(settings, &controls)?)
             .map_err(|error| ModelError::in_file(&file, error))?;
         let fingerprint = format!("{:.16x}", Sha256::digest(source));
         Ok(Self { plain, controls, vocabulary, fingerprint })

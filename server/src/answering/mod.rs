@@ -5,7 +5,7 @@ mod warnings;
 
 use std::time::Instant;
 
-use ear_core::{QuoteIndex, Reading, ReadingLimits, Tokenizer, plan_reading};
+use ear_core::{QuoteIndex, Reading, ReadingLimits, ReadingMode, Tokenizer, plan_reading};
 
 pub use run::Listener;
 
@@ -43,21 +43,29 @@ impl Prepared {
             }
         }
         let documents = documents_of(&sources);
-        let context = model.engine.info().context;
+        let info = model.engine.info();
         // A generous `max_tokens` is a ceiling, and must not crowd the documents out.
-        let limits =
-            ReadingLimits { context, reply: question.max_tokens.min(context.div_ceil(4)), budget: model.read_budget };
+        let reply = question.max_tokens.min(info.longest_job().div_ceil(4));
+        // What must be read whole is refused for its true cause: the context, or else the memory.
+        let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
+        let limits = ReadingLimits { context, reply, budget: model.read_budget };
         let frame = model.framing.frame(question.thinking);
         let reading =
             plan_reading(&model.tokenizer, frame, &documents, tokens_total, &question.text, question.reading, limits)?;
+        info.check_fit(reading.prompt.tokens.len(), reading.prompt.tokens.len() + reply)?;
         let index = question
             .constraint
             .map(|unit| QuoteIndex::new(&documents, &reading.passages, unit, model.tokenizer.vocabulary()));
         Ok(Self { sources, question, owner, arrived, ready: Instant::now(), tokens_total, reading, index })
     }
 
+    /// Of the documents that are stored, or will be with the answer.
+    pub fn document_ids(&self) -> Vec<String> {
+        self.sources.iter().filter_map(|source| source.id.clone()).collect()
+    }
+
     /// The reply's budget: what was asked for, or what the context leaves.
     fn max_tokens(&self, model: &Model) -> usize {
-        self.question.max_tokens.min(model.engine.info().context - self.reading.prompt.tokens.len())
+        self.question.max_tokens.min(model.engine.info().longest_job() - self.reading.prompt.tokens.len())
     }
 }

@@ -55,8 +55,14 @@ impl Prepared {
             prompt_tokens,
             read_at: None,
         };
-        let cached_tokens =
-            model.engine.run(Job { prompt: &prompt, owner: self.owner.as_str(), keep: question.store }, &mut run)?;
+        let job = Job {
+            prompt: &prompt,
+            reply: prompt_tokens + settings.max_tokens - prompt.tokens.len(),
+            owner: self.owner.as_str(),
+            documents: &self.document_ids(),
+            keep: question.store,
+        };
+        let cached_tokens = model.engine.run(job, &mut run)?;
         let finished = Instant::now();
         let read_at = run.read_at.unwrap_or(finished);
         let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
@@ -128,5 +134,9 @@ impl Driver for Run<'_> {
             self.listener.notify(event);
         }
         if self.decoder.is_done() { Vec::new() } else { self.decoder.take_tokens() }
+    }
+
+    fn guess(&self) -> Vec<TokenId> {
+        self.decoder.guess()
     }
 }

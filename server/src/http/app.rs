@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::cli::ServeOptions;
 use crate::metrics::Metrics;
@@ -21,6 +22,8 @@ pub struct App {
     pub request_timeout: Duration,
     /// Cancelled when the shutdown's grace is over.
     pub stopping: CancellationToken,
+    /// Work that outlives its request, and that a shutdown waits a moment for.
+    pub tasks: TaskTracker,
     max_queue: usize,
     loaded: OnceLock<(Arc<Model>, Queue)>,
     cores: Arc<Semaphore>,
@@ -34,6 +37,7 @@ impl App {
             max_text_bytes: options.max_text_bytes as usize,
             request_timeout: Duration::from_secs(options.request_timeout.into()),
             stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
             max_queue: options.max_queue.into(),
             loaded: OnceLock::new(),
             // Twice the cores, so that a short job need not wait behind a few long ones.
@@ -68,10 +72,10 @@ impl App {
         .await?
     }
 
-    /// Drops what the engine has cached for `owner`.
-    pub async fn forget(&self, owner: Owner) -> Result<(), Problem> {
-        let Ok(model) = self.model() else { return Ok(()) };
-        Ok(tokio::task::spawn_blocking(move || model.engine.forget(owner.as_str())).await?)
+    /// Drops what the engine has cached of a document.
+    pub async fn forget(&self, owner: Owner, document: String) -> Result<(), Problem> {
+        let model = self.model()?;
+        Ok(tokio::task::spawn_blocking(move || model.engine.forget(owner.as_str(), &document)).await?)
     }
 
     pub fn timed_out(&self) -> Problem {

@@ -74,9 +74,12 @@ pub async fn text(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Resu
 #[utoipa::path(delete, path = "/v1/documents/{id}", tag = "documents", operation_id = "delete_document", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 pub async fn delete(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<StatusCode, Problem> {
+    // Its KV on disk is the engine's to delete, so nothing is deleted while the model loads.
+    app.model()?;
     if !app.store.delete_document(&owner, &id).await? {
         return Err(Problem::not_found("document", &id));
     }
-    app.forget(owner).await?;
+    // A hang-up now must not leave the KV behind.
+    app.tasks.clone().spawn(async move { app.forget(owner, id).await }).await??;
     Ok(StatusCode::NO_CONTENT)
 }

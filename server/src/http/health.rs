@@ -46,7 +46,7 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<Json<Ready>, Problem> 
         model: model.name.clone(),
         engine: info.name,
         gpu: info.on_gpu,
-        max_context: info.context,
+        max_context: info.longest_job(),
         read_budget: model.read_budget,
     }))
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::App;
+use super::sweep::Sweep;
 use crate::answering::{Listener, Prepared};
 use crate::api::{Answer, StreamEvent};
 use crate::problem::{Code, Problem};
@@ -32,8 +33,11 @@ impl AnswerJob {
     pub async fn run(self) {
         let (app, events) = (self.app.clone(), self.events.clone());
         let deadline = self.prepared.arrived + app.request_timeout;
+        // It runs once both the engine's work and the storing are over, whichever ends last.
+        let (owner, documents) = (self.prepared.owner.clone(), self.prepared.document_ids());
+        let sweep = self.prepared.question.store.then(|| Arc::new(Sweep { app: app.clone(), owner, documents }));
         let outcome = tokio::select! {
-            outcome = self.generate() => outcome,
+            outcome = self.generate(sweep.clone()) => outcome,
             () = tokio::time::sleep_until(deadline.into()) => Err(app.timed_out()),
             () = app.stopping.cancelled() => Err(Problem::new(Code::ShuttingDown, "the server is shutting down")),
             () = events.closed() => return tracing::info!("the client hung up; its work is stopped"),
@@ -45,7 +49,7 @@ impl AnswerJob {
     }
 
     /// Dropping this future frees the place at once, and stops the engine after its current step.
-    async fn generate(mut self) -> Result<(Answer, Prepared), Problem> {
+    async fn generate(mut self, sweep: Option<Arc<Sweep>>) -> Result<(Answer, Prepared), Problem> {
         let model = self.app.model()?;
         let queued = Instant::now();
         let turn = self.place.turn().await;
@@ -53,8 +57,8 @@ impl AnswerJob {
 
         let (mut listener, mut events) = unbounded_channel();
         let prepared = self.prepared;
-        let work = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+        let work = self.app.tasks.spawn_blocking(move || {
+            let _held = (turn, sweep);
             prepared.run(&model, &mut listener).map(|answer| (answer, prepared))
         });
         while let Some(event) = events.recv().await {
@@ -80,7 +84,6 @@ async fn keep(app: &App, mut answer: Answer, prepared: Prepared) -> Answer {
         && let Err(error) = app.store.add_answer(&prepared.owner, &answer, &prepared.sources).await
     {
         let cause = if error.as_database_error().is_some_and(|error| error.is_foreign_key_violation()) {
-            _ = app.forget(prepared.owner).await;
             "one of its documents was deleted meanwhile".to_owned()
         } else {
             let problem = Problem::from(error);

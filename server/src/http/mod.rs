@@ -10,6 +10,7 @@ mod job;
 mod observe;
 mod openapi;
 mod sources;
+mod sweep;
 mod upload;
 mod verify;
 

@@ -16,10 +16,12 @@ pub use legal::Legal;
 use crate::prompt::Thinking;
 use crate::quoting::{QuoteIndex, Quoter};
 use crate::tags::{OPEN_ANALYSIS, OPEN_THINKING, Stage, spell_markup};
-use crate::vocabulary::{TokenId, Tokenizer};
+use crate::vocabulary::{TokenId, Tokenizer, spell};
 use copying::Copying;
 use evidence::EvidenceTags;
 use prose::Prose;
+
+const GUESSED_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -117,6 +119,15 @@ impl<'a> Decoder<'a> {
             State::Done => {}
         }
         self.settle();
+    }
+
+    /// The tokens that are likely to be chosen next: inside a span, the source's own.
+    pub fn guess(&self) -> Vec<TokenId> {
+        let (State::Copying(copying), Some(quoter)) = (&self.state, &self.quoter) else { return Vec::new() };
+        quoter
+            .index
+            .only_continuation(copying.cursor, GUESSED_BYTES)
+            .map_or_else(Vec::new, |rest| spell(self.tokenizer, rest))
     }
 
     pub fn into_draft(self) -> Draft {

@@ -134,6 +134,19 @@ impl QuoteIndex {
             .then(|| rest_of_segment(&self.text, self.starts[cursor.first] as usize + cursor.depth))
     }
 
+    /// How the text goes on, once only one place holds the quote so far.
+    pub(crate) fn only_continuation(&self, cursor: Cursor, most_bytes: usize) -> Option<&[u8]> {
+        (cursor.last - cursor.first == 1).then(|| {
+            let from = self.starts[cursor.first] as usize + cursor.depth;
+            let rest = rest_of_segment(&self.text[..self.text.len().min(from + most_bytes)], from);
+            // Whole characters can be tokenised as the model would write them.
+            rest.utf8_chunks()
+                .next()
+                .filter(|chunk| !chunk.valid().is_empty())
+                .map_or(rest, |chunk| chunk.valid().as_bytes())
+        })
+    }
+
     fn starts_that_end(&self, cursor: Cursor) -> impl Iterator<Item = usize> {
         let starts = self.starts[cursor.first..cursor.last].iter().map(|&start| start as usize);
         starts.filter(move |start| cursor.depth > 0 && self.ends.contains(start + cursor.depth))

@@ -64,6 +64,24 @@ fn the_rest_of_a_sentence_is_forced_once_its_start_is_unique() {
 }
 
 #[test]
+fn inside_a_span_the_source_is_the_guess_once_its_place_is_known() {
+    let (toy, documents) = (Toy::new(Flavour::Bytes), documents(&[LEASE]));
+    let index = QuoteIndex::new(&documents, &Place::all_of(&documents), Span, toy.vocabulary());
+    let guess_after = |quoted: &str| {
+        let script = format!("<analysis>a</analysis>\n<evidence>\n<quote>{quoted}");
+        let (mut decoder, mut model) = (Decoder::new(&toy, Some(&index), SETTINGS), scripted(&toy, &script));
+        let mut tokens = decoder.take_tokens();
+        while tokens.len() < script.len() {
+            decoder.step(&model(&tokens));
+            tokens.extend(decoder.take_tokens());
+        }
+        String::from_utf8(toy.decode(&decoder.guess())).unwrap()
+    };
+    assert_eq!(guess_after("Rent is "), "");
+    assert_eq!(guess_after("but"), " never in the house.");
+}
+
+#[test]
 fn a_quote_is_never_given_twice_nor_across_documents() {
     for unit in [Sentence, Span] {
         let (_, quotes) = play(Flavour::Merged, &["Yes", "Yes"], Some(unit), SETTINGS, &quoting(&["Yes", "Yes"]));

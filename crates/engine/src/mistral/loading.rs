@@ -4,14 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use ear_model::Checkpoint;
 use mistralrs::{DeviceMapSetting, MemoryGpuConfig, Model, ModelDType, PagedAttentionMetaBuilder, TextModelBuilder};
-use sysinfo::System;
 use tokio::runtime::Runtime;
 
 use super::cache::{BLOCK, GROWTH, Layout};
 use super::staging;
 
-/// 128K tokens of documents, with room for the instructions, the question and the reply.
-const DEFAULT_CONTEXT: usize = 131_072 + 8192;
 const SHORTEST_CONTEXT: usize = 512;
 
 pub struct Loaded {
@@ -20,22 +17,12 @@ pub struct Loaded {
     pub context: usize,
 }
 
-pub fn has_gpu() -> bool {
-    mistralrs::best_device(false).is_ok_and(|device| !device.is_cpu())
-}
-
-pub fn load(runtime: &Runtime, checkpoint: &Checkpoint, max_context: Option<usize>) -> Result<Loaded, String> {
+/// The context is `wanted`; unless `is_required`, it may be less if the memory holds no more.
+pub fn load(runtime: &Runtime, checkpoint: &Checkpoint, wanted: usize, is_required: bool) -> Result<Loaded, String> {
     let config = &checkpoint.config;
-    if let Some(asked) = max_context.filter(|&asked| asked > config.positions) {
-        return Err(format!(
-            "a context of {asked} tokens was asked for, but the model has {} positions",
-            config.positions
-        ));
-    }
-    let wanted = max_context.unwrap_or(DEFAULT_CONTEXT.min(config.positions));
     // The cache grows in whole units, and refuses to grow past the last position.
     let positions = wanted.next_multiple_of(GROWTH) + GROWTH;
-    let on_gpu = has_gpu();
+    let on_gpu = ear_model::gpu().is_some();
     let folder = staging::stage(checkpoint, &staging::rewrite(config, positions)?, on_gpu)
         .map_err(|error| format!("cannot lay it out in the temporary folder: {error}"))?;
 
@@ -59,19 +46,12 @@ pub fn load(runtime: &Runtime, checkpoint: &Checkpoint, max_context: Option<usiz
         .map_err(|error| format!("{error:#}").lines().next().unwrap_or_default().to_owned())?;
 
     let bytes_per_token = config.kv_values_per_token() * size_of::<f32>();
-    let layout = if on_gpu { Layout::Paged } else { Layout::Copies { budget: free_memory() / 3 * 2, bytes_per_token } };
+    let free = ear_model::free_memory(&mistralrs::Device::Cpu);
+    let layout = if on_gpu { Layout::Paged } else { Layout::Copies { budget: free / 3 * 2, bytes_per_token } };
     let context = layout.longest_context(wanted);
-    if context < max_context.unwrap_or(SHORTEST_CONTEXT.min(wanted)) {
-        let free = free_memory() >> 20;
+    if context < if is_required { wanted } else { SHORTEST_CONTEXT.min(wanted) } {
+        let free = free >> 20;
         return Err(format!("a context of {wanted} tokens does not fit: the {free} MiB of free memory hold {context}"));
     }
     Ok(Loaded { model, layout, context })
-}
-
-fn free_memory() -> usize {
-    let mut system = System::new();
-    system.refresh_memory();
-    // A container's own count of free memory takes the page cache for used.
-    let in_container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
-    system.available_memory().min(in_container) as usize
 }

@@ -7,7 +7,7 @@ mod sequence;
 mod staging;
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use ear_core::{Token, TokenId, Vocabulary};
@@ -16,7 +16,7 @@ use mistralrs::{Model, Request};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::Sender;
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job};
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, check_cancelled, checked, lock, wanted_context};
 use cache::{Layout, Ledger, safe_length};
 use sequence::{Sequence, Signals};
 
@@ -39,9 +39,9 @@ struct Worker {
 }
 
 impl MistralEngine {
-    /// Whether this build finds a GPU on this machine.
-    pub fn has_gpu() -> bool {
-        loading::has_gpu()
+    /// Whether it honours all that the checkpoint's configuration says.
+    pub fn can_serve(checkpoint: &Checkpoint) -> bool {
+        staging::refuse_what_is_ignored(&checkpoint.config).is_ok()
     }
 
     /// Blocks, so it must not be called on an async runtime's own threads. Without `max_context`,
@@ -51,20 +51,15 @@ impl MistralEngine {
         vocabulary: &Vocabulary,
         max_context: Option<usize>,
     ) -> Result<Self, EngineError> {
-        let (tokens, rows) = (vocabulary.tokens(), checkpoint.config.vocabulary_size);
-        if tokens.len() > rows {
-            return Err(EngineError::Load(format!(
-                "the tokenizer has {} tokens, but `vocab_size` is {rows}",
-                tokens.len()
-            )));
-        }
+        let tokens = vocabulary.tokens();
+        let wanted = wanted_context(&checkpoint.config, max_context)?;
         let controls = (0..).zip(tokens).filter(|(_, token)| matches!(token, Token::Control(_))).map(|(id, _)| id);
         let filler = vocabulary.token_of(b"a").expect("every vocabulary has the ASCII letters");
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         let runtime = runtime.map_err(|error| EngineError::Load(error.to_string()))?;
         let loading::Loaded { model, layout, context } =
-            loading::load(&runtime, checkpoint, max_context).map_err(EngineError::Load)?;
+            loading::load(&runtime, checkpoint, wanted, max_context.is_some()).map_err(EngineError::Load)?;
         let worker = Worker {
             model,
             runtime: Some(runtime),
@@ -74,7 +69,14 @@ impl MistralEngine {
             filler,
         };
         worker.try_out().map_err(|error| EngineError::Load(error.to_string()))?;
-        let info = EngineInfo { name: "mistralrs", on_gpu: matches!(layout, Layout::Paged), context, concurrency: 1 };
+        let info = EngineInfo {
+            name: "mistralrs",
+            on_gpu: matches!(layout, Layout::Paged),
+            context,
+            concurrency: 1,
+            vocabulary_size: checkpoint.config.vocabulary_size,
+            memory: None,
+        };
         Ok(Self { info, worker: Mutex::new(worker), to_forget: Mutex::default() })
     }
 
@@ -94,15 +96,10 @@ impl Engine for MistralEngine {
     }
 
     fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        let (length, context) = (job.prompt.tokens.len(), self.info.context);
-        if length == 0 || length > context {
-            return Err(EngineError::Failed(format!(
-                "the prompt has {length} tokens, and the context holds {context}"
-            )));
-        }
+        self.info.check_fit(job.prompt.tokens.len(), job.prompt.tokens.len() + job.reply)?;
         let mut worker = lock(&self.worker);
         self.worker.clear_poison();
-        let result = worker.run(job, context, driver);
+        let result = worker.run(job, self.info.context, driver);
         if !job.keep || matches!(result, Err(EngineError::Failed(_))) {
             worker.clear();
         }
@@ -110,17 +107,14 @@ impl Engine for MistralEngine {
         result
     }
 
-    fn forget(&self, owner: &str) {
+    /// mistralrs cannot drop a part of its cache, so all of the owner's goes.
+    fn forget(&self, owner: &str, _document: &str) {
         let mut to_forget = lock(&self.to_forget);
         to_forget.insert(owner.to_owned());
         if let Ok(worker) = self.worker.try_lock() {
             self.release(worker, to_forget);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Worker {
@@ -225,15 +219,4 @@ impl Drop for Worker {
             runtime.shutdown_background();
         }
     }
-}
-
-fn check_cancelled(driver: &dyn Driver) -> Result<(), EngineError> {
-    if driver.is_cancelled() { Err(EngineError::Cancelled) } else { Ok(()) }
-}
-
-fn checked(logits: Vec<f32>) -> Result<Vec<f32>, EngineError> {
-    if logits.iter().any(|logit| logit.is_nan()) {
-        return Err(EngineError::Failed("its logits are not numbers; the weights are probably damaged".into()));
-    }
-    Ok(logits)
 }

@@ -60,14 +60,13 @@ pub fn rewrite(config: &ModelConfig, positions: usize) -> Result<Map<String, Val
     Ok(json)
 }
 
-fn refuse_what_is_ignored(config: &ModelConfig) -> Result<(), String> {
+pub fn refuse_what_is_ignored(config: &ModelConfig) -> Result<(), String> {
     let is_llama = config.architecture == Architecture::Llama;
     if let Some(kind) = config.rope_scaling.as_ref().map(|scaling| &scaling["rope_type"])
         && !(is_llama && kind == "llama3")
     {
         return Err(format!(
-            "config.json sets `rope_scaling` to {kind}, which the mistralrs engine would ignore; remove it, or use a \
-             checkpoint that is long without it, such as Qwen/Qwen3-4B-Instruct-2507"
+            "config.json sets `rope_scaling` to {kind}, which the mistralrs engine would ignore; use the native engine"
         ));
     }
     let is_set = |key: &&str| config.json.get(*key) == Some(&Value::Bool(true));

@@ -1,0 +1,158 @@
+//! The native engine: our own transformer, with batching, drafts, and a document's KV kept in memory and on disk.
+
+mod batcher;
+mod disk;
+mod loading;
+mod memory;
+
+use ear_core::TokenId;
+use ear_model::{KvCache, LayerKv, ModelError};
+use sha2::{Digest, Sha256};
+
+pub use loading::{NativeOptions, load_native, load_native_on};
+
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, check_cancelled, checked};
+use batcher::{Batcher, Seat};
+use disk::Disk;
+use memory::Memory;
+
+/// Tokens read in one step.
+const GPU_CHUNK: usize = 512;
+const CPU_CHUNK: usize = 384;
+/// Beside other jobs, or deep in a long prompt, a CPU takes shorter steps, so that none takes long.
+const SHORT_CHUNK: usize = 48;
+const DEEP: usize = 16_384;
+/// With the chosen token, these make one tile of the product, which costs little more than one row.
+const DRAFT_TOKENS: usize = 5;
+
+struct NativeEngine<K> {
+    info: EngineInfo,
+    fingerprint: String,
+    empty: KvCache<K>,
+    batcher: Batcher<K>,
+    memory: Memory<K>,
+    disk: Option<Disk>,
+}
+
+impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
+    fn info(&self) -> EngineInfo {
+        self.info
+    }
+
+    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let prompt = &job.prompt.tokens;
+        let length = prompt.len() + job.reply;
+        self.info.check_fit(prompt.len(), length)?;
+        // The last token is always run, for its logits.
+        let shared = job.prompt.shared.min(prompt.len() - 1);
+        let key = self.key(&job, shared);
+        let reading = self.memory.claim_reading(&key, driver)?;
+        let (room, found) = self.memory.admit(&job, length, shared, driver)?;
+        let mut kv = self.best_start(found, &key, shared)?;
+        let cached = kv.tokens();
+        driver.on_read(cached);
+
+        let seat = self.batcher.seat();
+        kv = self.read(&seat, kv, &prompt[..shared], driver)?;
+        // Also after a cancellation: a retry goes on from here.
+        let prefix = job.keep.then(|| kv.clone());
+        if let Some(prefix) = &prefix {
+            self.disk.iter().filter(|_| prefix.tokens() == shared).for_each(|disk| disk.keep(&key, &job, prefix));
+            self.memory.keep(&job, prefix.clone());
+        }
+        drop(reading);
+
+        let outcome = self.write(&seat, kv, prompt, length, driver);
+        // The prefix may not have fitted beside its own job.
+        drop(room);
+        prefix.into_iter().for_each(|prefix| self.memory.keep(&job, prefix));
+        outcome.map(|()| cached)
+    }
+
+    fn forget(&self, owner: &str, document: &str) {
+        self.memory.forget(owner, document);
+        self.disk.iter().for_each(|disk| disk.forget(owner, document));
+    }
+}
+
+impl<K: LayerKv + 'static> NativeEngine<K> {
+    fn key(&self, job: &Job, shared: usize) -> String {
+        let names = serde_json::json!([self.fingerprint, job.owner, job.documents]).to_string();
+        let tokens = job.prompt.tokens[..shared].iter().map(|token| token.to_le_bytes());
+        format!("{:x}", tokens.fold(Sha256::new_with_prefix(names), Sha256::chain_update).finalize())
+    }
+
+    fn best_start(
+        &self,
+        found: Option<(KvCache<K>, usize)>,
+        key: &str,
+        shared: usize,
+    ) -> Result<KvCache<K>, EngineError> {
+        let (mut kv, usable) = found.unwrap_or_else(|| (self.empty.clone(), 0));
+        kv.truncate(usable).map_err(ModelError::from)?;
+        let saved = self.disk.as_ref().filter(|_| usable < shared);
+        Ok(saved.and_then(|disk| disk.load(key, self.empty.clone(), shared)).unwrap_or(kv))
+    }
+
+    fn chunk(&self, seat: &Seat<K>, depth: usize) -> usize {
+        match () {
+            () if self.info.on_gpu => GPU_CHUNK,
+            () if seat.is_alone() && depth < DEEP => CPU_CHUNK,
+            () => SHORT_CHUNK,
+        }
+    }
+
+    /// Brings `kv` up to the end of `tokens`, or as far as it gets before a cancellation.
+    fn read(
+        &self,
+        seat: &Seat<K>,
+        mut kv: KvCache<K>,
+        tokens: &[TokenId],
+        driver: &mut dyn Driver,
+    ) -> Result<KvCache<K>, EngineError> {
+        while kv.tokens() < tokens.len() && !driver.is_cancelled() {
+            let chunk = &tokens[kv.tokens()..tokens.len().min(kv.tokens() + self.chunk(seat, kv.tokens()))];
+            kv = seat.step(kv, chunk, 0)?.0;
+            driver.on_read(kv.tokens());
+        }
+        Ok(kv)
+    }
+
+    /// Reads the question, then drives the reply until it ends or the sequence has `most` tokens.
+    fn write(
+        &self,
+        seat: &Seat<K>,
+        kv: KvCache<K>,
+        prompt: &[TokenId],
+        most: usize,
+        driver: &mut dyn Driver,
+    ) -> Result<(), EngineError> {
+        let mut kv = self.read(seat, kv, &prompt[..prompt.len().saturating_sub(SHORT_CHUNK)], driver)?;
+        let mut pending = prompt[kv.tokens()..].to_vec();
+        while !pending.is_empty() {
+            check_cancelled(driver)?;
+            let mut length = kv.tokens() + pending.len();
+            if length > most {
+                return Err(EngineError::Failed(format!("the reply ran past its {} tokens", most - prompt.len())));
+            }
+            let mut draft = driver.guess();
+            draft.truncate(DRAFT_TOKENS.min(most - length));
+            pending.extend(&draft);
+            let rows;
+            (kv, rows) = seat.step(kv, &pending, 1 + draft.len())?;
+            if length == prompt.len() {
+                driver.on_read(length);
+            }
+            // Each row holds only while the driver has chosen what the draft guessed.
+            for (index, logits) in rows.into_iter().enumerate() {
+                pending = driver.next_tokens(&checked(logits)?);
+                if draft.get(index).is_none_or(|&guess| pending != [guess]) {
+                    break;
+                }
+                length += 1;
+            }
+            kv.truncate(length).map_err(ModelError::from)?;
+        }
+        Ok(())
+    }
+}

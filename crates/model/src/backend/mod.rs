@@ -1,0 +1,84 @@
+//! The few operations that the transformer is written in, and their two implementations.
+
+mod plain;
+mod tuned;
+
+use std::io::{Read, Write};
+
+use candle_core::{DType, Device, Result, Tensor};
+
+pub use plain::Plain;
+pub use tuned::Tuned;
+
+/// How weights and the KV are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    F32,
+    Bf16,
+    /// Weights in 8 bits with a scale for each output; the KV in bf16.
+    Int8,
+}
+
+impl Precision {
+    pub fn bytes_per_weight(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::Bf16 => 2,
+            Self::Int8 => 1,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::Bf16 => "bf16",
+            Self::Int8 => "int8",
+        }
+    }
+}
+
+impl std::str::FromStr for Precision {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> std::result::Result<Self, Self::Err> {
+        [Self::F32, Self::Bf16, Self::Int8]
+            .into_iter()
+            .find(|known| known.name() == name)
+            .ok_or("use f32, bf16 or int8")
+    }
+}
+
+/// Activations are tensors on `device`, of `dtype`, with a row for each token.
+pub trait Backend: Send + Sync + 'static {
+    type Matrix: Send + Sync;
+    type Kv: LayerKv;
+
+    /// Names all that shows in the numbers, so that a saved KV is used only where it was made.
+    fn name(&self) -> String;
+    fn device(&self) -> &Device;
+    fn dtype(&self) -> DType;
+
+    /// Takes in weights of `[output, input]`. Small ones that matter much are kept `exact`.
+    fn matrix(&self, weight: &Tensor, exact: bool) -> Result<Self::Matrix>;
+    fn linear(&self, x: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
+    fn embed(&self, tokens: &[u32], matrix: &Self::Matrix) -> Result<Tensor>;
+    /// Over the last dimension.
+    fn rms_norm(&self, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor>;
+    /// `x` is `[token, head, dimension]`; `cos` and `sin` are `[token, dimension / 2]`.
+    fn rope(&self, x: &Tensor, cos: &Tensor, sin: &Tensor) -> Result<Tensor>;
+    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor>;
+
+    fn new_kv(&self, heads: usize, head_size: usize) -> Self::Kv;
+    /// All three are `[token, head, dimension]`, and hold so many tokens of each sequence in turn.
+    /// Adds the keys and values to their sequences, then attends causally within each.
+    fn attend(&self, qkv: [&Tensor; 3], sequences: &mut [(&mut Self::Kv, usize)]) -> Result<Tensor>;
+}
+
+/// One layer's keys and values. A clone is cheap, and shares memory with its source.
+pub trait LayerKv: Clone + Send + Sync {
+    fn bytes_per_token(&self) -> usize;
+    fn truncate(&mut self, length: usize) -> Result<()>;
+    fn write(&self, file: &mut dyn Write) -> Result<()>;
+    /// Replaces the content with `length` tokens as `write` left them.
+    fn read(&mut self, file: &mut dyn Read, length: usize) -> Result<()>;
+}

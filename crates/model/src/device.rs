@@ -1,0 +1,28 @@
+//! The GPU, and how much memory is free.
+
+use candle_core::Device;
+use sysinfo::System;
+
+/// The first GPU, if this build has code for one and the machine has it.
+pub fn gpu() -> Option<Device> {
+    // candle panics on a Mac that has no Metal device.
+    Device::new_cuda(0).ok().or_else(|| std::panic::catch_unwind(|| Device::new_metal(0).ok()).ok()?)
+}
+
+/// In bytes. A Metal device shares the machine's memory.
+pub fn free_memory(device: &Device) -> usize {
+    match device {
+        #[cfg(feature = "cuda")]
+        Device::Cuda(cuda) => {
+            _ = cuda.cuda_stream().context().bind_to_thread();
+            candle_core::cuda::cudarc::driver::result::mem_get_info().map_or(0, |(free, _)| free)
+        }
+        _ => {
+            let mut system = System::new();
+            system.refresh_memory();
+            // A container's own count of free memory takes the page cache for used.
+            let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+            system.available_memory().min(in_container.unwrap_or(u64::MAX)) as usize
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! One layer's keys and values, in blocks that are laid out for the product and shared until written to.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use super::format::Encoding;
+use super::simd::{LANES, Line};
+
+/// Tokens in a block.
+pub const BLOCK: usize = 128;
+
+/// For each head, a block holds the keys with a column for each token, then the values with a
+/// column for each dimension. Places past the end are zero.
+#[derive(Clone)]
+pub struct PackedKv {
+    pub(super) encoding: Encoding,
+    pub(super) heads: usize,
+    pub(super) head_size: usize,
+    pub(super) length: usize,
+    blocks: Vec<Arc<Vec<Line>>>,
+}
+
+impl PackedKv {
+    /// `head_size` must be even, and `encoding` not `Int8`.
+    pub fn new(encoding: Encoding, heads: usize, head_size: usize) -> Self {
+        Self { encoding, heads, head_size, length: 0, blocks: Vec::new() }
+    }
+
+    pub fn bytes_per_token(&self) -> usize {
+        self.heads * self.head_lines() * size_of::<Line>() / BLOCK
+    }
+
+    /// Both are `[token, head, dimension]`.
+    pub fn append(&mut self, keys: &[f32], values: &[f32]) {
+        let width = self.heads * self.head_size;
+        for (keys, values) in keys.chunks(width).zip(values.chunks(width)) {
+            if self.length.is_multiple_of(BLOCK) {
+                self.blocks.push(Arc::new(self.empty_block()));
+            }
+            self.set(self.length, keys, values);
+            self.length += 1;
+        }
+    }
+
+    /// Leaves no trace of what is dropped, which may be another document's.
+    pub fn truncate(&mut self, length: usize) {
+        let zeros = vec![0.0; self.heads * self.head_size];
+        self.blocks.truncate(length.div_ceil(BLOCK));
+        for position in length..self.length.min(length.next_multiple_of(BLOCK)) {
+            self.set(position, &zeros, &zeros);
+        }
+        self.length = self.length.min(length);
+    }
+
+    pub fn write(&self, file: &mut dyn Write) -> io::Result<()> {
+        self.blocks.iter().try_for_each(|block| file.write_all(bytemuck::cast_slice(block)))
+    }
+
+    /// Replaces the content with `length` tokens as `write` left them.
+    pub fn read(&mut self, file: &mut dyn Read, length: usize) -> io::Result<()> {
+        let read_block = |_| {
+            let mut block = self.empty_block();
+            file.read_exact(bytemuck::cast_slice_mut(&mut block)).map(|()| Arc::new(block))
+        };
+        self.blocks = (0..length.div_ceil(BLOCK)).map(read_block).collect::<io::Result<_>>()?;
+        self.length = length;
+        Ok(())
+    }
+
+    /// The keys and the values of one head in one block.
+    pub(super) fn tile(&self, block: usize, head: usize) -> (&[Line], &[Line]) {
+        self.blocks[block][head * self.head_lines()..][..self.head_lines()].split_at(self.key_lines())
+    }
+
+    /// Lines in a panel of keys, and in a panel of values.
+    pub(super) fn panel_strides(&self) -> (usize, usize) {
+        (self.head_size / self.encoding.per_word(), BLOCK / self.encoding.per_word())
+    }
+
+    fn key_lines(&self) -> usize {
+        BLOCK / LANES * self.panel_strides().0
+    }
+
+    fn head_lines(&self) -> usize {
+        self.key_lines() + self.head_size.div_ceil(LANES) * self.panel_strides().1
+    }
+
+    fn empty_block(&self) -> Vec<Line> {
+        vec![Line::default(); self.heads * self.head_lines()]
+    }
+
+    fn set(&mut self, position: usize, keys: &[f32], values: &[f32]) {
+        let (head_lines, key_lines, (key_stride, value_stride)) =
+            (self.head_lines(), self.key_lines(), self.panel_strides());
+        let (block, token) = (Arc::make_mut(&mut self.blocks[position / BLOCK]), position % BLOCK);
+        let sources = keys.chunks(self.head_size).zip(values.chunks(self.head_size));
+        for (head, (key, value)) in block.chunks_mut(head_lines).zip(sources) {
+            let (keys, values) = head.split_at_mut(key_lines);
+            let keys = &mut keys[token / LANES * key_stride..];
+            for (dimension, (&key, &value)) in key.iter().zip(value).enumerate() {
+                self.encoding.put(keys, token, dimension, key);
+                self.encoding.put(&mut values[dimension / LANES * value_stride..], dimension, token, value);
+            }
+        }
+    }
+}

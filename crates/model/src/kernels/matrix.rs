@@ -1,0 +1,139 @@
+//! A linear layer's weights, packed once for the product.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
+use super::SharedOutput;
+use super::format::{Encoding, pair_up};
+use super::isa::{Isa, Kernel};
+use super::product::Product;
+use super::simd::{LANES, Line, Simd};
+
+/// A task's weights stay in the second-level cache while its rows go by.
+const TASK_PANELS: usize = 4;
+const TASK_ROWS: usize = 96;
+/// Fewer weights than this, times rows, are not worth waking a thread for.
+const PARALLEL_WORK: usize = 1 << 16;
+
+pub struct PackedMatrix {
+    encoding: Encoding,
+    outputs: usize,
+    inputs: usize,
+    lines: Vec<Line>,
+    /// For `Int8`, what a step of each output is worth.
+    scales: Vec<f32>,
+}
+
+impl PackedMatrix {
+    /// `rows_at(first, count)` gives the weights of some outputs, so that the whole is never held as f32.
+    pub fn new<E: Send>(
+        [outputs, inputs]: [usize; 2],
+        encoding: Encoding,
+        rows_at: impl Fn(usize, usize) -> Result<Vec<f32>, E> + Sync,
+    ) -> Result<Self, E> {
+        let encoding = if inputs.is_multiple_of(encoding.per_word()) { encoding } else { Encoding::F32 };
+        let (panels, depth) = (outputs.div_ceil(LANES), inputs / encoding.per_word());
+        let (mut lines, mut scales) = (vec![Line::default(); panels * depth], vec![1.0; panels * LANES]);
+        let parts = lines.par_chunks_mut(depth).zip(scales.par_chunks_mut(LANES)).enumerate();
+        parts.try_for_each(|(number, (panel, scales))| {
+            let rows = rows_at(number * LANES, LANES.min(outputs - number * LANES))?;
+            for (column, (row, scale)) in rows.chunks(inputs).zip(scales).enumerate() {
+                if encoding == Encoding::Int8 {
+                    // Unlike `max`, this lets NaN through, so that damaged weights are still found.
+                    let largest = row.iter().map(|value| value.abs()).max_by(f32::total_cmp).unwrap_or(0.0);
+                    *scale = largest / 127.0 + f32::MIN_POSITIVE;
+                }
+                let step = scale.recip();
+                row.iter().enumerate().for_each(|(depth, value)| encoding.put(panel, column, depth, value * step));
+            }
+            Ok(())
+        })?;
+        Ok(Self { encoding, outputs, inputs, lines, scales })
+    }
+
+    pub fn shape(&self) -> [usize; 2] {
+        [self.outputs, self.inputs]
+    }
+
+    /// The weights of one output: a token's embedding.
+    pub fn row(&self, output: usize) -> impl Iterator<Item = f32> {
+        let panel = &self.lines[output / LANES * self.depth()..];
+        (0..self.inputs).map(move |depth| self.encoding.get(panel, output, depth) * self.scales[output])
+    }
+
+    /// Each row of `x` times the weights.
+    pub fn apply(&self, isa: Isa, x: &[f32]) -> Vec<f32> {
+        let (rows, panels) = (x.len() / self.inputs, self.outputs.div_ceil(LANES));
+        let mut x = Cow::Borrowed(x);
+        if self.encoding == Encoding::Bf16 && isa.has_dot() {
+            x.to_mut().par_chunks_mut(self.inputs).with_min_len(16).for_each(|row| isa.run(PairUp(row)));
+        }
+        let width = panels * LANES;
+        let mut result = Vec::with_capacity(rows * width);
+        let out = SharedOutput(result.as_mut_ptr());
+
+        // Smaller tasks share out evenly when there are few rows.
+        let task_panels = if rows > TASK_ROWS / 4 { TASK_PANELS } else { 2 };
+        let row_blocks = rows.div_ceil(TASK_ROWS);
+        let tasks = panels.div_ceil(task_panels) * row_blocks;
+        let together = if rows * self.inputs * self.outputs < PARALLEL_WORK { tasks.max(1) } else { 1 };
+        (0..tasks).into_par_iter().with_min_len(together).with_max_len(together).for_each(|task| {
+            let (row, panel) = (task % row_blocks * TASK_ROWS, task / row_blocks * task_panels);
+            let product = Product {
+                left: &x[row * self.inputs..],
+                left_stride: self.inputs,
+                rows: TASK_ROWS.min(rows - row),
+                right: &self.lines[panel * self.depth()..],
+                encoding: self.encoding,
+                panel_stride: self.depth(),
+                lines: self.depth(),
+                panels: task_panels.min(panels - panel),
+                out: out.at(row * width + panel * LANES),
+                out_stride: width,
+                accumulate: false,
+            };
+            isa.run(Task { product, scales: &self.scales[panel * LANES..] });
+        });
+        // SAFETY: the tasks have written every row of every panel.
+        unsafe { result.set_len(rows * width) };
+        if width > self.outputs {
+            result = result.chunks(width).flat_map(|row| &row[..self.outputs]).copied().collect();
+        }
+        result
+    }
+
+    fn depth(&self) -> usize {
+        self.inputs / self.encoding.per_word()
+    }
+}
+
+struct Task<'a> {
+    product: Product<'a>,
+    scales: &'a [f32],
+}
+
+impl Kernel for Task<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Product { out, out_stride, rows, panels, encoding, .. } = self.product;
+        // SAFETY: each task has its own rectangle of the result, and the product fills it.
+        unsafe { self.product.run(simd) };
+        if encoding == Encoding::Int8 {
+            for row in 0..rows {
+                // SAFETY: as above.
+                let values = unsafe { std::slice::from_raw_parts_mut(out.add(row * out_stride), panels * LANES) };
+                values.iter_mut().zip(self.scales).for_each(|(value, scale)| *value *= scale);
+            }
+        }
+    }
+}
+
+struct PairUp<'a>(&'a mut [f32]);
+
+impl Kernel for PairUp<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        pair_up(self.0);
+    }
+}

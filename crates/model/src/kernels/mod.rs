@@ -1,0 +1,43 @@
+//! The tuned CPU kernels. Each has a twin in `backend/plain.rs`, which is its oracle.
+//!
+//! Every output is summed in one fixed order, whatever else is in the batch. So batching, forced
+//! tokens, drafts and cached prefixes change no bit of a sequence's logits.
+
+// Vector intrinsics, and threads that write disjoint columns of one buffer.
+#![allow(unsafe_code)]
+// Constant bounds over arrays of registers: closures would lose the caller's target features.
+#![allow(clippy::needless_range_loop)]
+
+mod attention;
+mod elementwise;
+mod format;
+mod isa;
+mod kv;
+mod matrix;
+mod product;
+mod simd;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use attention::attend;
+pub use elementwise::{rms_norm, rope, swiglu};
+pub use format::Encoding;
+pub use isa::Isa;
+pub use kv::PackedKv;
+pub use matrix::PackedMatrix;
+
+/// A buffer that several tasks write to, each in its own part.
+#[derive(Clone, Copy)]
+struct SharedOutput(*mut f32);
+
+// SAFETY: the tasks that share one write disjoint elements, and end before the buffer is read.
+unsafe impl Send for SharedOutput {}
+unsafe impl Sync for SharedOutput {}
+
+impl SharedOutput {
+    fn at(self, offset: usize) -> *mut f32 {
+        self.0.wrapping_add(offset)
+    }
+}

@@ -1,0 +1,108 @@
+//! The native engine's own promises: drafts, batches, and the bounds of its caches.
+
+use std::path::{Path, PathBuf};
+
+use ear_core::Prompt;
+use ear_engine::{Engine, EngineError, NativeOptions};
+
+use crate::support::*;
+
+/// Of the tiny model in bf16: keys and values, in two layers of two heads of sixteen.
+const BYTES_PER_TOKEN: usize = 256;
+
+fn prompt(seed: u64) -> Prompt {
+    Prompt { tokens: random_tokens(seed, 1010), shared: 1000 }
+}
+
+/// Whether document number `seed` was found cached.
+fn was_cached(engine: &dyn Engine, seed: u64) -> bool {
+    Script::default().run(engine, &prompt(seed), "a", &seed.to_string()).unwrap() == 1000
+}
+
+fn on_disk(folder: &Path, documents: usize) -> NativeOptions {
+    let mut options = NativeOptions::default();
+    options.kv_disk = Some((folder.to_owned(), (documents * 1200 * BYTES_PER_TOKEN) as u64));
+    options
+}
+
+fn files(folder: &Path) -> Vec<PathBuf> {
+    std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn drafts_save_steps_and_change_no_bit() {
+    let engine = native(&Tiny::dense(), &NativeOptions::default());
+    let run = |foresight| {
+        let mut script = Script { foresight, ..Script::writing(&random_tokens(2, 200)) };
+        script.run(&*engine, &prompt(1), "a", "doc").unwrap();
+        (script.logits, script.steps.get())
+    };
+    let (expected, steps) = run(None);
+    for right in [0, 1, 3, 20] {
+        let (logits, drafted_steps) = run(Some(right));
+        assert!(logits == expected, "{right}");
+        assert!(drafted_steps * (1 + right.min(2)) <= steps + steps / 8, "{right}: {drafted_steps} of {steps}");
+    }
+}
+
+#[test]
+fn jobs_that_arrive_together_read_their_document_once_and_change_no_bit() {
+    let engine = native(&Tiny::mixture(), &NativeOptions::default());
+    let run = |number, owner| {
+        let mut script = Script::writing(&random_tokens(number, 100));
+        (script.run(&*engine, &prompt(1), owner, "doc").unwrap(), script.logits)
+    };
+    let together = in_parallel(6, |number| run(number, "a"));
+    assert_eq!(together.iter().map(|(cached, _)| cached).sum::<usize>(), 5000);
+    assert!((0..).zip(together).all(|(number, (_, logits))| logits == run(number, "b").1));
+}
+
+#[test]
+fn memory_drops_the_least_recently_used_and_refuses_what_cannot_fit() {
+    let mut options = NativeOptions::default();
+    // Three documents, and a running job.
+    options.kv_memory = Some(4600 * BYTES_PER_TOKEN);
+    let engine = native(&Tiny::dense(), &options);
+    let hits = [1, 2, 3, 1, 4, 1, 3, 2].map(|seed| was_cached(&*engine, seed));
+    assert_eq!(hits, [false, false, false, true, false, true, true, false]);
+    assert!(in_parallel(8, |seed| was_cached(&*engine, 10 + seed)).iter().all(|hit| !hit), "jobs wait for room");
+
+    let long = Prompt { tokens: random_tokens(1, 9000), shared: 0 };
+    let refusal = Script::default().run(&*engine, &long, "a", "doc");
+    assert!(matches!(refusal, Err(EngineError::OutOfMemory { tokens: 9000, .. })));
+}
+
+#[test]
+fn the_disk_drops_the_least_recently_used_and_what_is_forgotten() {
+    let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
+    let restarted = || native(&model, &on_disk(folder.path(), 2));
+    assert_eq!(
+        [1, 2, 1, 3, 1, 2].map(|seed| was_cached(&*restarted(), seed)),
+        [false, false, true, false, true, false]
+    );
+    assert_eq!(files(folder.path()).len(), 2);
+
+    restarted().forget("b", "1");
+    restarted().forget("a", "2");
+    assert_eq!([1, 2].map(|seed| was_cached(&*restarted(), seed)), [true, false]);
+}
+
+#[test]
+fn a_damaged_or_stale_file_is_read_again() {
+    let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
+    let run = |model: &Tiny| {
+        let mut script = Script::default();
+        (script.run(&*native(model, &on_disk(folder.path(), 9)), &prompt(1), "a", "doc").unwrap(), script.logits)
+    };
+    let (_, expected) = run(&model);
+    let file = files(folder.path()).remove(0);
+    let whole = std::fs::read(&file).unwrap();
+    let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
+    let longer = [&whole[..], b"x"].concat();
+    for damaged in [vec![], whole[..whole.len() / 2].to_vec(), flipped(20), flipped(whole.len() / 2), longer] {
+        std::fs::write(&file, damaged).unwrap();
+        assert!(run(&model) == (0, expected.clone()));
+        assert!(run(&model) == (1000, expected.clone()));
+    }
+    assert_eq!(run(&model.with("config.json", serde_json::json!({"rope_theta": 500}))).0, 0);
+}

@@ -1,0 +1,90 @@
+//! Drives an engine directly, with fixed tokens.
+
+use std::collections::VecDeque;
+
+use ear_core::{Prompt, TokenId};
+use ear_engine::{Driver, Engine, EngineError, Job, NativeOptions};
+use ear_model::{Checkpoint, Precision};
+
+use super::Tiny;
+
+#[derive(Default)]
+pub struct Script {
+    /// What is added after each call for tokens.
+    pub batches: VecDeque<Vec<TokenId>>,
+    /// How many tokens a guess has right before a wrong one.
+    pub foresight: Option<usize>,
+    pub cancel_after_reading: Option<usize>,
+    pub progress: Vec<usize>,
+    pub logits: Vec<Vec<f32>>,
+    /// Guesses are asked for once a step.
+    pub steps: std::cell::Cell<usize>,
+}
+
+impl Script {
+    /// Mostly one token at a time, and now and then three, as if two were forced.
+    pub fn writing(tokens: &[TokenId]) -> Self {
+        let batches = tokens.chunks(11).flat_map(|run| {
+            let (single, forced) = run.split_at(run.len().saturating_sub(3));
+            single.chunks(1).chain([forced])
+        });
+        Self { batches: batches.map(Vec::from).collect(), ..Self::default() }
+    }
+
+    /// Returns how many tokens were cached.
+    pub fn run(
+        &mut self,
+        engine: &dyn Engine,
+        prompt: &Prompt,
+        owner: &str,
+        document: &str,
+    ) -> Result<usize, EngineError> {
+        let reply = self.batches.iter().map(Vec::len).sum();
+        engine.run(Job { prompt, reply, owner, documents: &[document.to_owned()], keep: true }, self)
+    }
+}
+
+impl Driver for Script {
+    fn is_cancelled(&self) -> bool {
+        self.cancel_after_reading.is_some_and(|limit| self.progress.last() >= Some(&limit))
+    }
+
+    fn on_read(&mut self, tokens: usize) {
+        self.progress.push(tokens);
+    }
+
+    fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId> {
+        self.logits.push(logits.to_vec());
+        self.batches.pop_front().unwrap_or_default()
+    }
+
+    fn guess(&self) -> Vec<TokenId> {
+        self.steps.set(self.steps.get() + 1);
+        let coming = |right| self.batches.iter().flatten().copied().take(right).chain([300, 301]).collect();
+        self.foresight.map_or_else(Vec::new, coming)
+    }
+}
+
+pub fn in_f32() -> NativeOptions {
+    let mut options = NativeOptions::default();
+    options.precision = Precision::F32;
+    options
+}
+
+pub fn native(model: &Tiny, options: &NativeOptions) -> Box<dyn Engine> {
+    let backend = ear_model::Tuned::new(options.precision).unwrap();
+    ear_engine::load_native_on(backend, &Checkpoint::open(model.name()).unwrap(), options).unwrap()
+}
+
+pub fn random_tokens(seed: u64, length: usize) -> Vec<TokenId> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    (0..length).map(|_| random.u32(..256)).collect()
+}
+
+pub fn in_parallel<T: Send>(count: u64, work: impl Fn(u64) -> T + Sync) -> Vec<T> {
+    std::thread::scope(|scope| {
+        let work = &work;
+        let threads: Vec<_> = (0..count).map(|number| scope.spawn(move || work(number))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}

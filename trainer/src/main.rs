@@ -1,0 +1,21 @@
+//! `ear-trainer`: measures models.
+
+mod perplexity;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(version, about)]
+enum Command {
+    /// How well a model predicts a text, with no chat template
+    Perplexity(perplexity::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Perplexity(options) => perplexity::run(&options),
+    };
+    result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
