@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use anyhow::Context;
 use clap::Parser;
+use ear_benchmarks::short;
 use ear_core::{Document, QuoteUnit, Tokenizer};
 use ear_model::ModelTokenizer;
 use peak_alloc::PeakAlloc;
@@ -96,10 +97,8 @@ fn milliseconds<T>(work: impl FnOnce() -> T) -> f64 {
     started.elapsed().as_secs_f64() * 1e3
 }
 
-fn median(mut run: impl FnMut() -> f64) -> f64 {
-    let mut results: [f64; RUNS] = std::array::from_fn(|_| run());
-    results.sort_by(f64::total_cmp);
-    results[RUNS / 2]
+fn median(run: impl FnMut() -> f64) -> f64 {
+    ear_benchmarks::median(std::iter::repeat_with(run).take(RUNS))
 }
 
 fn with_peak_megabytes<T>(work: impl FnOnce() -> T) -> (T, f64) {
@@ -107,9 +106,4 @@ fn with_peak_megabytes<T>(work: impl FnOnce() -> T) -> (T, f64) {
     let before = HEAP.current_usage();
     let result = work();
     (result, HEAP.peak_usage().saturating_sub(before) as f64 / 1e6)
-}
-
-/// At least two significant digits.
-fn short(value: f64) -> String {
-    format!("{value:.*}", (1.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)
 }

@@ -95,7 +95,12 @@ impl Product<'_> {
         let parts = if UNPACK == AS_PAIRS { 1 } else { UNPACK };
         // SAFETY: the tile lies within the bounds that `run` checked or was promised.
         unsafe {
-            let left = self.left.as_ptr().add(row * self.left_stride);
+            let mut left = [self.left.as_ptr(); ROWS];
+            for r in 0..ROWS {
+                left[r] = left[r].add((row + r) * self.left_stride);
+            }
+            // Else the compiler works each row's address out anew, in the innermost loop.
+            let left = std::hint::black_box(left);
             let right = self.right.as_ptr().add(panel * self.panel_stride);
             let out = self.out.add(row * self.out_stride + panel * LANES);
             let mut sums = [[simd.splat(0.0); PANELS]; ROWS];
@@ -122,7 +127,7 @@ impl Product<'_> {
                         };
                     }
                     for r in 0..ROWS {
-                        let value = simd.splat(*left.add(r * self.left_stride + line * parts + part));
+                        let value = simd.splat(*left[r].add(line * parts + part));
                         for p in 0..PANELS {
                             sums[r][p] = match UNPACK {
                                 AS_PAIRS => simd.dot_pairs(value, weights[p], sums[r][p]),

@@ -1,0 +1,83 @@
+//! Reading speed at length, on a real model's shape with few layers and random weights.
+
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use candle_core::{Device, Tensor};
+use clap::Args;
+use ear_benchmarks::short;
+use ear_model::{ModelConfig, Precision, Segment, Transformer, Tuned, Weights};
+use pulp::{Arch, Simd, WithSimd};
+
+#[derive(Args)]
+pub struct Options {
+    /// A dense model's config.json
+    config: PathBuf,
+    /// The layers that are run; rates are scaled to all of the model's
+    #[arg(long, default_value_t = 1)]
+    layers: usize,
+    #[arg(long, value_delimiter = ',', default_value = "8192,32768,131072")]
+    tokens: Vec<usize>,
+    /// As the engine reads
+    #[arg(long, default_value_t = 384)]
+    chunk: usize,
+    #[arg(long, default_value_t = 2)]
+    threads: usize,
+}
+
+/// Counts the weights of the layers.
+struct Random(usize);
+
+impl Weights for Random {
+    fn tensor(&mut self, name: &str, shape: &[usize]) -> candle_core::Result<Tensor> {
+        self.0 += if name.contains("layers") { shape.iter().product() } else { 0 };
+        Tensor::randn(if shape.len() == 1 { 1_f32 } else { 0.0 }, 0.02, shape, &Device::Cpu)
+    }
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    rayon::ThreadPoolBuilder::new().num_threads(options.threads).use_current_thread().build_global()?;
+    let mut config = ModelConfig::read(&options.config)?;
+    let share = options.layers as f64 / config.layers as f64;
+    (config.layers, config.vocabulary_size) = (options.layers, 1000);
+    let (mut weights, attention_width) = (Random(0), config.layers * config.heads * config.head_size);
+    let model = Transformer::new(Tuned::new(Precision::Bf16)?, config, &mut weights)?;
+    let limit: f64 = rayon::broadcast(|_| Arch::new().dispatch(MultiplyAdds)).iter().sum();
+
+    println!("The limit is {} GFLOP/s: f32 multiply-adds on registers alone.\n", short(limit / 1e9));
+    println!("| Tokens | Tokens a second | At the limit | Share |\n|--:|--:|--:|--:|");
+    let (mut kv, started) = (model.new_kv(), Instant::now());
+    for &length in &options.tokens {
+        while kv.tokens() < length {
+            let tokens: Vec<u32> = (kv.tokens()..length).take(options.chunk).map(|_| fastrand::u32(..1000)).collect();
+            model.forward(&mut [Segment { tokens: &tokens, kv: &mut kv, logits: 0 }])?;
+        }
+        let rate = kv.tokens() as f64 / started.elapsed().as_secs_f64() * share;
+        // A token scores and mixes half of the others, on average.
+        let best = limit / (2 * weights.0 + 2 * kv.tokens() * attention_width) as f64 * share;
+        println!("| {} | {} | {} | {:.0}% |", kv.tokens(), short(rate), short(best), 100.0 * rate / best);
+    }
+    Ok(())
+}
+
+/// Floating-point operations a second on one core.
+struct MultiplyAdds;
+
+impl WithSimd for MultiplyAdds {
+    type Output = f64;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> f64 {
+        const TURNS: usize = 500_000_000;
+        let (factor, mut sums) = (simd.splat_f32s(black_box(0.5)), black_box([simd.splat_f32s(1.0); 12]));
+        let started = Instant::now();
+        for _ in 0..TURNS {
+            for sum in &mut sums {
+                *sum = simd.mul_add_e_f32s(factor, factor, *sum);
+            }
+        }
+        let operations = 2 * TURNS * size_of_val(&black_box(sums)) / size_of::<f32>();
+        operations as f64 / started.elapsed().as_secs_f64()
+    }
+}
