@@ -5,9 +5,12 @@ import argparse
 import json
 import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+AT_ONCE = 6
 
 
 @dataclass
@@ -60,8 +63,9 @@ def main() -> None:
     has_quote: list[bool] = []
     has_answer: list[bool] = []
     answered: list[bool] = []
-    for question in read_questions(options.file, options.count):
-        reply = ask(options.url, question, options.settings)
+    questions = read_questions(options.file, options.count)
+    replies = ThreadPoolExecutor(AT_ONCE).map(lambda question: ask(options.url, question, options.settings), questions)
+    for question, reply in zip(questions, replies, strict=True):
         print(json.dumps(reply, ensure_ascii=False), file=sys.stderr)
         real = [quote["text"] for quote in reply["evidence"] if quote["location"]]
         verbatim += [is_verbatim(quote, question.context) for quote in reply["evidence"]]

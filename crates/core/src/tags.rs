@@ -45,7 +45,7 @@ impl Stage {
     /// How other stages' tags begin, if spelling one means that this stage is over.
     pub(crate) fn skips(self) -> &'static [&'static str] {
         match self {
-            Self::Analysis | Self::Reasoning => &["<evidence", "<quote", "<reason", "<answer"],
+            Self::Analysis | Self::Reasoning | Self::Answer => &["<evidence", "<quote", "<reason", "<answer"],
             _ => &[],
         }
     }

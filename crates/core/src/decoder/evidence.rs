@@ -64,7 +64,7 @@ impl<'a> Decoder<'a> {
         self.write(&self.tags.open_quote.clone());
         self.state = match &self.quoter {
             Some(quoter) => State::Copying(Copying::new(quoter.index.root())),
-            None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence)),
+            None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence, self.quoted_angle)),
         };
     }
 
@@ -141,6 +141,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn close_quote(&mut self, end: Cursor, tag_written: usize) {
+        self.quoted_angle |= self.quoter.as_ref().is_some_and(|quoter| quoter.index.written(end).contains(&b'<'));
         let place = self.quoter.as_mut().and_then(|quoter| quoter.give(end));
         self.write(&self.tags.close_quote.clone()[tag_written..]);
         self.add_quote(DraftQuote::Placed(place.expect("a quote is closed only where one can end")));

@@ -52,6 +52,8 @@ pub struct Decoder<'a> {
     stage: Stage,
     /// The token count at which the current stage is closed.
     deadline: usize,
+    /// Whether any quote holds a `<`.
+    quoted_angle: bool,
     untaken: Vec<TokenId>,
     events: Vec<Event>,
     draft: Draft,
@@ -74,6 +76,7 @@ impl<'a> Decoder<'a> {
             state: State::Done,
             stage,
             deadline: 0,
+            quoted_angle: false,
             untaken: Vec::new(),
             events: Vec::new(),
             draft: Draft::default(),
@@ -156,7 +159,7 @@ impl<'a> Decoder<'a> {
         self.events.push(Event::Stage(stage));
         match stage {
             Stage::Evidence => self.offer_quote(),
-            _ => self.state = State::Prose(Prose::new(self.tokenizer, stage)),
+            _ => self.state = State::Prose(Prose::new(self.tokenizer, stage, self.quoted_angle)),
         }
     }
 
@@ -212,7 +215,10 @@ impl<'a> Decoder<'a> {
         self.write(closing);
         let text = prose.text().to_owned();
         let (field, next) = match self.stage {
-            Stage::Evidence => return self.add_quote(DraftQuote::Typed(text)),
+            Stage::Evidence => {
+                self.quoted_angle |= text.contains('<');
+                return self.add_quote(DraftQuote::Typed(text));
+            }
             Stage::Thinking => (&mut self.draft.thinking, Some(Stage::Analysis)),
             Stage::Analysis => (&mut self.draft.analysis, Some(Stage::Evidence)),
             Stage::Reasoning => (&mut self.draft.reasoning, Some(Stage::Answer)),

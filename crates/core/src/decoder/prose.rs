@@ -31,14 +31,15 @@ pub struct Prose<'a> {
 }
 
 impl<'a> Prose<'a> {
-    /// The text of `stage`; in the evidence stage, one free quote.
-    pub fn new(tokenizer: &'a dyn Tokenizer, stage: Stage) -> Self {
+    /// The text of `stage`; in the evidence stage, one free quote. Once the evidence holds a `<`,
+    /// the text may be speaking of it, and only its own closing tag ends it.
+    pub fn new(tokenizer: &'a dyn Tokenizer, stage: Stage, quoted_angle: bool) -> Self {
         let closing = if stage == Stage::Evidence { CLOSE_QUOTE } else { stage.closing() };
         let tag_token = tokenizer.vocabulary().control(closing[0]);
         let mut exits = Vec::new();
         if tag_token.is_none() {
             exits.push(closing[0].trim_end_matches('>'));
-            exits.extend(stage.skips());
+            exits.extend(stage.skips().iter().filter(|_| !quoted_angle));
         }
         let required = matches!(stage, Stage::Evidence | Stage::Answer) || exits.len() > 1;
         Self { tokenizer, closing, tag_token, exits, required, bytes: Vec::new(), tokens: Vec::new(), released: 0 }
@@ -55,7 +56,6 @@ impl<'a> Prose<'a> {
                 return legal;
             }
         } else if self.required && self.whole_characters().trim().is_empty() {
-            // A quote or an answer may well start with `<`.
             let tag_starts: &[&[u8]] =
                 if self.exits.len() > 1 { &[b"</", b" </", b"<", b" <"] } else { &[b"</", b" </"] };
             legal.banned.extend(tag_starts.iter().filter_map(|start| vocabulary.token_of(start)));

@@ -175,6 +175,18 @@ fn skipping_ahead_to_a_later_tag_closes_the_stage() {
 }
 
 #[test]
+fn an_answer_holds_markup_only_if_its_evidence_does() {
+    let answer = |quote: &str, answer: &str| {
+        play(Flavour::Merged, &[quote], Some(Sentence), SETTINGS, &transcript("a", &[quote], "b", answer))
+            .0
+            .draft
+            .answer
+    };
+    assert_eq!(answer("It is 5%.", "5% <quote>It is 6%.</quote>"), "5%");
+    assert_eq!(answer("It is <5%.", "<5% <quote>"), "<5% <quote>");
+}
+
+#[test]
 fn a_loop_closes_its_stage() {
     let script = transcript(&"so on ".repeat(20), &["Rent is 900 euros."], "", "x");
     let (run, _) = play(Flavour::Bytes, &[LEASE], Some(Sentence), SETTINGS, &script);
