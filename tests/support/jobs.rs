@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use ear_core::{Prompt, TokenId};
-use ear_engine::{Driver, Engine, EngineError, Job, NativeOptions};
+use ear_engine::{Driver, Engine, EngineError, Job, Keep, NativeOptions};
 use ear_model::{Checkpoint, Precision};
 
 use super::Tiny;
@@ -40,7 +40,7 @@ impl Script {
         document: &str,
     ) -> Result<usize, EngineError> {
         let reply = self.batches.iter().map(Vec::len).sum();
-        engine.run(Job { prompt, reply, owner, documents: &[document.to_owned()], keep: true }, self)
+        engine.run(Job { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo }, self)
     }
 }
 

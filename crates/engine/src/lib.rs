@@ -99,8 +99,15 @@ pub struct Job<'a> {
     pub owner: &'a str,
     /// The ids under which the prompt's KV is forgotten.
     pub documents: &'a [String],
-    /// Whether the prompt's KV may outlive the job.
-    pub keep: bool,
+    pub keep: Keep,
+}
+
+/// Where the KV of a prompt's documents may outlive its job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    Nowhere,
+    InMemory,
+    OnDiskToo,
 }
 
 /// The caller's side of a job.

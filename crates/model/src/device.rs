@@ -13,16 +13,17 @@ pub fn gpu() -> Option<Device> {
 pub fn free_memory(device: &Device) -> usize {
     match device {
         #[cfg(feature = "cuda")]
-        Device::Cuda(cuda) => {
-            _ = cuda.cuda_stream().context().bind_to_thread();
-            candle_core::cuda::cudarc::driver::result::mem_get_info().map_or(0, |(free, _)| free)
-        }
-        _ => {
-            let mut system = System::new();
-            system.refresh_memory();
-            // A container's own count of free memory takes the page cache for used.
-            let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-            system.available_memory().min(in_container.unwrap_or(u64::MAX)) as usize
-        }
+        Device::Cuda(cuda) => cuda.cuda_stream().context().mem_get_info().map_or(0, |(free, _)| free),
+        Device::Cpu | Device::Metal(_) => free_main_memory(),
+        #[cfg(not(feature = "cuda"))]
+        Device::Cuda(_) => 0,
     }
+}
+
+fn free_main_memory() -> usize {
+    let mut system = System::new();
+    system.refresh_memory();
+    // A container's own count of free memory takes the page cache for used.
+    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(in_container.unwrap_or(u64::MAX)) as usize
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ear_core::{Decoder, Document, DraftQuote, Event, Settings, TokenId};
-use ear_engine::{Driver, Job};
+use ear_engine::{Driver, Job, Keep};
 
 use super::{Prepared, warnings};
 use crate::api::{self, Answer, Evidence, Reading, ReadingMode, StreamEvent, Timings, Usage};
@@ -60,7 +60,12 @@ impl Prepared {
             reply: prompt_tokens + settings.max_tokens - prompt.tokens.len(),
             owner: self.owner.as_str(),
             documents: &self.document_ids(),
-            keep: question.store,
+            keep: match question.store {
+                false => Keep::Nowhere,
+                // Passages chosen for one question would only push whole documents off the disk.
+                true if self.reading.tokens_read < self.tokens_total => Keep::InMemory,
+                true => Keep::OnDiskToo,
+            },
         };
         let cached_tokens = model.engine.run(job, &mut run)?;
         let finished = Instant::now();

@@ -19,8 +19,8 @@ pub struct Options {
     layers: usize,
     #[arg(long, value_delimiter = ',', default_value = "8192,32768,131072")]
     tokens: Vec<usize>,
-    /// As the engine reads
-    #[arg(long, default_value_t = 384)]
+    /// Tokens in a step; the default is the engine's, deep in a prompt
+    #[arg(long, default_value_t = 48)]
     chunk: usize,
     #[arg(long, default_value_t = 2)]
     threads: usize,

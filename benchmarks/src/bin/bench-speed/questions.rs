@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use ear_core::*;
-use ear_engine::{Driver, Engine, EngineError, Framing, Job};
+use ear_engine::{Driver, Engine, EngineError, Framing, Job, Keep};
 use ear_model::{ChatTemplate, Checkpoint, ModelTokenizer};
 use serde_json::Value;
 
@@ -59,7 +59,7 @@ impl Reader {
                     time: &mut time,
                 };
                 engine.run(
-                    Job { prompt: &prompt, reply: 2048, owner: "benchmark", documents: &[], keep: true },
+                    Job { prompt: &prompt, reply: 2048, owner: "benchmark", documents: &[], keep: Keep::InMemory },
                     &mut driver,
                 )?;
             }
@@ -76,7 +76,7 @@ impl Reader {
     ) -> Result<[f64; 3], EngineError> {
         let ask = |engine: &dyn Engine, number: usize| {
             let question = &self.questions[number % self.questions.len()];
-            workloads::time(engine, &self.prompt(question, 1), 0, true).map(|[seconds, _]| seconds)
+            workloads::time(engine, &self.prompt(question, 1), 0, Keep::OnDiskToo).map(|[seconds, _]| seconds)
         };
         let (first, second) = (ask(&*engine, 0)?, ask(&*engine, 1)?);
         drop(engine);

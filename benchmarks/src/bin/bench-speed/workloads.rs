@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ear_core::{Prompt, TokenId};
-use ear_engine::{Driver, Engine, EngineError, Job};
+use ear_engine::{Driver, Engine, EngineError, Job, Keep};
 
 pub const PROMPT_TOKENS: usize = 2048;
 pub const WRITTEN_TOKENS: usize = 128;
@@ -34,7 +34,7 @@ fn random_tokens(length: usize) -> Vec<TokenId> {
 }
 
 /// Seconds to the first logits, and from there to the end.
-pub fn time(engine: &dyn Engine, prompt: &Prompt, reply: usize, keep: bool) -> Result<[f64; 2], EngineError> {
+pub fn time(engine: &dyn Engine, prompt: &Prompt, reply: usize, keep: Keep) -> Result<[f64; 2], EngineError> {
     let (started, mut driver) = (Instant::now(), Greedy { left: reply, first_logits: None });
     engine.run(Job { prompt, reply, owner: "benchmark", documents: &[], keep }, &mut driver)?;
     let first = driver.first_logits.unwrap_or(started);
@@ -44,7 +44,7 @@ pub fn time(engine: &dyn Engine, prompt: &Prompt, reply: usize, keep: bool) -> R
 /// Tokens a second of each. No part of the prompt is shared, so mistralrs reads it in few steps.
 pub fn read_and_write(engine: &dyn Engine) -> Result<[f64; 2], EngineError> {
     let [reading, writing] =
-        time(engine, &Prompt { tokens: random_tokens(PROMPT_TOKENS), shared: 0 }, WRITTEN_TOKENS, false)?;
+        time(engine, &Prompt { tokens: random_tokens(PROMPT_TOKENS), shared: 0 }, WRITTEN_TOKENS, Keep::Nowhere)?;
     Ok([PROMPT_TOKENS as f64 / reading, WRITTEN_TOKENS as f64 / writing])
 }
 
@@ -54,15 +54,15 @@ pub fn six_sequences(engine: &dyn Engine) -> Result<[f64; 2], EngineError> {
     let document: Vec<TokenId> = (100..).take(PROMPT_TOKENS).collect();
     let prompts =
         [(); 6].map(|()| Prompt { tokens: [document.clone(), random_tokens(1)].concat(), shared: PROMPT_TOKENS });
-    time(engine, &prompts[0], 0, true)?;
+    time(engine, &prompts[0], 0, Keep::InMemory)?;
     let rate = |started: Instant| (prompts.len() * EACH) as f64 / started.elapsed().as_secs_f64();
 
     let started = Instant::now();
     std::thread::scope(|scope| {
-        let threads = prompts.each_ref().map(|prompt| scope.spawn(|| time(engine, prompt, EACH, true)));
+        let threads = prompts.each_ref().map(|prompt| scope.spawn(|| time(engine, prompt, EACH, Keep::InMemory)));
         threads.into_iter().try_for_each(|thread| thread.join().expect("a sequence panicked").map(drop))
     })?;
     let (together, started) = (rate(started), Instant::now());
-    prompts.iter().try_for_each(|prompt| time(engine, prompt, EACH, true).map(drop))?;
+    prompts.iter().try_for_each(|prompt| time(engine, prompt, EACH, Keep::InMemory).map(drop))?;
     Ok([together, rate(started)])
 }

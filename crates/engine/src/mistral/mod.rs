@@ -16,7 +16,7 @@ use mistralrs::{Model, Request};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::Sender;
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, check_cancelled, checked, lock, wanted_context};
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, lock, wanted_context};
 use cache::{Layout, Ledger, safe_length};
 use sequence::{Sequence, Signals};
 
@@ -100,7 +100,7 @@ impl Engine for MistralEngine {
         let mut worker = lock(&self.worker);
         self.worker.clear_poison();
         let result = worker.run(job, self.info.context, driver);
-        if !job.keep || matches!(result, Err(EngineError::Failed(_))) {
+        if job.keep == Keep::Nowhere || matches!(result, Err(EngineError::Failed(_))) {
             worker.clear();
         }
         self.release(worker, lock(&self.to_forget));

@@ -14,6 +14,9 @@ const PATIENCE: Duration = Duration::from_millis(100);
 /// KV is allocated in blocks, so each sequence counts for this many tokens more than it has.
 pub const SLACK: usize = 128;
 
+/// A cached KV, and how many of its tokens the prompt starts with.
+pub type Hit<K> = (KvCache<K>, usize);
+
 struct Prefix<K> {
     owner: String,
     documents: Vec<String>,
@@ -62,7 +65,7 @@ impl<K: LayerKv> Memory<K> {
         tokens: usize,
         most: usize,
         driver: &dyn Driver,
-    ) -> Result<(Claim<'_, K>, Option<(KvCache<K>, usize)>), EngineError> {
+    ) -> Result<(Claim<'_, K>, Option<Hit<K>>), EngineError> {
         let tokens = tokens + SLACK;
         let mut state = self.wait(driver, |state| state.reserved + tokens <= self.capacity)?;
         let shared = |prefix: &Prefix<K>| {

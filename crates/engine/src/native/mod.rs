@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 
 pub use loading::{NativeOptions, load_native, load_native_on};
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, check_cancelled, checked};
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked};
 use batcher::{Batcher, Seat};
 use disk::Disk;
-use memory::Memory;
+use memory::{Hit, Memory};
 
 /// Tokens read in one step.
 const GPU_CHUNK: usize = 512;
@@ -55,9 +55,10 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
         let seat = self.batcher.seat();
         kv = self.read(&seat, kv, &prompt[..shared], driver)?;
         // Also after a cancellation: a retry goes on from here.
-        let prefix = job.keep.then(|| kv.clone());
+        let prefix = (job.keep != Keep::Nowhere).then(|| kv.clone());
         if let Some(prefix) = &prefix {
-            self.disk.iter().filter(|_| prefix.tokens() == shared).for_each(|disk| disk.keep(&key, &job, prefix));
+            let is_saved = job.keep == Keep::OnDiskToo && prefix.tokens() == shared;
+            self.disk.iter().filter(|_| is_saved).for_each(|disk| disk.keep(&key, &job, prefix));
             self.memory.keep(&job, prefix.clone());
         }
         drop(reading);
@@ -82,12 +83,7 @@ impl<K: LayerKv + 'static> NativeEngine<K> {
         format!("{:x}", tokens.fold(Sha256::new_with_prefix(names), Sha256::chain_update).finalize())
     }
 
-    fn best_start(
-        &self,
-        found: Option<(KvCache<K>, usize)>,
-        key: &str,
-        shared: usize,
-    ) -> Result<KvCache<K>, EngineError> {
+    fn best_start(&self, found: Option<Hit<K>>, key: &str, shared: usize) -> Result<KvCache<K>, EngineError> {
         let (mut kv, usable) = found.unwrap_or_else(|| (self.empty.clone(), 0));
         kv.truncate(usable).map_err(ModelError::from)?;
         let saved = self.disk.as_ref().filter(|_| usable < shared);
