@@ -44,7 +44,7 @@ def ask(url: str, question: Question, settings: dict[str, Any]) -> Any:
 def is_verbatim(quote: Any, context: str) -> bool:
     """Slices the text here, so that the count does not rest on the server's word."""
     place = quote["location"]
-    return quote["match"] == "exact" and context[place["start"] : place["end"]] == quote["text"]
+    return bool(quote["match"] == "exact" and context[place["start"] : place["end"]] == quote["text"])
 
 
 def share(flags: list[bool]) -> str:

@@ -1,4 +1,6 @@
 //! Reading speed at length, on a real model's shape with few layers and random weights.
+//!
+//! A token's cost grows evenly with its depth, so stretches at even depths stand for the whole read.
 
 use std::hint::black_box;
 use std::path::PathBuf;
@@ -10,12 +12,15 @@ use ear_benchmarks::short;
 use ear_model::{ModelConfig, Precision, Segment, Transformer, Tuned, Weights};
 use pulp::{Arch, Simd, WithSimd};
 
+const STRETCHES: usize = 8;
+const STRETCH_TOKENS: usize = 384;
+
 #[derive(Args)]
 pub struct Options {
     /// A dense model's config.json
     config: PathBuf,
     /// The layers that are run; rates are scaled to all of the model's
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 2)]
     layers: usize,
     #[arg(long, value_delimiter = ',', default_value = "8192,32768,131072")]
     tokens: Vec<usize>,
@@ -36,6 +41,17 @@ impl Weights for Random {
     }
 }
 
+/// Endless bf16 values of either sign, from 0.5 to 2 in size.
+struct RandomKv;
+
+impl std::io::Read for RandomKv {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        fastrand::fill(buffer);
+        buffer.iter_mut().skip(1).step_by(2).for_each(|high| *high = *high & 0x80 | 0x3F);
+        Ok(buffer.len())
+    }
+}
+
 pub fn run(options: &Options) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(options.threads).use_current_thread().build_global()?;
     let mut config = ModelConfig::read(&options.config)?;
@@ -47,16 +63,22 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
     println!("The limit is {} GFLOP/s: f32 multiply-adds on registers alone.\n", short(limit / 1e9));
     println!("| Tokens | Tokens a second | At the limit | Share |\n|--:|--:|--:|--:|");
-    let (mut kv, started) = (model.new_kv(), Instant::now());
     for &length in &options.tokens {
-        while kv.tokens() < length {
-            let tokens: Vec<u32> = (kv.tokens()..length).take(options.chunk).map(|_| fastrand::u32(..1000)).collect();
-            model.forward(&mut [Segment { tokens: &tokens, kv: &mut kv, logits: 0 }])?;
+        let mut seconds = 0.0;
+        for stretch in 0..STRETCHES {
+            let middle = length * (2 * stretch + 1) / (2 * STRETCHES);
+            let mut kv = model.new_kv().read(&mut RandomKv, middle.saturating_sub(STRETCH_TOKENS / 2))?;
+            let tokens: Vec<u32> = (0..STRETCH_TOKENS).map(|_| fastrand::u32(..1000)).collect();
+            let started = Instant::now();
+            for tokens in tokens.chunks(options.chunk) {
+                model.forward(&mut [Segment { tokens, kv: &mut kv, logits: 0 }])?;
+            }
+            seconds += started.elapsed().as_secs_f64();
         }
-        let rate = kv.tokens() as f64 / started.elapsed().as_secs_f64() * share;
+        let rate = (STRETCHES * STRETCH_TOKENS) as f64 / seconds * share;
         // A token scores and mixes half of the others, on average.
-        let best = limit / (2 * weights.0 + 2 * kv.tokens() * attention_width) as f64 * share;
-        println!("| {} | {} | {} | {:.0}% |", kv.tokens(), short(rate), short(best), 100.0 * rate / best);
+        let best = limit / (2 * weights.0 + 2 * length * attention_width) as f64 * share;
+        println!("| {length} | {} | {} | {:.0}% |", short(rate), short(best), 100.0 * rate / best);
     }
     Ok(())
 }

@@ -51,11 +51,12 @@ impl Disk {
             checked.0.take(5).read_to_end(&mut rest)?;
             if rest == checked.1.finalize().to_le_bytes() { Ok(kv) } else { Err("its checksum is wrong".into()) }
         };
-        let dropped = |error: &Box<dyn Error>| {
+        let outcome = read();
+        if let Err(error) = &outcome {
             tracing::warn!(%error, "a saved KV is dropped, and its document is read again");
             _ = fs::remove_file(self.path(key, WHOLE));
-        };
-        read().inspect_err(dropped).ok()
+        }
+        outcome.ok()
     }
 
     /// Saves `kv` unless it is there already, and marks it as used. A failure costs only time, later.
