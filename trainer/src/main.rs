@@ -1,6 +1,7 @@
 //! `ear-trainer`: measures models.
 
 mod perplexity;
+mod sample;
 
 use std::process::ExitCode;
 

@@ -4,6 +4,7 @@
 //! offsets throughout; [`OffsetMap`] converts them at the edge.
 
 mod decoder;
+mod judging;
 mod prompt;
 mod quoting;
 mod reading;
@@ -15,11 +16,12 @@ mod verifier;
 mod vocabulary;
 
 pub use decoder::{Cut, Decoder, Draft, DraftQuote, Ending, Event, Legal, Settings, Status};
+pub use judging::{Ballot, BallotTokens, JUDGE_INSTRUCTIONS};
 pub use prompt::{ChatFrame, INSTRUCTIONS, Prompt, Thinking};
 pub use quoting::{QuoteIndex, QuoteUnit};
 pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_reading};
 pub use source::{Document, Place};
-pub use tags::Stage;
+pub use tags::{Stage, TAGS, spell_reply};
 pub use text::{Offset, OffsetMap, is_blank, is_boundary, sentences};
 pub use verifier::{MAX_OTHER_PLACES, Match, Verdict, Verifier};
 pub use vocabulary::{Token, TokenId, Tokenizer, Vocabulary, VocabularyError};

@@ -9,7 +9,22 @@
 //! <answer>…</answer>
 //! ```
 
+use crate::prompt::Thinking;
 use crate::vocabulary::{TokenId, Tokenizer, Vocabulary, spell};
+
+/// The tags that a model trained for EAR has as tokens of their own.
+pub const TAGS: [&str; 10] = [
+    "<analysis>",
+    "</analysis>",
+    "<evidence>",
+    "</evidence>",
+    "<quote>",
+    "</quote>",
+    "<reasoning>",
+    "</reasoning>",
+    "<answer>",
+    "</answer>",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
@@ -59,10 +74,32 @@ pub(crate) const CLOSE_QUOTE: &[&str] = &["</quote>", "\n"];
 impl Vocabulary {
     /// Whether all ten tags are tokens of their own, as in a model trained for EAR.
     pub fn has_ear_tags(&self) -> bool {
-        let has_pair =
-            |name: &&str| self.control(&format!("<{name}>")).and(self.control(&format!("</{name}>"))).is_some();
-        ["analysis", "evidence", "quote", "reasoning", "answer"].iter().all(has_pair)
+        TAGS.iter().all(|tag| self.control(tag).is_some())
     }
+}
+
+/// A whole reply as the decoder would write it, with nothing thought first. With no quotes it ends
+/// after the evidence.
+pub fn spell_reply(
+    tokenizer: &dyn Tokenizer,
+    thinking: Thinking,
+    [analysis, reasoning, answer]: [&str; 3],
+    quotes: &[&str],
+) -> Vec<TokenId> {
+    let mut parts: Vec<(&str, &[&str])> = match thinking {
+        Thinking::Off => vec![("", OPEN_ANALYSIS)],
+        Thinking::On => vec![("", OPEN_THINKING), ("", Stage::Thinking.closing())],
+        Thinking::OpenedByTemplate => vec![("", Stage::Thinking.closing())],
+    };
+    parts.push((analysis, Stage::Analysis.closing()));
+    parts.extend(quotes.iter().flat_map(|&quote| [("", OPEN_QUOTE), (quote, CLOSE_QUOTE)]));
+    if quotes.is_empty() {
+        parts.push(("", &Stage::Evidence.closing()[..1]));
+    } else {
+        parts.push(("", Stage::Evidence.closing()));
+        parts.extend([(reasoning, Stage::Reasoning.closing()), (answer, Stage::Answer.closing())]);
+    }
+    parts.into_iter().flat_map(|(text, markup)| spell_markup(tokenizer, text.as_bytes(), markup)).collect()
 }
 
 /// Tokens for `text` and then `markup`: a tag is its own token where the model has one, and is

@@ -1,6 +1,6 @@
 //! A model's chat template as the protocol's frame, with and without thinking.
 
-use ear_core::{ChatFrame, INSTRUCTIONS, Thinking};
+use ear_core::{ChatFrame, INSTRUCTIONS, JUDGE_INSTRUCTIONS, Thinking};
 use ear_model::{ChatTemplate, ModelError, ModelTokenizer};
 
 pub struct Framing {
@@ -10,7 +10,16 @@ pub struct Framing {
 
 impl Framing {
     pub fn new(template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
-        let (off, on) = (template.render(INSTRUCTIONS, false)?, template.render(INSTRUCTIONS, true)?);
+        Self::with_system(INSTRUCTIONS, template, tokenizer)
+    }
+
+    /// With a judge's instructions.
+    pub fn of_judge(template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
+        Self::with_system(JUDGE_INSTRUCTIONS, template, tokenizer)
+    }
+
+    fn with_system(system: &str, template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
+        let (off, on) = (template.render(system, false)?, template.render(system, true)?);
         // A template that ignores the switch belongs to a model that always thinks, or never does.
         let if_asked = if on == off { Thinking::Off } else { Thinking::On };
         let [plain, thinking] = [(off, Thinking::Off), (on, if_asked)].map(|(rendering, thinking)| ChatFrame {

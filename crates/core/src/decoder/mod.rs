@@ -114,7 +114,12 @@ impl<'a> Decoder<'a> {
     /// Chooses a legal token by `logits`, and writes it and whatever it forces. A token that
     /// ends the model's turn is written as the closing tag that it stands for.
     pub fn step(&mut self, logits: &[f32]) {
-        let Some(token) = self.legal().sample(logits, self.settings.temperature, &mut self.random) else { return };
+        self.choose(logits);
+    }
+
+    /// [`Self::step`], which also tells the token that was chosen.
+    pub fn choose(&mut self, logits: &[f32]) -> Option<TokenId> {
+        let token = self.legal().sample(logits, self.settings.temperature, &mut self.random)?;
         match std::mem::replace(&mut self.state, State::Done) {
             State::Prose(prose) => self.accept_prose(prose, token),
             State::BetweenQuotes => self.accept_between_quotes(token),
@@ -122,6 +127,7 @@ impl<'a> Decoder<'a> {
             State::Done => {}
         }
         self.settle();
+        Some(token)
     }
 
     /// The tokens that are likely to be chosen next: inside a span, the source's own.

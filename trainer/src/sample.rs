@@ -1,0 +1,32 @@
+//! A question with its documents and its gold labels: what every data set is read into.
+
+use ear_core::{Document, Place};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub id: String,
+    pub question: String,
+    pub documents: Vec<Passage>,
+    /// The gold answer, then its aliases. None at all: the documents do not say.
+    pub answers: Vec<String>,
+    /// In the order of the hops, where that is known. Empty if the set marks none.
+    pub evidence: Vec<Place>,
+    /// The steps from the evidence to the answer, where the set gives them.
+    pub reasoning: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Passage {
+    pub title: Option<String>,
+    pub text: String,
+}
+
+impl Sample {
+    pub fn is_answerable(&self) -> bool {
+        !self.answers.is_empty()
+    }
+
+    pub fn sources(&self) -> Vec<Document<'_>> {
+        self.documents.iter().map(|passage| Document { title: passage.title.as_deref(), text: &passage.text }).collect()
+    }
+}
