@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the tiny random checkpoints and the logits of transformers that `crates/model/tests/parity` expects.
+"""Writes the tiny random checkpoints and the logits and gradients that `crates/model/tests/parity` expects.
 
 It needs torch, transformers and peft, and downloads SmolLM2-135M-Instruct.
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, get_peft_model
+from peft import LoraConfig, PeftModel, get_peft_model
 from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
@@ -70,6 +70,36 @@ def save_expected(name: str, model: Any, tokens: torch.Tensor, every: int = 1) -
     save_file(tensors, FOLDER / f"{name}.safetensors")
 
 
+def save_gradients(name: str, model: Any, rows: int) -> None:
+    """Of a weighted sum of log-probabilities, each over every third token and the chosen one, at a temperature.
+
+    The four sequences share a start, and two of them more than that.
+    """
+    tokens, weights = torch.randint(rows, (4, 200)), torch.randn(4, 60)
+    tokens[:, :140], tokens[1, :170] = tokens[0, :140].clone(), tokens[0, :170].clone()
+    chosen = tokens[:, 140:, None]
+    is_legal = (torch.arange(rows) % 3 == 0) | (torch.arange(rows) == chosen)
+    logits = (model.eval()(tokens).logits[:, 139:-1] / 0.8).masked_fill(~is_legal, -torch.inf)
+    scores = logits.log_softmax(-1).gather(-1, chosen)[..., 0]
+    (scores * weights).sum().backward()
+
+    tensors = {"tokens": tokens, "weights": weights, "scores": scores.detach()}
+    for key, weight in model.named_parameters():
+        key = key.removeprefix("base_model.model.").replace(".default", "")
+        if weight.grad is None:
+            continue
+        # transformers stacks the experts, which checkpoints keep apart.
+        experts, _, stack = key.rpartition(".")
+        if experts.endswith(".experts"):
+            parts = ["gate_proj", "up_proj"] if stack == "gate_up_proj" else ["down_proj"]
+            for number, expert in enumerate(weight.grad):
+                for part, gradient in zip(parts, expert.chunk(len(parts)), strict=True):
+                    tensors[f"{experts}.{number}.{part}.weight"] = gradient.clone()
+        else:
+            tensors[key] = weight.grad
+    save_file(tensors, FOLDER / f"{name}_gradients.safetensors")
+
+
 def load(name: str | Path) -> Any:
     return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
@@ -95,6 +125,12 @@ def main() -> None:
         config = {**json.loads(config_file.read_text()), "base_model_name_or_path": base}
         config_file.write_text(json.dumps(config, indent=2) + "\n")
         save_expected(name, model, torch.randint(40 + added, (300,)))
+
+    for name in ["dense", "untied", "mixture", "half_mixture"]:
+        save_gradients(name, load(FOLDER / name), 40)
+    model = load(FOLDER / "dense")
+    model.resize_token_embeddings(43)
+    save_gradients("lora_new_rows", PeftModel.from_pretrained(model, FOLDER / "lora_new_rows", is_trainable=True), 43)
 
     model, tokens = load(REAL_MODEL), torch.tensor(AutoTokenizer.from_pretrained(REAL_MODEL).encode(REAL_TEXT))
     save_expected("smollm2", model, tokens, every=256)

@@ -21,7 +21,7 @@ pub use prompt::{ChatFrame, INSTRUCTIONS, Prompt, Thinking};
 pub use quoting::{QuoteIndex, QuoteUnit};
 pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_reading};
 pub use source::{Document, Place};
-pub use tags::{Stage, TAGS, spell_reply};
+pub use tags::{EAR_TAGS, Stage, spell_reply};
 pub use text::{Offset, OffsetMap, is_blank, is_boundary, sentences};
 pub use verifier::{MAX_OTHER_PLACES, Match, Verdict, Verifier};
 pub use vocabulary::{Token, TokenId, Tokenizer, Vocabulary, VocabularyError};

@@ -13,7 +13,7 @@ use crate::prompt::Thinking;
 use crate::vocabulary::{TokenId, Tokenizer, Vocabulary, spell};
 
 /// The tags that a model trained for EAR has as tokens of their own.
-pub const TAGS: [&str; 10] = [
+pub const EAR_TAGS: [&str; 10] = [
     "<analysis>",
     "</analysis>",
     "<evidence>",
@@ -74,7 +74,7 @@ pub(crate) const CLOSE_QUOTE: &[&str] = &["</quote>", "\n"];
 impl Vocabulary {
     /// Whether all ten tags are tokens of their own, as in a model trained for EAR.
     pub fn has_ear_tags(&self) -> bool {
-        TAGS.iter().all(|tag| self.control(tag).is_some())
+        EAR_TAGS.iter().all(|tag| self.control(tag).is_some())
     }
 }
 

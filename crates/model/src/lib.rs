@@ -1,5 +1,5 @@
 //! Checkpoints as the Hugging Face hub lays them out, their tokenizer and chat template, and the
-//! transformer that runs them.
+//! transformer that runs and trains them.
 
 mod backend;
 mod chat_template;
@@ -14,12 +14,12 @@ mod tokenizer_file;
 mod transformer;
 mod weights;
 
-pub use backend::{Backend, LayerKv, Plain, Precision, Tuned};
+pub use backend::{Backend, BackendUser, Differentiable, LayerKv, Plain, Precision, Tuned, on_best_backend};
 pub use chat_template::{ChatTemplate, Rendering};
 pub use checkpoint::Checkpoint;
 pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu};
 pub use error::ModelError;
 pub use tokenizer::ModelTokenizer;
-pub use transformer::{Adapter, KvCache, Segment, Transformer, Weights};
+pub use transformer::{Adapter, KvCache, Segment, Transformer, Weights, training};
 pub use weights::StoredTensor;

@@ -27,22 +27,30 @@ pub struct ModelTokenizer {
 
 impl ModelTokenizer {
     pub fn read(folder: &Path) -> Result<Self, ModelError> {
-        Self::read_with_settings(folder, folder)
+        Self::read_with_settings(folder, folder, &[])
     }
 
     /// The adapter's tokenizer if it brings one, and else the checkpoint's.
     pub fn of(checkpoint: &Checkpoint, adapter: Option<&Adapter>) -> Result<Self, ModelError> {
-        let folder = adapter.and_then(Adapter::tokenizer_folder).unwrap_or(&checkpoint.folder);
-        Self::read_with_settings(folder, &checkpoint.folder)
+        match adapter.and_then(Adapter::tokenizer_folder) {
+            Some(folder) => Self::read_with_settings(folder, &checkpoint.folder, &[]),
+            None => Self::with_added(checkpoint, adapter.map_or(&[], |adapter| &adapter.added_tokens)),
+        }
     }
 
-    fn read_with_settings(folder: &Path, settings: &Path) -> Result<Self, ModelError> {
+    /// The checkpoint's, with more control tokens, each a name and an id.
+    pub fn with_added(checkpoint: &Checkpoint, added: &[(String, TokenId)]) -> Result<Self, ModelError> {
+        Self::read_with_settings(&checkpoint.folder, &checkpoint.folder, added)
+    }
+
+    fn read_with_settings(folder: &Path, settings: &Path, more: &[(String, TokenId)]) -> Result<Self, ModelError> {
         let file = folder.join(tokenizer_file::FILE);
         let mut json = tokenizer_file::read(folder)?;
         let added = std::mem::replace(&mut json["added_tokens"], Value::Array(Vec::new()));
         let control =
             |token: &Value| Some((token_name(token)?.to_owned(), TokenId::try_from(token["id"].as_u64()?).ok()?));
-        let controls: Vec<_> = added.as_array().into_iter().flatten().filter_map(control).collect();
+        let controls: Vec<_> =
+            added.as_array().into_iter().flatten().filter_map(control).chain(more.to_vec()).collect();
         // A saved limit would cut documents in silence.
         json["truncation"] = Value::Null;
         json["padding"] = Value::Null;

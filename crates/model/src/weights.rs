@@ -1,14 +1,13 @@
 //! Finds a checkpoint's safetensors files and checks that they are whole.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
-use std::io::Read;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use safetensors::Dtype;
-use safetensors::tensor::Metadata;
+use safetensors::tensor::{Metadata, TensorInfo};
 
 use crate::error::{ModelError, read_json};
 
@@ -36,15 +35,13 @@ pub fn file_names(folder: &Path) -> Result<BTreeSet<String>, ModelError> {
 pub struct StoredTensor {
     pub dtype: Dtype,
     pub shape: Vec<usize>,
-    file: PathBuf,
+    source: Source,
     bytes: Range<u64>,
 }
 
 impl StoredTensor {
     pub fn read(&self) -> Result<Vec<u8>, ModelError> {
-        let mut bytes = vec![0; (self.bytes.end - self.bytes.start) as usize];
-        let read = File::open(&self.file).and_then(|file| file.read_exact_at(&mut bytes, self.bytes.start));
-        read.map(|()| bytes).map_err(|error| ModelError::in_file(&self.file, error))
+        self.source.read(self.bytes.clone()).map_err(|error| self.source.failure(error))
     }
 }
 
@@ -52,32 +49,79 @@ impl StoredTensor {
 pub fn tensors(files: &[PathBuf]) -> Result<BTreeMap<String, StoredTensor>, ModelError> {
     let mut tensors = BTreeMap::new();
     for file in files {
-        let (data_start, metadata) = read_header(file).map_err(|cause| ModelError::in_file(file, cause))?;
-        for (name, info) in metadata.tensors() {
-            let bytes = data_start + info.data_offsets.0 as u64..data_start + info.data_offsets.1 as u64;
-            tensors
-                .insert(name, StoredTensor { dtype: info.dtype, shape: info.shape.clone(), file: file.clone(), bytes });
-        }
+        tensors.extend(Source::File(file.clone()).contents()?.tensors);
     }
     Ok(tensors)
 }
 
-fn read_header(file: &Path) -> Result<(u64, Metadata), Box<dyn std::error::Error>> {
-    const NOT_SAFETENSORS: &str = "damaged, or not a safetensors file";
-    let mut file = File::open(file)?;
-    let actual = file.metadata()?.len();
-    let mut length = [0; 8];
-    file.read_exact(&mut length).map_err(|_| NOT_SAFETENSORS)?;
-    let header_bytes = u64::from_le_bytes(length);
-    if header_bytes > MAX_HEADER_BYTES {
-        return Err(NOT_SAFETENSORS.into());
+/// A safetensors file.
+#[derive(Clone)]
+pub enum Source {
+    File(PathBuf),
+    Memory(&'static [u8]),
+}
+
+pub struct Contents {
+    pub tensors: BTreeMap<String, StoredTensor>,
+    pub notes: HashMap<String, String>,
+}
+
+impl std::fmt::Debug for Source {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.name().fmt(formatter)
     }
-    let mut header = Vec::new();
-    file.take(header_bytes).read_to_end(&mut header)?;
-    let metadata: Metadata = serde_json::from_slice(&header).map_err(|error| format!("{NOT_SAFETENSORS}: {error}"))?;
-    let expected = 8 + header_bytes + metadata.data_len() as u64;
-    if actual != expected {
-        return Err(format!("damaged: it has {actual} bytes, and its header says {expected}").into());
+}
+
+impl Source {
+    pub fn contents(&self) -> Result<Contents, ModelError> {
+        let (start, metadata) = self.header().map_err(|cause| self.failure(cause))?;
+        let stored = |(name, info): (String, &TensorInfo)| {
+            let bytes = start + info.data_offsets.0 as u64..start + info.data_offsets.1 as u64;
+            (name, StoredTensor { dtype: info.dtype, shape: info.shape.clone(), source: self.clone(), bytes })
+        };
+        let tensors = metadata.tensors().into_iter().map(stored).collect();
+        Ok(Contents { tensors, notes: metadata.metadata().clone().unwrap_or_default() })
     }
-    Ok((8 + header_bytes, metadata))
+
+    fn name(&self) -> &Path {
+        match self {
+            Self::File(file) => file,
+            Self::Memory(_) => Path::new("the built-in weights"),
+        }
+    }
+
+    fn failure(&self, cause: impl std::fmt::Display) -> ModelError {
+        ModelError::in_file(self.name(), cause)
+    }
+
+    /// `range` must lie within the length.
+    fn read(&self, range: Range<u64>) -> std::io::Result<Vec<u8>> {
+        match self {
+            Self::File(file) => {
+                let mut bytes = vec![0; (range.end - range.start) as usize];
+                File::open(file)?.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+            }
+            Self::Memory(bytes) => Ok(bytes[range.start as usize..range.end as usize].to_vec()),
+        }
+    }
+
+    fn header(&self) -> Result<(u64, Metadata), Box<dyn std::error::Error>> {
+        const NOT_SAFETENSORS: &str = "damaged, or not a safetensors file";
+        let actual = match self {
+            Self::File(file) => file.metadata()?.len(),
+            Self::Memory(bytes) => bytes.len() as u64,
+        };
+        let header_bytes = u64::from_le_bytes(self.read(0..actual.min(8))?.try_into().map_err(|_| NOT_SAFETENSORS)?);
+        if header_bytes > MAX_HEADER_BYTES {
+            return Err(NOT_SAFETENSORS.into());
+        }
+        let header = self.read(8..actual.min(8 + header_bytes))?;
+        let metadata: Metadata =
+            serde_json::from_slice(&header).map_err(|error| format!("{NOT_SAFETENSORS}: {error}"))?;
+        let expected = 8 + header_bytes + metadata.data_len() as u64;
+        if actual != expected {
+            return Err(format!("damaged: it has {actual} bytes, and its header says {expected}").into());
+        }
+        Ok((8 + header_bytes, metadata))
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ear_model::{Adapter, Backend, Checkpoint, ModelConfig, ModelError, Plain, Precision, Transformer, Tuned};
+use ear_model::{Adapter, Backend, BackendUser, Checkpoint, Differentiable, ModelConfig, Precision, Transformer};
 
 use super::NativeEngine;
 use super::batcher::Batcher;
@@ -42,11 +42,16 @@ impl Default for NativeOptions {
 
 /// On the GPU if there is one, and else on the tuned CPU kernels.
 pub fn load_native(checkpoint: &Checkpoint, options: &NativeOptions) -> Result<Box<dyn Engine>, EngineError> {
-    let unusable = |error| EngineError::Load(ModelError::from(error).to_string());
-    match ear_model::gpu() {
-        Some(gpu) => load_native_on(Plain::new(gpu, options.precision).map_err(unusable)?, checkpoint, options),
-        None => load_native_on(Tuned::new(options.precision).map_err(unusable)?, checkpoint, options),
+    struct Loading<'a>(&'a Checkpoint, &'a NativeOptions);
+    impl BackendUser for Loading<'_> {
+        type Output = Result<Box<dyn Engine>, EngineError>;
+
+        fn run<B: Differentiable>(self, backend: B) -> Self::Output {
+            load_native_on(backend, self.0, self.1)
+        }
     }
+    ear_model::on_best_backend(&checkpoint.config, options.precision, Loading(checkpoint, options))
+        .map_err(|error| EngineError::Load(error.to_string()))?
 }
 
 pub fn load_native_on<B: Backend>(

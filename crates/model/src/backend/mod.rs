@@ -1,14 +1,49 @@
-//! The few operations that the transformer is written in, and their two implementations.
+//! The few operations that the transformer is written in, and their implementations.
 
+mod backward;
+mod choices;
+#[cfg(feature = "cuda")]
+mod fused;
 mod plain;
+mod plain_back;
 mod tuned;
 
 use std::io::{Read, Write};
 
 use candle_core::{DType, Device, Result, Tensor};
 
+pub use backward::{Attended, Backward, Differentiable};
+pub use choices::{Choice, TokenSet};
+#[cfg(feature = "cuda")]
+pub use fused::Fused;
 pub use plain::Plain;
 pub use tuned::Tuned;
+
+use crate::{ModelConfig, ModelError};
+
+/// Work that can be done on any backend.
+pub trait BackendUser {
+    type Output;
+
+    fn run<B: Differentiable>(self, backend: B) -> Self::Output;
+}
+
+/// Runs `user` on the fastest backend that this machine has for a model: on the GPU if there is one.
+pub fn on_best_backend<U: BackendUser>(
+    config: &ModelConfig,
+    precision: Precision,
+    user: U,
+) -> std::result::Result<U::Output, ModelError> {
+    let Some(gpu) = crate::gpu() else { return Ok(user.run(Tuned::new(precision)?)) };
+    #[cfg(feature = "cuda")]
+    if precision == Precision::Bf16
+        && let Some(fused) = Fused::new(&gpu, config.head_size)?
+    {
+        return Ok(user.run(fused));
+    }
+    tracing::debug!(head_size = config.head_size, "the GPU runs plain tensor operations");
+    Ok(user.run(Plain::new(gpu, precision)?))
+}
 
 /// How weights and the KV are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,4 @@
-//! The operations in plain tensors: the path on a GPU, and the tuned kernels' oracle.
-//!
-//! candle's fused `rms_norm`, `softmax_last_dim`, `rope` and `sdpa` are left alone, because they
-//! drop gradients in silence. Everything here can be differentiated.
+//! The operations in plain tensors: the kernels' oracle, and the path on a GPU that they do not cover.
 
 use std::io::{Read, Write};
 
@@ -10,7 +7,7 @@ use candle_core::{D, DType, Device, Result, Tensor, bail};
 use super::{Backend, LayerKv, Precision};
 
 /// The most keys that are scored at once.
-const PIECE: usize = 2048;
+pub(super) const PIECE: usize = 2048;
 
 pub struct Plain {
     device: Device,

@@ -4,8 +4,8 @@ use std::io::{Read, Write};
 
 use candle_core::{DType, Device, Result, Storage, Tensor, bail};
 
-use super::{Backend, LayerKv, Precision};
-use crate::kernels::{self, Encoding, Isa, PackedKv, PackedMatrix};
+use super::{Attended, Backend, Backward, LayerKv, Precision};
+use crate::kernels::{self, AttentionBack, Branches, Encoding, Isa, PackedKv, PackedMatrix};
 
 pub struct Tuned {
     precision: Precision,
@@ -117,6 +117,54 @@ impl Backend for Tuned {
             kernels::attend(self.isa, queries, heads, &sequences)
         })?;
         shaped_like(qkv[0], attended)
+    }
+}
+
+impl Backward for Tuned {
+    fn linear_back(&self, slope: &Tensor, matrix: &PackedMatrix) -> Result<Tensor> {
+        self.linear(slope, matrix.transposed())
+    }
+
+    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        let back = |[slope, x, weight]: [&[f32]; 3]| kernels::rms_norm_back(slope, x, weight, epsilon as f32);
+        shaped_like(x, with_floats([slope, x, weight], back)?)
+    }
+
+    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+        let [of_gate, of_up] =
+            with_floats([slope, gate, up], |[slope, gate, up]| kernels::swiglu_back(self.isa, slope, gate, up))?;
+        Ok([shaped_like(gate, of_gate)?, shaped_like(up, of_up)?])
+    }
+
+    fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended> {
+        let ((tokens, heads, size), kv_heads) = (qkv[0].dims3()?, qkv[1].dim(1)?);
+        let [mixed, log_totals] = with_floats(qkv, |[queries, keys, values]| {
+            let mut kv = self.new_kv(kv_heads, size);
+            kv.append(keys, values);
+            kernels::attend_within(self.isa, queries, heads, &[(&kv, tokens)], Some(&Branches::new(until)))
+        })?;
+        let log_totals = Tensor::from_vec(log_totals, (tokens, heads), &Device::Cpu)?;
+        Ok(Attended { mixed: shaped_like(qkv[0], mixed)?, log_totals })
+    }
+
+    fn attend_tree_back(
+        &self,
+        slope: &Tensor,
+        [q, k, v]: [&Tensor; 3],
+        attended: &Attended,
+        until: &[u32],
+    ) -> Result<[Tensor; 3]> {
+        let ((_, heads, head_size), kv_heads) = (q.dims3()?, k.dim(1)?);
+        // The forward pass saw the keys and values as the KV keeps them.
+        let kept = if self.precision == Precision::F32 { DType::F32 } else { DType::BF16 };
+        let (k, v) = (k.to_dtype(kept)?.to_dtype(DType::F32)?, v.to_dtype(kept)?.to_dtype(DType::F32)?);
+        let inputs = [slope, q, &k, &v, &attended.mixed, &attended.log_totals];
+        let [of_q, of_k, of_v] = with_floats(inputs, |[slope, queries, keys, values, mixed, log_totals]| {
+            let branches = &Branches::new(until);
+            AttentionBack { heads, kv_heads, head_size, slope, queries, mixed, log_totals, branches }
+                .run(self.isa, keys, values)
+        })?;
+        Ok([shaped_like(q, of_q)?, shaped_like(&k, of_k)?, shaped_like(&v, of_v)?])
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::SharedOutput;
+use super::branches::Branches;
 use super::format::{Encoding, pair_up};
 use super::isa::{Isa, Kernel};
 use super::kv::{BLOCK, PackedKv};
@@ -12,15 +13,28 @@ use super::product::Product;
 use super::simd::{LANES, Simd};
 
 /// Queries that share one pass over the keys, and those whose scores are held at once.
-const TASK_ROWS: usize = 96;
+pub(super) const TASK_ROWS: usize = 96;
 const TILE_ROWS: usize = 24;
 /// A row's reference score is raised only when one passes it by this much, in powers of two.
 const HEADROOM: f32 = 8.0;
 
 /// `queries` is `[token, head, dimension]`: for each of `sequences` in turn, its last so many tokens.
 pub fn attend(isa: Isa, queries: &[f32], heads: usize, sequences: &[(&PackedKv, usize)]) -> Vec<f32> {
-    let mut result = vec![0.0; queries.len()];
-    let out = SharedOutput(result.as_mut_ptr());
+    let [result, _] = attend_within(isa, queries, heads, sequences, None);
+    result
+}
+
+/// Also gives each query's softmax total, as its logarithm to base two. `branches` needs a single, whole sequence.
+pub fn attend_within(
+    isa: Isa,
+    queries: &[f32],
+    heads: usize,
+    sequences: &[(&PackedKv, usize)],
+    branches: Option<&Branches>,
+) -> [Vec<f32>; 2] {
+    let tokens: usize = sequences.iter().map(|(_, count)| count).sum();
+    let (mut result, mut totals) = (vec![0.0; queries.len()], vec![0.0; tokens * heads]);
+    let (out, log_totals) = (SharedOutput(result.as_mut_ptr()), SharedOutput(totals.as_mut_ptr()));
     let mut tasks = Vec::new();
     let mut first = 0;
     for &(kv, count) in sequences {
@@ -29,14 +43,14 @@ pub fn attend(isa: Isa, queries: &[f32], heads: usize, sequences: &[(&PackedKv, 
         for (head, start) in (0..kv.heads).flat_map(|head| (0..count).step_by(step).map(move |start| (head, start))) {
             let offset = (first + start) * width + head * group * kv.head_size;
             let positions = kv.length - count + start..kv.length - count + count.min(start + step);
-            tasks.push(Task { kv, head, group, positions, queries, out, offset, width });
+            tasks.push(Task { kv, head, group, positions, queries, branches, out, log_totals, offset, width });
         }
         first += count;
     }
     // Sequences on one document share blocks, which are then still in the cache.
     tasks.sort_by_key(|task| task.head);
     tasks.into_par_iter().with_max_len(1).for_each(|task| isa.run(task));
-    result
+    [result, totals]
 }
 
 /// The `group` query heads that share one KV head, for some tokens.
@@ -46,7 +60,9 @@ struct Task<'a> {
     group: usize,
     positions: Range<usize>,
     queries: &'a [f32],
+    branches: Option<&'a Branches<'a>>,
     out: SharedOutput,
+    log_totals: SharedOutput,
     /// Where its first row is in the queries and the result, and the distance between tokens there.
     offset: usize,
     width: usize,
@@ -82,6 +98,9 @@ impl Kernel for Task<'_> {
         let (key_stride, value_stride) = kv.panel_strides();
 
         for block in 0..self.positions.end.div_ceil(BLOCK) {
+            if self.branches.is_some_and(|branches| branches.hides(block, self.positions.start)) {
+                continue;
+            }
             let (keys, values) = kv.tile(block, self.head);
             let visible_to = |row: usize| (position_of(row) + 1).saturating_sub(block * BLOCK).min(BLOCK);
             let is_past = (block + 1) * BLOCK <= self.positions.start;
@@ -111,6 +130,9 @@ impl Kernel for Task<'_> {
                     if !is_past {
                         scores[visible_to(row)..].fill(f32::NEG_INFINITY);
                     }
+                    if let Some(branches) = self.branches {
+                        branches.mask(block, position_of(row), scores);
+                    }
                     running[row].weigh(simd, scores, &mut sums[row * padded..][..padded]);
                     if as_pairs {
                         pair_up(scores);
@@ -134,7 +156,10 @@ impl Kernel for Task<'_> {
         }
 
         for (row, (sums, running)) in sums.chunks(padded).zip(running).enumerate() {
-            let share = running.total.iter().sum::<f32>().recip();
+            let total = running.total.iter().sum::<f32>();
+            let share = total.recip();
+            // SAFETY: there is a total for each query, and no other task has this one.
+            unsafe { self.log_totals.at(place_of(row) / size).write(running.reference + total.log2()) };
             // SAFETY: the result is as long as the queries, and no other task has this row.
             let out = unsafe { std::slice::from_raw_parts_mut(self.out.at(place_of(row)), size) };
             out.iter_mut().zip(sums).for_each(|(out, sum)| *out = sum * share);

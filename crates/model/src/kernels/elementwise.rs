@@ -15,16 +15,32 @@ fn by_rows(length: usize, width: usize, fill: impl Fn(usize, &mut [f32]) + Sync)
     result
 }
 
+/// Keeps a sum for each lane, since the compiler may not reorder a single one.
+#[inline(always)]
+pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let mut sums = [0.0; LANES];
+    for (a, b) in a.chunks(LANES).zip(b.chunks(LANES)) {
+        sums.iter_mut().zip(a).zip(b).for_each(|((sum, &a), &b)| *sum += a * b);
+    }
+    sums.iter().sum()
+}
+
+pub fn rms_norm_back(slope: &[f32], x: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
+    let width = weight.len();
+    by_rows(x.len(), width, |row, out| {
+        let x = &x[row * width..][..width];
+        out.iter_mut().zip(&slope[row * width..]).zip(weight).for_each(|((out, slope), weight)| *out = slope * weight);
+        let variance = dot(x, x) / width as f32 + epsilon;
+        let (along, scale) = (dot(out, x) / width as f32 / variance, variance.sqrt().recip());
+        out.iter_mut().zip(x).for_each(|(out, value)| *out = (*out - value * along) * scale);
+    })
+}
+
 pub fn rms_norm(x: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
     let width = weight.len();
     by_rows(x.len(), width, |row, out| {
         let x = &x[row * width..][..width];
-        // A sum for each lane, since the compiler may not reorder a single one.
-        let mut squares = [0.0; LANES];
-        for lanes in x.chunks(LANES) {
-            squares.iter_mut().zip(lanes).for_each(|(sum, value)| *sum += value * value);
-        }
-        let scale = (squares.iter().sum::<f32>() / width as f32 + epsilon).sqrt().recip();
+        let scale = (dot(x, x) / width as f32 + epsilon).sqrt().recip();
         out.iter_mut().zip(x).zip(weight).for_each(|((out, value), weight)| *out = value * scale * weight);
     })
 }
@@ -44,6 +60,43 @@ pub fn rope(x: &[f32], heads: usize, half: usize, cos: &[f32], sin: &[f32]) -> V
 
 pub fn swiglu(isa: Isa, gate: &[f32], up: &[f32]) -> Vec<f32> {
     by_rows(gate.len(), TASK, |part, out| isa.run(Swiglu { gate: &gate[part * TASK..], up: &up[part * TASK..], out }))
+}
+
+/// The slopes of `gate` and of `up`.
+pub fn swiglu_back(isa: Isa, slope: &[f32], gate: &[f32], up: &[f32]) -> [Vec<f32>; 2] {
+    let (mut of_gate, mut of_up) = (vec![0.0; gate.len()], vec![0.0; gate.len()]);
+    of_gate.par_chunks_mut(TASK).zip(of_up.par_chunks_mut(TASK)).enumerate().for_each(|(part, (of_gate, of_up))| {
+        let [slope, gate, up] = [slope, gate, up].map(|all| &all[part * TASK..][..of_up.len()]);
+        isa.run(SwigluBack { slope, gate, up, of_gate, of_up });
+    });
+    [of_gate, of_up]
+}
+
+struct SwigluBack<'a> {
+    slope: &'a [f32],
+    gate: &'a [f32],
+    up: &'a [f32],
+    of_gate: &'a mut [f32],
+    of_up: &'a mut [f32],
+}
+
+impl Kernel for SwigluBack<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let Self { slope, gate, up, of_gate, of_up } = self;
+        let (whole, rest) = of_up.as_chunks_mut::<LANES>();
+        for (out, gate) in whole.iter_mut().zip(gate.as_chunks().0) {
+            *out = simd.to_array(one_over_sigmoid(simd, simd.load(gate)));
+        }
+        for (out, gate) in rest.iter_mut().zip(gate.as_chunks::<LANES>().1) {
+            *out = 1.0 + (-gate).exp();
+        }
+        for ((((of_gate, of_up), slope), gate), up) in of_gate.iter_mut().zip(of_up).zip(slope).zip(gate).zip(up) {
+            let sigmoid = 1.0 / *of_up;
+            *of_gate = slope * up * sigmoid * (1.0 + gate * (1.0 - sigmoid));
+            *of_up = slope * gate * sigmoid;
+        }
+    }
 }
 
 struct Swiglu<'a> {
@@ -70,7 +123,11 @@ impl Kernel for Swiglu<'_> {
 #[inline(always)]
 fn gated<S: Simd>(simd: S, gate: &[f32; LANES], up: &[f32; LANES]) -> [f32; LANES] {
     let gate = simd.load(gate);
-    let exponent = simd.max(simd.mul(gate, simd.splat(std::f32::consts::LOG2_E)), simd.splat(-100.0));
-    let denominator = simd.add(simd.splat(1.0), simd.exp2(simd.mul(exponent, simd.splat(-1.0))));
-    simd.to_array(simd.div(simd.mul(gate, simd.load(up)), denominator))
+    simd.to_array(simd.div(simd.mul(gate, simd.load(up)), one_over_sigmoid(simd, gate)))
+}
+
+#[inline(always)]
+fn one_over_sigmoid<S: Simd>(simd: S, x: S::V) -> S::V {
+    let exponent = simd.max(simd.mul(x, simd.splat(std::f32::consts::LOG2_E)), simd.splat(-100.0));
+    simd.add(simd.splat(1.0), simd.exp2(simd.mul(exponent, simd.splat(-1.0))))
 }

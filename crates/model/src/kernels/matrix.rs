@@ -1,6 +1,8 @@
 //! A linear layer's weights, packed once for the product.
 
 use std::borrow::Cow;
+use std::convert::Infallible;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -23,6 +25,7 @@ pub struct PackedMatrix {
     lines: Vec<Line>,
     /// For `Int8`, what a step of each output is worth.
     scales: Vec<f32>,
+    transposed: OnceLock<Box<Self>>,
 }
 
 impl PackedMatrix {
@@ -49,7 +52,26 @@ impl PackedMatrix {
             }
             Ok(())
         })?;
-        Ok(Self { encoding, outputs, inputs, lines, scales })
+        Ok(Self { encoding, outputs, inputs, lines, scales, transposed: OnceLock::new() })
+    }
+
+    /// A second copy of the weights, made when training first needs it.
+    pub fn transposed(&self) -> &Self {
+        let columns_at = |first: usize, count: usize| {
+            let mut columns = vec![0.0; count * self.outputs];
+            for output in 0..self.outputs {
+                let panel = &self.lines[output / LANES * self.depth()..];
+                for column in 0..count {
+                    let weight = self.encoding.get(panel, output, first + column);
+                    columns[column * self.outputs + output] = weight * self.scales[output];
+                }
+            }
+            Ok::<_, Infallible>(columns)
+        };
+        self.transposed.get_or_init(|| {
+            let Ok(matrix) = Self::new([self.inputs, self.outputs], self.encoding, columns_at);
+            Box::new(matrix)
+        })
     }
 
     pub fn shape(&self) -> [usize; 2] {
@@ -98,7 +120,8 @@ impl PackedMatrix {
         // SAFETY: the tasks have written every row of every panel.
         unsafe { result.set_len(rows * width) };
         if width > self.outputs {
-            result = result.chunks(width).flat_map(|row| &row[..self.outputs]).copied().collect();
+            (1..rows).for_each(|row| result.copy_within(row * width..row * width + self.outputs, row * self.outputs));
+            result.truncate(rows * self.outputs);
         }
         result
     }

@@ -1,14 +1,18 @@
-//! The tuned CPU kernels. Each has a twin in `backend/plain.rs`, which is its oracle.
+//! The tuned kernels. Each has a twin in `backend/plain.rs` or `backend/plain_back.rs`, which is its oracle.
 //!
-//! Every output is summed in one fixed order, whatever else is in the batch. So batching, forced
+//! On a CPU every output is summed in one fixed order, whatever else is in the batch. So batching, forced
 //! tokens, drafts and cached prefixes change no bit of a sequence's logits.
 
-// Vector intrinsics, and threads that write disjoint columns of one buffer.
+// Vector intrinsics, CUDA launches, and threads that write disjoint columns of one buffer.
 #![allow(unsafe_code)]
 // Constant bounds over arrays of registers: closures would lose the caller's target features.
 #![allow(clippy::needless_range_loop)]
 
 mod attention;
+mod attention_back;
+mod branches;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod elementwise;
 mod format;
 mod isa;
@@ -18,11 +22,15 @@ mod product;
 mod simd;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tests_back;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use attention::attend;
-pub use elementwise::{rms_norm, rope, swiglu};
+pub use attention::{attend, attend_within};
+pub use attention_back::AttentionBack;
+pub use branches::Branches;
+pub use elementwise::{rms_norm, rms_norm_back, rope, swiglu, swiglu_back};
 pub use format::Encoding;
 pub use isa::Isa;
 pub use kv::PackedKv;

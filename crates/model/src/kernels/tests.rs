@@ -1,6 +1,6 @@
 //! Each kernel against its twin, on every instruction set, with seeded random shapes.
 
-use candle_core::{Device, Tensor};
+use candle_core::{DType, Device, Tensor};
 use fastrand::Rng;
 
 use super::Isa;
@@ -18,17 +18,17 @@ fn for_each_case(check: impl Fn(&Tuned, &Plain, &mut Rng, f32)) {
     }
 }
 
-fn noise(random: &mut Rng, shape: &[usize], spread: f32) -> Tensor {
+pub fn noise(random: &mut Rng, shape: &[usize], spread: f32) -> Tensor {
     let values: Vec<f32> = (0..shape.iter().product()).map(|_| (random.f32() * 2.0 - 1.0) * spread).collect();
     Tensor::from_vec(values, shape, &Device::Cpu).unwrap()
 }
 
 fn floats(tensor: &Tensor) -> Vec<f32> {
-    tensor.flatten_all().unwrap().to_vec1().unwrap()
+    tensor.to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1().unwrap()
 }
 
 #[track_caller]
-fn assert_close(found: candle_core::Result<Tensor>, expected: candle_core::Result<Tensor>, tolerance: f32) {
+pub fn assert_close(found: candle_core::Result<Tensor>, expected: candle_core::Result<Tensor>, tolerance: f32) {
     let (found, expected) = (found.unwrap(), expected.unwrap());
     assert_eq!(found.dims(), expected.dims());
     let limit = tolerance * floats(&expected).iter().fold(1.0, |top, value| value.abs().max(top));
@@ -68,7 +68,7 @@ fn the_steps_between_products_match_their_twins() {
 }
 
 /// Attends in steps of random size. Between them the KV gets wrong tokens, loses them, and goes through a file.
-fn attend_in_steps<B: Backend>(backend: &B, qkv: &[Tensor; 3], longest_step: usize, random: &mut Rng) -> Tensor {
+pub fn attend_in_steps<B: Backend>(backend: &B, qkv: &[Tensor; 3], longest_step: usize, random: &mut Rng) -> Tensor {
     let (length, heads, size) = qkv[1].dims3().unwrap();
     let (mut kv, mut other) = (backend.new_kv(heads, size), backend.new_kv(heads, size));
     let (mut results, mut done) = (Vec::new(), 0);
@@ -76,7 +76,8 @@ fn attend_in_steps<B: Backend>(backend: &B, qkv: &[Tensor; 3], longest_step: usi
         let (count, wrong) = (random.usize(1..=longest_step).min(length - done), random.usize(1..4));
         let [q, k, v] = qkv.each_ref().map(|all| {
             let junk = noise(random, &[wrong, all.dims()[1], size], 9.0);
-            Tensor::cat(&[&junk, &all.narrow(0, done, count).unwrap(), &junk], 0).unwrap()
+            let step = Tensor::cat(&[&junk, &all.narrow(0, done, count).unwrap(), &junk], 0).unwrap();
+            step.to_dtype(backend.dtype()).unwrap().to_device(backend.device()).unwrap()
         });
         let result = backend.attend([&q, &k, &v], &mut [(&mut other, wrong), (&mut kv, count + wrong)]).unwrap();
         results.push(result.narrow(0, wrong, count).unwrap());

@@ -8,7 +8,12 @@ use serde_json::{Map, Value};
 use super::spec::{optional, required};
 use super::{EMBEDDING, HEAD};
 use crate::error::{ModelError, read_json};
-use crate::weights::{self, StoredTensor};
+use crate::weights::{Contents, Source, StoredTensor};
+
+/// What PEFT puts before each tensor's name.
+pub(super) const PREFIX: &str = "base_model.model.";
+/// A note in the weights' header: a JSON list of `[name, id]`.
+pub(super) const ADDED_TOKENS: &str = "added_tokens";
 
 /// Settings that matter only to training, or that show in the saved tensors and are honoured there.
 const HARMLESS: [&str; 25] = [
@@ -41,7 +46,10 @@ const HARMLESS: [&str; 25] = [
 
 #[derive(Clone, Debug)]
 pub struct Adapter {
-    folder: PathBuf,
+    /// None if it is built into the program.
+    folder: Option<PathBuf>,
+    /// The control tokens that it adds, for when it brings no tokenizer.
+    pub(crate) added_tokens: Vec<(String, u32)>,
     pub(super) config: Map<String, Value>,
     alpha: f64,
     is_rank_stabilised: bool,
@@ -54,23 +62,31 @@ pub struct Adapter {
 impl Adapter {
     pub fn open(folder: &Path) -> Result<Self, ModelError> {
         let file = folder.join("adapter_config.json");
-        let config = read_json(&file)?.as_object().cloned().unwrap_or_default();
-        let tensors = weights::tensors(&[folder.join("adapter_model.safetensors")])?;
-        let plain_name = |name: String| name.trim_start_matches("base_model.model.").replace(".base_layer.", ".");
-        let tensors = tensors.into_iter().map(|(name, tensor)| (plain_name(name), tensor)).collect();
-        Self::new(folder, config, tensors).map_err(|cause| ModelError::in_file(&file, cause))
+        let config = read_json(&file)?;
+        let weights = Source::File(folder.join("adapter_model.safetensors")).contents()?;
+        Self::new(Some(folder), config, weights).map_err(|cause| ModelError::in_file(&file, cause))
+    }
+
+    /// From the bytes of its `adapter_config.json` and `adapter_model.safetensors`.
+    pub fn from_bytes(config: &'static [u8], weights: &'static [u8]) -> Result<Self, ModelError> {
+        let config = serde_json::from_slice(config).map_err(|error| ModelError::Failed(error.to_string()))?;
+        Self::new(None, config, Source::Memory(weights).contents()?).map_err(ModelError::Failed)
     }
 
     /// Its folder, if it brings a tokenizer of its own, as one that adds tokens does.
     pub fn tokenizer_folder(&self) -> Option<&Path> {
-        self.folder.join(crate::tokenizer_file::FILE).exists().then_some(&self.folder)
+        self.folder.as_deref().filter(|folder| folder.join(crate::tokenizer_file::FILE).exists())
     }
 
     pub(super) fn scale(&self, rank: usize) -> f64 {
         self.alpha / if self.is_rank_stabilised { (rank as f64).sqrt() } else { rank as f64 }
     }
 
-    fn new(folder: &Path, config: Map<String, Value>, tensors: BTreeMap<String, StoredTensor>) -> Result<Self, String> {
+    fn new(folder: Option<&Path>, config: Value, weights: Contents) -> Result<Self, String> {
+        let config = config.as_object().cloned().unwrap_or_default();
+        let plain_name = |name: String| name.trim_start_matches(PREFIX).replace(".base_layer.", ".");
+        let tensors = weights.tensors.into_iter().map(|(name, tensor)| (plain_name(name), tensor)).collect();
+        let added_tokens = weights.notes.get(ADDED_TOKENS).map(|tokens| serde_json::from_str(tokens)).transpose();
         let kind: String = required(&config, "peft_type")?;
         if kind != "LORA" {
             return Err(format!("`peft_type` is {kind:?}, and only \"LORA\" is supported"));
@@ -94,7 +110,8 @@ impl Adapter {
         };
         let full_name = |module: String| if module.ends_with(HEAD) { HEAD.into() } else { EMBEDDING.into() };
         Ok(Self {
-            folder: folder.to_owned(),
+            folder: folder.map(Path::to_owned),
+            added_tokens: added_tokens.map_err(|error| format!("`{ADDED_TOKENS}`: {error}"))?.unwrap_or_default(),
             alpha: required(&config, "lora_alpha")?,
             is_rank_stabilised: optional(&config, "use_rslora")?.unwrap_or(false),
             token_rows: by_module.into_iter().map(|(module, rows)| (full_name(module), rows)).collect(),

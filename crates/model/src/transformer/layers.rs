@@ -1,77 +1,18 @@
 //! The parts of a decoder layer, named as transformers names them.
 
+use std::sync::Arc;
+
 use candle_core::{Result, Tensor};
 
-use super::spec::Spec;
+use super::mixture::Mixture;
 use crate::backend::Backend;
-use crate::config::ModelConfig;
-
-/// Where a transformer gets its weights.
-pub trait Weights {
-    /// The tensor `name`, which must have this shape.
-    fn tensor(&mut self, name: &str, shape: &[usize]) -> Result<Tensor>;
-
-    /// Low-rank factors `[rank, inputs]` and `[outputs, rank]` whose product is added to a linear layer.
-    fn update(&mut self, _module: &str, _shape: [usize; 2]) -> Result<Option<[Tensor; 2]>> {
-        Ok(None)
-    }
-}
-
-pub struct Builder<'a, B> {
-    pub backend: &'a B,
-    pub config: &'a ModelConfig,
-    pub spec: &'a Spec,
-    pub weights: &'a mut dyn Weights,
-}
-
-impl<B: Backend> Builder<'_, B> {
-    pub fn vector(&mut self, name: &str, size: usize) -> Result<Tensor> {
-        self.weights.tensor(name, &[size])?.to_dtype(self.backend.dtype())?.to_device(self.backend.device())
-    }
-
-    pub fn linear(&mut self, module: &str, shape: [usize; 2], bias: bool) -> Result<Linear<B>> {
-        // A router's few weights decide which experts run at all.
-        let is_router = module.ends_with(".gate");
-        let weight = self.backend.matrix(&self.weights.tensor(&format!("{module}.weight"), &shape)?, is_router)?;
-        let bias = bias.then(|| self.vector(&format!("{module}.bias"), shape[0])).transpose()?;
-        let update = match self.weights.update(module, shape)? {
-            Some([down, up]) => Some([self.backend.matrix(&down, true)?, self.backend.matrix(&up, true)?]),
-            None => None,
-        };
-        Ok(Linear { weight, bias, update })
-    }
-
-    pub fn mlp(&mut self, module: &str, inner: usize) -> Result<Mlp<B>> {
-        let (hidden, bias) = (self.config.hidden_size, self.spec.mlp_bias);
-        Ok(Mlp {
-            gate: self.linear(&format!("{module}.gate_proj"), [inner, hidden], bias)?,
-            up: self.linear(&format!("{module}.up_proj"), [inner, hidden], bias)?,
-            down: self.linear(&format!("{module}.down_proj"), [hidden, inner], bias)?,
-        })
-    }
-
-    pub fn attention(&mut self, module: &str) -> Result<Attention<B>> {
-        let ModelConfig { hidden_size: hidden, heads, kv_heads, head_size: size, .. } = *self.config;
-        let Spec { qkv_bias, output_bias, has_qk_norm, epsilon, .. } = *self.spec;
-        let mut norm = |name| has_qk_norm.then(|| self.vector(&format!("{module}.{name}.weight"), size)).transpose();
-        Ok(Attention {
-            query_norm: norm("q_norm")?,
-            key_norm: norm("k_norm")?,
-            query: self.linear(&format!("{module}.q_proj"), [heads * size, hidden], qkv_bias)?,
-            key: self.linear(&format!("{module}.k_proj"), [kv_heads * size, hidden], qkv_bias)?,
-            value: self.linear(&format!("{module}.v_proj"), [kv_heads * size, hidden], qkv_bias)?,
-            output: self.linear(&format!("{module}.o_proj"), [hidden, heads * size], output_bias)?,
-            head_size: size,
-            epsilon,
-        })
-    }
-}
 
 pub struct Linear<B: Backend> {
-    pub weight: B::Matrix,
-    bias: Option<Tensor>,
+    pub module: String,
+    pub weight: Arc<B::Matrix>,
+    pub bias: Option<Tensor>,
     /// Kept apart from the weights: merged into bf16, most of a small update would be rounded away.
-    update: Option<[B::Matrix; 2]>,
+    pub update: Option<[B::Matrix; 2]>,
 }
 
 impl<B: Backend> Linear<B> {
@@ -84,45 +25,110 @@ impl<B: Backend> Linear<B> {
     }
 }
 
-pub struct Mlp<B: Backend> {
-    gate: Linear<B>,
-    up: Linear<B>,
-    down: Linear<B>,
+/// The table of tokens, which is also the head if the two are tied.
+pub struct Embedding<B: Backend> {
+    pub table: Linear<B>,
+    /// The first factor of the table's update, transposed.
+    pub spread: Option<B::Matrix>,
 }
 
-impl<B: Backend> Mlp<B> {
-    pub fn forward(&self, backend: &B, x: &Tensor) -> Result<Tensor> {
-        self.down.forward(backend, &backend.swiglu(&self.gate.forward(backend, x)?, &self.up.forward(backend, x)?)?)
+impl<B: Backend> Embedding<B> {
+    pub fn forward(&self, backend: &B, tokens: &[u32]) -> Result<Tensor> {
+        let rows = backend.embed(tokens, &self.table.weight)?;
+        match self.table.update.as_ref().zip(self.spread.as_ref()) {
+            Some(([_, up], spread)) => rows + backend.linear(&backend.embed(tokens, up)?, spread)?,
+            None => Ok(rows),
+        }
     }
 }
 
-pub struct Attention<B: Backend> {
-    query: Linear<B>,
-    key: Linear<B>,
-    value: Linear<B>,
-    output: Linear<B>,
-    query_norm: Option<Tensor>,
-    key_norm: Option<Tensor>,
-    head_size: usize,
-    epsilon: f64,
+pub struct Norm {
+    pub name: String,
+    pub weight: Tensor,
+    pub epsilon: f64,
 }
 
-impl<B: Backend> Attention<B> {
-    pub fn forward(
+impl Norm {
+    pub fn forward(&self, backend: &impl Backend, x: &Tensor) -> Result<Tensor> {
+        backend.rms_norm(x, &self.weight, self.epsilon)
+    }
+}
+
+pub struct Mlp<B: Backend> {
+    pub gate: Linear<B>,
+    pub up: Linear<B>,
+    pub down: Linear<B>,
+}
+
+impl<B: Backend> Mlp<B> {
+    /// The outputs of `gate` and `up`.
+    pub fn widen(&self, backend: &B, x: &Tensor) -> Result<[Tensor; 2]> {
+        Ok([self.gate.forward(backend, x)?, self.up.forward(backend, x)?])
+    }
+
+    pub fn narrow(&self, backend: &B, [gate, up]: &[Tensor; 2]) -> Result<Tensor> {
+        self.down.forward(backend, &backend.swiglu(gate, up)?)
+    }
+}
+
+pub enum Feed<B: Backend> {
+    Dense(Mlp<B>),
+    Sparse(Mixture<B>),
+}
+
+pub struct Attention<B: Backend> {
+    /// For queries, keys and values.
+    pub inputs: [Linear<B>; 3],
+    /// For queries and keys.
+    pub norms: Option<[Norm; 2]>,
+    pub output: Linear<B>,
+    pub head_size: usize,
+}
+
+/// Each is `[token, head, dimension]`.
+pub struct Heads {
+    /// The queries and keys before their norms, if they have any.
+    pub raw: Option<[Tensor; 2]>,
+    pub qkv: [Tensor; 3],
+}
+
+pub struct Layer<B: Backend> {
+    pub attention_norm: Norm,
+    pub attention: Attention<B>,
+    pub feed_norm: Norm,
+    pub feed: Feed<B>,
+}
+
+/// Each half of a layer also returns what it worked out on the way, which training keeps.
+impl<B: Backend> Layer<B> {
+    pub fn attention_half(
         &self,
         backend: &B,
         x: &Tensor,
         [cos, sin]: &[Tensor; 2],
-        sequences: &mut [(&mut B::Kv, usize)],
-    ) -> Result<Tensor> {
-        let tokens = x.dim(0)?;
-        let heads_of = |linear: &Linear<B>| linear.forward(backend, x)?.reshape((tokens, (), self.head_size));
-        let rotated = |linear, norm: &Option<Tensor>| match norm {
-            Some(norm) => backend.rope(&backend.rms_norm(&heads_of(linear)?, norm, self.epsilon)?, cos, sin),
-            None => backend.rope(&heads_of(linear)?, cos, sin),
-        };
-        let (queries, keys) = (rotated(&self.query, &self.query_norm)?, rotated(&self.key, &self.key_norm)?);
-        let attended = backend.attend([&queries, &keys, &heads_of(&self.value)?], sequences)?;
-        self.output.forward(backend, &attended.reshape((tokens, ()))?)
+        attend: impl FnOnce([&Tensor; 3]) -> Result<Tensor>,
+    ) -> Result<(Tensor, Heads)> {
+        let Attention { inputs, norms, output, head_size } = &self.attention;
+        let (tokens, normed) = (x.dim(0)?, self.attention_norm.forward(backend, x)?);
+        let heads_of = |linear: &Linear<B>| linear.forward(backend, &normed)?.reshape((tokens, (), *head_size));
+        let (mut queries, mut keys, mut raw) = (heads_of(&inputs[0])?, heads_of(&inputs[1])?, None);
+        if let Some([query_norm, key_norm]) = norms {
+            let [raw_queries, raw_keys] = raw.insert([queries, keys]);
+            (queries, keys) = (query_norm.forward(backend, raw_queries)?, key_norm.forward(backend, raw_keys)?);
+        }
+        let qkv = [backend.rope(&queries, cos, sin)?, backend.rope(&keys, cos, sin)?, heads_of(&inputs[2])?];
+        let mixed = attend(qkv.each_ref())?.reshape((tokens, ()))?;
+        Ok(((x + output.forward(backend, &mixed)?)?, Heads { raw, qkv }))
+    }
+
+    pub fn feed_half(&self, backend: &B, x: &Tensor) -> Result<(Tensor, Option<[Tensor; 2]>)> {
+        let normed = self.feed_norm.forward(backend, x)?;
+        match &self.feed {
+            Feed::Dense(mlp) => {
+                let wide = mlp.widen(backend, &normed)?;
+                Ok(((x + mlp.narrow(backend, &wide)?)?, Some(wide)))
+            }
+            Feed::Sparse(mixture) => Ok(((x + mixture.forward(backend, &normed)?)?, None)),
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::checkpoint::Checkpoint;
 use crate::error::ModelError;
 use crate::weights::StoredTensor;
 
-const TOKEN_ROWS: &str = "token_adapter.trainable_tokens_delta";
+pub(super) const TOKEN_ROWS: &str = "token_adapter.trainable_tokens_delta";
 
 impl<B: Backend> Transformer<B> {
     pub fn load(
@@ -20,13 +20,7 @@ impl<B: Backend> Transformer<B> {
         adapter: Option<&Adapter>,
     ) -> std::result::Result<Self, ModelError> {
         let mut config = checkpoint.config.clone();
-        let mut files = Files {
-            base: checkpoint.tensors.clone(),
-            added: adapter.map(|adapter| adapter.tensors.clone()).unwrap_or_default(),
-            adapter,
-            base_rows: config.vocabulary_size,
-            digest: Sha256::new(),
-        };
+        let mut files = Files::new(checkpoint, adapter);
         let settings = (backend.name(), &config.json, adapter.map(|adapter| &adapter.config));
         files.digest.update(serde_json::to_vec(&settings).unwrap_or_default());
 
@@ -60,7 +54,7 @@ impl<B: Backend> Transformer<B> {
 }
 
 /// The tensors not yet used.
-struct Files<'a> {
+pub(super) struct Files<'a> {
     base: BTreeMap<String, StoredTensor>,
     added: BTreeMap<String, StoredTensor>,
     adapter: Option<&'a Adapter>,
@@ -68,7 +62,17 @@ struct Files<'a> {
     digest: Sha256,
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    pub(super) fn new(checkpoint: &Checkpoint, adapter: Option<&'a Adapter>) -> Self {
+        Self {
+            base: checkpoint.tensors.clone(),
+            added: adapter.map(|adapter| adapter.tensors.clone()).unwrap_or_default(),
+            adapter,
+            base_rows: checkpoint.config.vocabulary_size,
+            digest: Sha256::new(),
+        }
+    }
+
     fn tie_token_rows(&mut self) {
         if let Some(rows) = self.added.get(&format!("{EMBEDDING}.{TOKEN_ROWS}")).cloned() {
             self.added.entry(format!("{HEAD}.{TOKEN_ROWS}")).or_insert(rows);

@@ -2,50 +2,66 @@
 
 use candle_core::{DType, Result, Tensor};
 
-use super::layers::{Builder, Linear, Mlp};
-use super::spec::MixtureSpec;
+use super::layers::{Linear, Mlp};
 use crate::backend::Backend;
 
 pub struct Mixture<B: Backend> {
-    router: Linear<B>,
-    experts: Vec<Mlp<B>>,
-    chosen: usize,
-    renormalise: bool,
+    pub router: Linear<B>,
+    pub experts: Vec<Mlp<B>>,
+    pub chosen: usize,
+    pub renormalise: bool,
+}
+
+/// Where the tokens go. A slot is one of a token's choices.
+pub struct Routing {
+    /// `[token, chosen]`, like `shares`.
+    pub experts: Tensor,
+    pub shares: Tensor,
+    /// `[token, expert]`: the router's softmax, not yet divided by its total.
+    pub likings: Tensor,
+    /// The slots of each expert that has any.
+    pub slots: Vec<(usize, Vec<u32>)>,
+    chosen: u32,
+}
+
+impl Routing {
+    /// The rows of `x` that some slots belong to.
+    pub fn rows(&self, x: &Tensor, slots: &[u32]) -> Result<Tensor> {
+        x.index_select(&Tensor::from_iter(slots.iter().map(|slot| slot / self.chosen), x.device())?, 0)
+    }
+
+    /// Puts each expert's rows back, as `[token, chosen, width]`.
+    pub fn by_slot(&self, outputs: &[Tensor]) -> Result<Tensor> {
+        let mut row_of = vec![0_u32; self.shares.elem_count()];
+        self.slots.iter().flat_map(|(_, slots)| slots).zip(0..).for_each(|(&slot, row)| row_of[slot as usize] = row);
+        let rows = Tensor::cat(outputs, 0)?.index_select(&Tensor::new(row_of, self.shares.device())?, 0)?;
+        rows.reshape((self.shares.dim(0)?, self.chosen as usize, ()))
+    }
 }
 
 impl<B: Backend> Mixture<B> {
-    pub fn new(builder: &mut Builder<B>, module: &str, spec: &MixtureSpec) -> Result<Self> {
-        let router = builder.linear(&format!("{module}.gate"), [spec.experts, builder.config.hidden_size], false)?;
-        let experts =
-            (0..spec.experts).map(|number| builder.mlp(&format!("{module}.experts.{number}"), spec.inner_size));
-        Ok(Self {
-            router,
-            experts: experts.collect::<Result<_>>()?,
-            chosen: spec.chosen,
-            renormalise: spec.renormalise,
-        })
+    pub fn forward(&self, backend: &B, x: &Tensor) -> Result<Tensor> {
+        let routing = self.route(backend, x)?;
+        let run = |(expert, slots): &(usize, Vec<u32>)| {
+            let expert = &self.experts[*expert];
+            expert.narrow(backend, &expert.widen(backend, &routing.rows(x, slots)?)?)
+        };
+        let by_slot = routing.by_slot(&routing.slots.iter().map(run).collect::<Result<Vec<_>>>()?)?;
+        by_slot.broadcast_mul(&routing.shares.to_dtype(x.dtype())?.unsqueeze(2)?)?.sum(1)
     }
 
-    pub fn forward(&self, backend: &B, x: &Tensor) -> Result<Tensor> {
-        let (tokens, device) = (x.dim(0)?, x.device());
+    pub fn route(&self, backend: &B, x: &Tensor) -> Result<Routing> {
         let logits = self.router.forward(backend, x)?.to_dtype(DType::F32)?;
-        // A slot is one of a token's choices.
         let expert_of: Vec<u32> = logits.to_vec2()?.iter().flat_map(|logits| self.choose(logits)).collect();
+        let experts = Tensor::from_slice(&expert_of, (x.dim(0)?, self.chosen), x.device())?;
         let likings = logits.broadcast_sub(&logits.max_keepdim(1)?)?.exp()?;
-        let shares = likings.gather(&Tensor::from_slice(&expert_of, (tokens, self.chosen), device)?, 1)?;
+        let shares = likings.gather(&experts, 1)?;
         let shares = shares.broadcast_div(&if self.renormalise { &shares } else { &likings }.sum_keepdim(1)?)?;
 
-        let mut slots: Vec<usize> = (0..expert_of.len()).collect();
-        slots.sort_by_key(|&slot| expert_of[slot]);
-        let mut outputs = Vec::new();
-        for slots in slots.chunk_by(|&a, &b| expert_of[a] == expert_of[b]) {
-            let rows = Tensor::from_iter(slots.iter().map(|slot| (slot / self.chosen) as u32), device)?;
-            outputs.push(self.experts[expert_of[slots[0]] as usize].forward(backend, &x.index_select(&rows, 0)?)?);
-        }
-        let mut row_of = vec![0_u32; slots.len()];
-        slots.iter().zip(0..).for_each(|(&slot, row)| row_of[slot] = row);
-        let by_slot = Tensor::cat(&outputs, 0)?.index_select(&Tensor::new(row_of, device)?, 0)?;
-        by_slot.reshape((tokens, self.chosen, ()))?.broadcast_mul(&shares.to_dtype(x.dtype())?.unsqueeze(2)?)?.sum(1)
+        let mut slots = vec![Vec::new(); self.experts.len()];
+        expert_of.iter().zip(0..).for_each(|(&expert, slot)| slots[expert as usize].push(slot));
+        let slots = slots.into_iter().enumerate().filter(|(_, slots)| !slots.is_empty()).collect();
+        Ok(Routing { experts, shares, likings, slots, chosen: self.chosen as u32 })
     }
 
     fn choose(&self, logits: &[f32]) -> Vec<u32> {

@@ -1,5 +1,6 @@
 //! The transformer against transformers. `scripts/make_parity_fixtures.py` makes the expected values.
 
+mod gradients;
 mod refusals;
 
 use std::path::{Path, PathBuf};
@@ -8,7 +9,8 @@ use candle_core::{Device, Tensor};
 use ear_model::{Adapter, Backend, Checkpoint, Plain, Precision, Segment, Transformer, Tuned};
 
 fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/parity/fixtures").join(name)
+    // Cargo runs tests in their package's folder.
+    Path::new("tests/parity/fixtures").join(name)
 }
 
 fn open(folder: &Path) -> Checkpoint {

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::{fixture, open};
 
 /// A copy of a fixture, with some keys of one JSON file set.
-fn altered(name: &str, file: &str, keys: Value) -> TempDir {
+pub fn altered(name: &str, file: &str, keys: Value) -> TempDir {
     let folder = TempDir::new().unwrap();
     for entry in std::fs::read_dir(fixture(name)).unwrap().map(Result::unwrap) {
         std::fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();

@@ -1,0 +1,21 @@
+//! With the `cuda` feature, compiles the GPU kernels to PTX, once for each head size.
+
+use std::process::Command;
+
+const FOLDER: &str = "src/kernels/cuda";
+
+fn main() {
+    println!("cargo::rerun-if-changed={FOLDER}/source");
+    if std::env::var_os("CARGO_FEATURE_CUDA").is_none() {
+        return;
+    }
+    let out = std::env::var("OUT_DIR").expect("cargo sets it");
+    for head_size in [16, 32, 64, 128] {
+        let status = Command::new("nvcc")
+            .args(["--ptx", "-O3", "-std=c++17", "--use_fast_math", "-arch=compute_80", "--Werror=all-warnings"])
+            .args([&format!("-DHEAD={head_size}"), &format!("{FOLDER}/source/all.cu")])
+            .args(["-o", &format!("{out}/kernels-{head_size}.ptx")])
+            .status();
+        assert!(status.expect("the cuda feature needs nvcc on the PATH").success(), "nvcc failed");
+    }
+}

@@ -1,0 +1,102 @@
+//! The operations on an NVIDIA GPU in bf16: cuBLAS for the products, and our kernels for the rest.
+
+use candle_core::{DType, Device, Result, Tensor};
+
+use super::{Attended, Backend, Backward, Choice, Plain, Precision};
+use crate::kernels::cuda::{CudaKv, Kernels};
+
+pub struct Fused {
+    plain: Plain,
+    kernels: Kernels,
+}
+
+impl Fused {
+    /// None if the kernels do not cover this device or head size.
+    pub fn new(device: &Device, head_size: usize) -> Result<Option<Self>> {
+        let (Device::Cuda(cuda), plain) = (device, Plain::new(device.clone(), Precision::Bf16)?) else {
+            return Ok(None);
+        };
+        Ok(Kernels::load(cuda, head_size)?.map(|kernels| Self { plain, kernels }))
+    }
+}
+
+impl Backend for Fused {
+    type Matrix = Tensor;
+    type Kv = CudaKv;
+
+    fn name(&self) -> String {
+        "fused bf16".into()
+    }
+
+    fn device(&self) -> &Device {
+        self.plain.device()
+    }
+
+    fn dtype(&self) -> DType {
+        DType::BF16
+    }
+
+    fn matrix(&self, weight: &Tensor, _exact: bool) -> Result<Tensor> {
+        weight.to_device(self.device())?.to_dtype(DType::BF16)
+    }
+
+    fn linear(&self, x: &Tensor, matrix: &Tensor) -> Result<Tensor> {
+        self.plain.linear(x, matrix)
+    }
+
+    fn embed(&self, tokens: &[u32], matrix: &Tensor) -> Result<Tensor> {
+        self.plain.embed(tokens, matrix)
+    }
+
+    fn rms_norm(&self, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        self.kernels.rms_norm(x, weight, epsilon)
+    }
+
+    fn rope(&self, x: &Tensor, cos: &Tensor, sin: &Tensor) -> Result<Tensor> {
+        self.kernels.rope(x, cos, sin)
+    }
+
+    fn swiglu(&self, gate: &Tensor, up: &Tensor) -> Result<Tensor> {
+        self.kernels.swiglu(gate, up)
+    }
+
+    fn new_kv(&self, heads: usize, _head_size: usize) -> CudaKv {
+        self.kernels.new_kv(heads)
+    }
+
+    fn attend(&self, qkv: [&Tensor; 3], sequences: &mut [(&mut CudaKv, usize)]) -> Result<Tensor> {
+        self.kernels.attend(qkv, sequences)
+    }
+}
+
+impl Backward for Fused {
+    fn linear_back(&self, slope: &Tensor, matrix: &Tensor) -> Result<Tensor> {
+        self.plain.linear_back(slope, matrix)
+    }
+
+    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        self.kernels.rms_norm_back(slope, x, weight, epsilon)
+    }
+
+    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+        self.kernels.swiglu_back(slope, gate, up)
+    }
+
+    fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended> {
+        self.kernels.attend_tree(qkv, until)
+    }
+
+    fn attend_tree_back(
+        &self,
+        slope: &Tensor,
+        qkv: [&Tensor; 3],
+        attended: &Attended,
+        until: &[u32],
+    ) -> Result<[Tensor; 3]> {
+        self.kernels.attend_tree_back(slope, qkv, attended, until)
+    }
+
+    fn score(&self, logits: &Tensor, choices: &[&Choice], temperature: f32) -> Result<(Vec<f32>, Tensor)> {
+        self.kernels.score(logits, choices, temperature)
+    }
+}

@@ -1,0 +1,17 @@
+//! Training: models that share a frozen base, their gradients, and their export.
+//!
+//! The backward pass is written out beside the transformer's own forward pass. An autograd would
+//! also differentiate frozen weights, and could not keep memory linear in length.
+
+mod base;
+mod export;
+mod parameters;
+mod pass;
+mod slopes;
+mod tree;
+
+pub use base::{Base, NewToken};
+pub use parameters::{Array, Gradients, Parameters};
+pub use pass::{Memory, Sequence};
+
+pub use crate::backend::{Choice, TokenSet};
