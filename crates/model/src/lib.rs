@@ -20,6 +20,7 @@ pub use checkpoint::Checkpoint;
 pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu};
 pub use error::ModelError;
+pub use hub::fetch_data_file;
 pub use tokenizer::ModelTokenizer;
 pub use transformer::{Adapter, KvCache, Segment, Transformer, Weights};
 pub use weights::StoredTensor;

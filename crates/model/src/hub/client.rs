@@ -1,4 +1,4 @@
-//! The hub's HTTP interface, for one model.
+//! The hub's HTTP interface, for one repository.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -22,6 +22,22 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 const ATTEMPTS: usize = 4;
 const PROGRESS: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
 
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Model,
+    DataSet,
+}
+
+impl Kind {
+    /// As the hub's API and the cache's folders spell it.
+    pub fn plural(self) -> &'static str {
+        match self {
+            Self::Model => "models",
+            Self::DataSet => "datasets",
+        }
+    }
+}
+
 pub struct Revision {
     pub commit: String,
     pub files: Vec<String>,
@@ -31,12 +47,13 @@ pub struct Client<'a> {
     http: reqwest::blocking::Client,
     /// A large file's checksum is on the redirect to its store.
     unredirected: reqwest::blocking::Client,
-    endpoint: &'a str,
-    model: &'a str,
+    endpoint: String,
+    kind: Kind,
+    name: &'a str,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(endpoint: &'a str, model: &'a str, token: Option<&str>) -> Result<Self> {
+    pub fn new(endpoint: &str, kind: Kind, name: &'a str, token: Option<&str>) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(token) = token {
             let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| "HF_TOKEN is not a token")?;
@@ -46,11 +63,12 @@ impl<'a> Client<'a> {
             let builder = reqwest::blocking::Client::builder().default_headers(headers.clone()).redirect(redirects);
             builder.connect_timeout(CONNECTING).timeout(LONGEST_PAUSE).build().map_err(|error| root_cause(&error))
         };
-        Ok(Self { http: build(Policy::default())?, unredirected: build(Policy::none())?, endpoint, model })
+        let endpoint = endpoint.to_owned();
+        Ok(Self { http: build(Policy::default())?, unredirected: build(Policy::none())?, endpoint, kind, name })
     }
 
     pub fn newest_revision(&self) -> Result<Revision> {
-        let url = format!("{}/api/models/{}/revision/main", self.endpoint, self.model);
+        let url = format!("{}/api/{}/{}/revision/main", self.endpoint, self.kind.plural(), self.name);
         let info: Value = serde_json::from_reader(self.send(self.http.get(&url))?).unwrap_or_default();
         // The commit becomes a folder's name.
         let commit = info["sha"].as_str().filter(|sha| is_hex(sha, 40)).ok_or(format!("{url} names no commit"))?;
@@ -64,7 +82,8 @@ impl<'a> Client<'a> {
         if whole.exists() {
             return Ok(());
         }
-        let url = format!("{}/{}/resolve/{commit}/{name}", self.endpoint, self.model);
+        let section = if matches!(self.kind, Kind::DataSet) { "datasets/" } else { "" };
+        let url = format!("{}/{section}{}/resolve/{commit}/{name}", self.endpoint, self.name);
         let checksum = self.checksum(&url)?;
         let mut file = File::options().create(true).read(true).append(true).open(&partial)?;
         let mut outcome = self.append_rest(&url, name, &mut file);
@@ -111,7 +130,7 @@ impl<'a> Client<'a> {
         let response = request.send().map_err(unreachable)?;
         let advice = match response.status().as_u16() {
             ..=399 => return Ok(response),
-            401 | 403 | 404 => "; check the name, and set HF_TOKEN for a private or gated model",
+            401 | 403 | 404 => "; check the name, and set HF_TOKEN for a private or gated repository",
             _ => "",
         };
         Err(format!("the hub answered {} for {}{advice}", response.status().as_u16(), response.url().path()).into())

@@ -1,8 +1,9 @@
-//! Finds a model in the Hugging Face cache, which other tools share, or downloads it there.
+//! Finds a model or a data set in the Hugging Face cache, which other tools share, or downloads it there.
 //!
 //! The hf-hub crate is not used: it needs headers on ranged replies that mirrors leave out.
 
 mod client;
+mod data_set;
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -10,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::ModelError;
 use crate::{tokenizer_file, weights};
-use client::Client;
+use client::{Client, Kind};
+pub use data_set::fetch_data_file;
 
 const REQUIRED: [&str; 3] = ["config.json", tokenizer_file::FILE, "tokenizer_config.json"];
 const OPTIONAL: [&str; 3] = ["generation_config.json", "chat_template.jinja", weights::INDEX_FILE];
@@ -25,23 +27,20 @@ pub fn is_hub_name(name: &str) -> bool {
 
 /// The model's folder in the cache. The network is used only for what is missing.
 pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
-    let cache = setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from);
-    let repository = std::path::absolute(&cache).unwrap_or(cache).join(format!("models--{}", name.replace('/', "--")));
+    let repository = repository(Kind::Model, name);
     let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
     if let Some(folder) = cached.ok().filter(|folder| is_complete(folder)) {
         return Ok(folder);
     }
     let unavailable = |cause| ModelError::Unavailable(format!("it is neither a folder nor cached, and {cause}"));
-    if setting("HF_HUB_OFFLINE").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false")) {
+    if is_offline() {
         return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
     }
     download(name, &repository).map_err(|error| unavailable(format!("its download failed: {error}")))
 }
 
 fn download(name: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
-    let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
-    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
-    let client = Client::new(endpoint.trim_end_matches('/'), name, token.as_deref().map(str::trim))?;
+    let client = connect(Kind::Model, name)?;
     let revision = client.newest_revision()?;
     let folder = snapshot(repository, &revision.commit);
     for needed in [&folder, &repository.join("refs")] {
@@ -62,6 +61,21 @@ fn download(name: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
     }
     fs::write(repository.join("refs/main"), &revision.commit)?;
     Ok(folder)
+}
+
+fn connect(kind: Kind, name: &str) -> Result<Client<'_>, Box<dyn Error>> {
+    let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
+    let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
+    Client::new(endpoint.trim_end_matches('/'), kind, name, token.as_deref().map(str::trim))
+}
+
+fn is_offline() -> bool {
+    setting("HF_HUB_OFFLINE").is_some_and(|value| !matches!(value.to_lowercase().as_str(), "0" | "false"))
+}
+
+fn repository(kind: Kind, name: &str) -> PathBuf {
+    let cache = setting("HF_HUB_CACHE").map_or_else(|| home().join("hub"), PathBuf::from);
+    std::path::absolute(&cache).unwrap_or(cache).join(format!("{}--{}", kind.plural(), name.replace('/', "--")))
 }
 
 fn setting(name: &str) -> Option<String> {

@@ -1,0 +1,39 @@
+//! One file of a data set.
+
+use std::error::Error;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::{Kind, connect, is_offline, repository, snapshot};
+use crate::error::ModelError;
+
+/// The place in the cache of `file` of the data set `name`. The network is used only if it is missing.
+pub fn fetch_data_file(name: &str, file: &str) -> Result<PathBuf, ModelError> {
+    let repository = repository(Kind::DataSet, name);
+    let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
+    if let Some(path) = cached.ok().map(|folder| folder.join(file)).filter(|path| path.exists()) {
+        return Ok(path);
+    }
+    let unavailable = |cause| ModelError::Unavailable(format!("{file} of {name} is not cached, and {cause}"));
+    if is_offline() {
+        return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
+    }
+    download(name, file, &repository).map_err(|error| unavailable(format!("its download failed: {error}")))
+}
+
+fn download(name: &str, file: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
+    let client = connect(Kind::DataSet, name)?;
+    let commit = client.newest_revision()?.commit;
+    let folder = snapshot(repository, &commit);
+    let path = folder.join(file);
+    for needed in [path.parent().unwrap_or(&folder), &repository.join("refs")] {
+        fs::create_dir_all(needed).map_err(|error| ModelError::in_file(needed, error))?;
+    }
+    // Runs that start together download once.
+    let lock = File::open(&folder)?;
+    _ = lock.lock();
+
+    client.download(&commit, file, &folder)?;
+    fs::write(repository.join("refs/main"), &commit)?;
+    Ok(path)
+}
