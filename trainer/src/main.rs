@@ -1,7 +1,9 @@
 //! `ear-trainer`: measures models.
 
+mod data;
 mod perplexity;
 mod sample;
+mod scoring;
 
 use std::process::ExitCode;
 
@@ -14,12 +16,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
+    /// Turns question sets into samples for training, at a chosen length
+    Data(data::command::Options),
+    /// Exact match and F1 of a file of predictions
+    Score(scoring::command::Options),
     /// How well a model predicts a text, with no chat template
     Perplexity(perplexity::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Data(options) => data::command::run(&options),
+        Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -1,0 +1,101 @@
+//! A record as samples. Its fields tell its format.
+
+mod contracts;
+mod fields;
+mod long;
+mod multihop;
+pub mod ours;
+mod own;
+mod squad;
+
+use anyhow::{anyhow, ensure};
+use serde_json::Value;
+
+use super::text::{find_words, whole_sentences};
+use crate::sample::{Passage, Sample};
+pub use fields::scalar;
+pub use own::is_header;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Published,
+    /// A user's own, where an empty answer may be an oversight.
+    Own,
+}
+
+/// Takes each question's id, if it has one, and its sample, whose own id is not yet set.
+type Sink<'a> = dyn FnMut(Option<String>, anyhow::Result<Sample>, Format) + 'a;
+
+pub fn each_sample(record: &Value, sink: &mut Sink) {
+    let has = |name| record.get(name).is_some();
+    if !record.is_object() {
+        return sink(None, Err(anyhow!("it is not an object")), Format::Own);
+    }
+    if has(ours::VERSION_FIELD) {
+        return sink(record["id"].as_str().map(String::from), ours::read(record), Format::Published);
+    }
+    let read = if has("question_decomposition") || record["paragraphs"][0].get("paragraph_text").is_some() {
+        multihop::musique
+    } else if has("supporting_facts") && has("context") {
+        multihop::hotpot
+    } else if has("choice_A") && has("context") {
+        long::longbench_v2
+    } else if has("all_classes") && has("input") {
+        long::longbench
+    } else if has("canary") || has("golds") {
+        long::sealqa
+    } else if has("context")
+        && (record["answers"].get("answer_start").is_some() || has("is_impossible") && has("answers"))
+    {
+        squad::row
+    } else if has("qas") {
+        return squad::paragraph(record, sink);
+    } else if has("documents") && record["labels"].is_object() {
+        return contracts::each_sample(record, sink);
+    } else if let Some(inner) = wrapped(record) {
+        return inner.iter().for_each(|record| each_sample(record, sink));
+    } else {
+        return sink(own::id(record), own::read(record).and_then(finish), Format::Own);
+    };
+    sink(fields::id(record), read(record).and_then(finish), Format::Published);
+}
+
+/// The records inside one that only wraps them, as SQuAD's file does its articles, and those their paragraphs.
+fn wrapped(record: &Value) -> Option<&Vec<Value>> {
+    let mut lists = record.as_object()?.values().filter_map(Value::as_array);
+    lists.find(|list| list.iter().any(Value::is_object)).filter(|_| !own::has_question(record))
+}
+
+fn sample(question: String, documents: Vec<Passage>, answers: Vec<String>) -> Sample {
+    Sample { id: String::new(), question, documents, answers, evidence: Vec::new(), reasoning: None }
+}
+
+fn untitled(text: String) -> Vec<Passage> {
+    vec![Passage { title: None, text }]
+}
+
+/// What every format's samples go through.
+fn finish(mut sample: Sample) -> anyhow::Result<Sample> {
+    sample.question = sample.question.trim().to_owned();
+    ensure!(!sample.question.is_empty(), "its question is empty");
+    ensure!(sample.documents.iter().any(|passage| !passage.text.trim().is_empty()), "its document is empty");
+    sample.evidence = whole_sentences(&sample.documents, &sample.evidence);
+
+    let listed = spelling(&sample).into_iter().chain(std::mem::take(&mut sample.answers));
+    for answer in listed.map(|answer| answer.trim().to_owned()) {
+        if !answer.is_empty() && !sample.answers.contains(&answer) {
+            sample.answers.push(answer);
+        }
+    }
+    Ok(sample)
+}
+
+/// The first answer as the evidence spells it, where only letter case differs: a model learns to copy.
+fn spelling(sample: &Sample) -> Option<String> {
+    let (answer, sources) = (sample.answers.first()?.trim(), sample.sources());
+    let mut quotes = sample.evidence.iter().rev().map(|place| place.text(&sources));
+    if ["yes", "no"].contains(&answer.to_lowercase().as_str()) || quotes.clone().any(|quote| quote.contains(answer)) {
+        return None;
+    }
+    quotes.find_map(|quote| Some(quote[find_words(quote, answer)?].to_owned()))
+}

@@ -1,0 +1,12 @@
+//! Generated questions, which need no download and no labels.
+
+mod cloze;
+mod records;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use cloze::cloze;
+pub use records::records;
+pub use tables::tables;

@@ -1,0 +1,111 @@
+//! From a file or a set's name to samples, with every bad record named and counted.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+
+use super::formats::{self, Format};
+use super::{files, sets};
+use crate::sample::Sample;
+
+const EXTENSIONS: [&str; 4] = ["json", "jsonl", "csv", "parquet"];
+
+#[derive(Debug, Default)]
+pub struct Loaded {
+    /// Never empty.
+    pub samples: Vec<Sample>,
+    /// Bad records, each of which was named on standard error.
+    pub skipped: usize,
+}
+
+/// Reads a file, or else the set of that name, which is downloaded unless it is cached.
+pub fn read(source: &str) -> anyhow::Result<Loaded> {
+    let (path, mut loaded) = (Path::new(source), Loaded::default());
+    if path.exists() && !path.is_dir() {
+        loaded.add(path, None)?;
+        return Ok(loaded);
+    }
+    let Some(set) = sets::find(source)? else {
+        let what = if path.is_dir() { "is a folder" } else { "does not exist" };
+        bail!("{source} {what}, and is none of the sets {}", sets::NAMES);
+    };
+    let fetch = |file| ear_model::fetch_data_file(set.repository, file).with_context(|| format!("cannot get {source}"));
+    for file in &set.files {
+        loaded.add(&fetch(file)?, set.member.as_deref())?;
+    }
+    if let Some(file) = set.questions {
+        loaded.keep_questions_of(&fetch(file)?)?;
+    }
+    Ok(loaded)
+}
+
+/// As [`read`], but a file in `folder` that is named after the set comes first.
+pub fn read_in(folder: Option<&Path>, name: &str) -> anyhow::Result<Loaded> {
+    let Some(folder) = folder else { return read(name) };
+    ensure!(folder.is_dir(), "{} is not a folder", folder.display());
+    let stem = name.replace(['/', ':'], "_");
+    let stems = [stem.as_str(), stem.strip_suffix("_train").unwrap_or(&stem)];
+    let mut copies = stems.iter().flat_map(|stem| EXTENSIONS.map(|end| folder.join(format!("{stem}.{end}"))));
+    let Some(copy) = copies.find(|path| path.is_file()) else {
+        return read(name).with_context(|| format!("{} has no {stem}.{{{}}}", folder.display(), EXTENSIONS.join(",")));
+    };
+    let mut loaded = Loaded::default();
+    loaded.add(&copy, None)?;
+    Ok(loaded)
+}
+
+impl Loaded {
+    fn add(&mut self, path: &Path, member: Option<&str>) -> anyhow::Result<()> {
+        let file = member.map_or_else(|| path.to_owned(), |member| path.join(member)).display().to_string();
+        let (mut good, mut bad, mut unanswered) = (0, 0, 0);
+        let read = files::each_record(path, member, &mut |record| {
+            let mut take = |id: Option<String>, sample: anyhow::Result<Sample>, format| match sample {
+                Ok(sample) => {
+                    good += 1;
+                    unanswered += usize::from(format == Format::Own && !sample.is_answerable());
+                    self.samples.push(Sample { id: id.unwrap_or_else(|| (good + bad).to_string()), ..sample });
+                }
+                Err(error) => {
+                    bad += 1;
+                    eprintln!("warning: {file}, {}: {error:#}; skipped", record.origin.describe(id.as_deref()));
+                }
+            };
+            match record.value {
+                Ok(value) => formats::each_sample(&value, &mut take),
+                Err(error) => take(None, Err(error), Format::Own),
+            }
+        });
+        read.with_context(|| file.clone())?;
+        ensure!(good > 0, "{file} has no usable record (bad ones: {bad})");
+        if bad > 0 {
+            eprintln!("warning: {file}: skipped {bad} of {} records", good + bad);
+        }
+        if unanswered > 0 {
+            eprintln!("note: {file}: empty answers, taken to mean that the document does not say: {unanswered}");
+        }
+        self.skipped += bad;
+        Ok(())
+    }
+
+    fn keep_questions_of(&mut self, path: &Path) -> anyhow::Result<()> {
+        let (file, mut wanted) = (path.display(), HashSet::new());
+        let read = files::each_record(path, None, &mut |record| {
+            let question = record.value.ok().and_then(|value| Some(value["question"].as_str()?.trim().to_owned()));
+            match question.filter(|question| self.samples.iter().any(|sample| sample.question == *question)) {
+                Some(question) => _ = wanted.insert(question),
+                None => {
+                    self.skipped += 1;
+                    eprintln!(
+                        "warning: {file}, {}: the set has no documents for it; skipped",
+                        record.origin.describe(None)
+                    );
+                }
+            }
+        });
+        read.with_context(|| file.to_string())?;
+        self.samples.retain(|sample| wanted.contains(&sample.question));
+        ensure!(!self.samples.is_empty(), "{file} has no question with documents");
+        Ok(())
+    }
+}
