@@ -1,9 +1,12 @@
-//! `ear-trainer`: measures models.
+//! `ear-trainer`: trains and measures models.
 
 mod data;
 mod perplexity;
+mod recipe;
+mod run;
 mod sample;
 mod scoring;
+mod training;
 
 use std::process::ExitCode;
 
@@ -16,6 +19,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
+    /// Trains a model by a recipe
+    Run(run::Options),
+    /// Writes a run's policy and judge as PEFT adapters, or as full weights
+    Export(run::export::Options),
     /// Turns question sets into samples for training, at a chosen length
     Data(data::command::Options),
     /// Exact match and F1 of a file of predictions
@@ -26,6 +33,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Run(options) => run::run(&options),
+        Command::Export(options) => run::export::run(&options),
         Command::Data(options) => data::command::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),

@@ -6,7 +6,8 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use ear_core::{TokenId, Tokenizer};
 use ear_model::{
-    Adapter, Backend, Checkpoint, ModelError, ModelTokenizer, Plain, Precision, Segment, Transformer, Tuned,
+    Adapter, Backend, BackendUser, Checkpoint, Differentiable, ModelError, ModelTokenizer, Precision, Segment,
+    Transformer,
 };
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -48,17 +49,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let positions = checkpoint.config.positions;
     let window = options.max_context.map_or(positions, |tokens| tokens as usize);
     ensure!(window <= positions, "--max-context is {window}, but the model has {positions} positions");
-    let adapter = adapter.as_ref();
-    let nll = match ear_model::gpu() {
-        Some(gpu) => {
-            let backend = Plain::new(gpu, options.precision).map_err(ModelError::from)?;
-            mean_nll(&Transformer::load(backend, &checkpoint, adapter).with_context(loading)?, &tokens, window)
-        }
-        None => {
-            let backend = Tuned::new(options.precision).map_err(ModelError::from)?;
-            mean_nll(&Transformer::load(backend, &checkpoint, adapter).with_context(loading)?, &tokens, window)
-        }
-    }?;
+    let scoring = Scoring { checkpoint: &checkpoint, adapter: adapter.as_ref(), tokens: &tokens, window };
+    let nll = ear_model::on_best_backend(&checkpoint.config, options.precision, scoring)?.with_context(loading)??;
     ensure!(nll.is_finite(), "the model's logits are not numbers; its weights are probably damaged");
 
     let (count, windows, perplexity) = (tokens.len(), (tokens.len() - 1).div_ceil(window), nll.exp());
@@ -68,6 +60,22 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         println!("perplexity {perplexity:.4} ({nll:.5} nats a token); tokens: {count}; windows: {windows}");
     }
     Ok(())
+}
+
+struct Scoring<'a> {
+    checkpoint: &'a Checkpoint,
+    adapter: Option<&'a Adapter>,
+    tokens: &'a [TokenId],
+    window: usize,
+}
+
+impl BackendUser for Scoring<'_> {
+    /// The outer error is of loading.
+    type Output = Result<Result<f64, ModelError>, ModelError>;
+
+    fn run<B: Differentiable>(self, backend: B) -> Self::Output {
+        Ok(mean_nll(&Transformer::load(backend, self.checkpoint, self.adapter)?, self.tokens, self.window))
+    }
 }
 
 /// The mean over every token but the first.

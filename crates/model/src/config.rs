@@ -39,6 +39,27 @@ impl ModelConfig {
         Self::from_json(read_json(file)?).map_err(|cause| ModelError::in_file(file, cause))
     }
 
+    /// Of a folder or a hub name. No weights are downloaded.
+    pub fn of(name: &str) -> Result<Self, ModelError> {
+        let is_remote = crate::hub::is_hub_name(name) && !Path::new(name).exists();
+        Self::read(&if is_remote { crate::hub::fetch_config(name)? } else { Path::new(name).join("config.json") })
+    }
+
+    /// The same model with its positions stretched by YaRN.
+    pub fn with_yarn(&self, factor: f64) -> Result<Self, ModelError> {
+        if self.rope_scaling.is_some() {
+            return Err(ModelError::Failed("the model scales its rope already, so YaRN cannot be added".into()));
+        }
+        // Qwen3's 40,960 positions are 32,768 that it was trained on, and room for a reply.
+        let trained = if self.positions == 40_960 { 32_768 } else { self.positions };
+        let yarn =
+            serde_json::json!({"rope_type": "yarn", "factor": factor, "original_max_position_embeddings": trained});
+        let mut json = self.json.clone();
+        json.remove("rope_parameters");
+        json.extend([("rope_scaling".to_owned(), yarn), ("rope_theta".to_owned(), self.rope_theta.into())]);
+        Self::from_json(json.into()).map_err(ModelError::Failed)
+    }
+
     fn from_json(json: Value) -> Result<Self, String> {
         let Value::Object(json) = json else { return Err("not a JSON object".into()) };
         let get = |key: &str| json.get(key).filter(|value| !value.is_null());

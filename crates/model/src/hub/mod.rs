@@ -27,6 +27,14 @@ pub fn is_hub_name(name: &str) -> bool {
 
 /// The model's folder in the cache. The network is used only for what is missing.
 pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
+    fetch_part(name, true)
+}
+
+pub fn fetch_config(name: &str) -> Result<PathBuf, ModelError> {
+    Ok(fetch_part(name, false)?.join(REQUIRED[0]))
+}
+
+fn fetch_part(name: &str, whole: bool) -> Result<PathBuf, ModelError> {
     let repository = repository(Kind::Model, name);
     let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
     if let Some(folder) = cached.ok().filter(|folder| is_complete(folder)) {
@@ -36,10 +44,10 @@ pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
     if is_offline() {
         return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
     }
-    download(name, &repository).map_err(|error| unavailable(format!("its download failed: {error}")))
+    download(name, &repository, whole).map_err(|error| unavailable(format!("its download failed: {error}")))
 }
 
-fn download(name: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
+fn download(name: &str, repository: &Path, whole: bool) -> Result<PathBuf, Box<dyn Error>> {
     let client = connect(Kind::Model, name)?;
     let revision = client.newest_revision()?;
     let folder = snapshot(repository, &revision.commit);
@@ -49,6 +57,9 @@ fn download(name: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
     // Servers that start together download once.
     let lock = File::open(&folder)?;
     _ = lock.lock();
+    if !whole {
+        return client.download(&revision.commit, REQUIRED[0], &folder).map(|()| folder);
+    }
 
     tracing::info!(model = name, "downloading");
     let optional = OPTIONAL.into_iter().filter(|&name| revision.files.iter().any(|file| file == name));

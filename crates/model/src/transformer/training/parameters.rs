@@ -42,6 +42,23 @@ impl Parameters {
         self.arrays.iter().find(|(name, _)| name.ends_with(DOWN)).map(|(_, down)| down.shape[0])
     }
 
+    /// An adapter of twice the rank that gives this one's model, on a base into which `merged` has been merged.
+    pub fn after_merging(&self, merged: &Self) -> std::result::Result<Self, ModelError> {
+        let joined = |(name, own): (&String, &Array)| {
+            let Some(other) = merged.tensor(name, &own.shape) else { bail!("the merged adapter has no {name}") };
+            let both = match name.ends_with(UP) {
+                true => Tensor::cat(&[own.tensor()?, (other? * f64::from(-merged.scale / self.scale))?], 1),
+                false => Tensor::cat(&[own.tensor()?, other?], 0),
+            };
+            Ok((name.clone(), Array::of(&both?)?))
+        };
+        Ok(Self {
+            arrays: self.arrays.iter().map(joined).collect::<Result<_>>()?,
+            scale: self.scale,
+            tokens: Vec::new(),
+        })
+    }
+
     pub(crate) fn tensor(&self, name: &str, shape: &[usize]) -> Option<Result<Tensor>> {
         let array = self.arrays.get(name)?;
         let checked = || match array.shape == shape {

@@ -1,0 +1,183 @@
+//! A run's settings. The defaults of `rl` and `judge` are the paper's, as far as it gives them.
+
+mod checks;
+mod loading;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use loading::{BUILT_IN, load};
+
+/// Names in `data`, each with its weight.
+pub type Mix = BTreeMap<String, f64>;
+
+/// Declares a table that refuses unknown keys, with each key's default beside it.
+macro_rules! table {
+    ($name:ident { $($(#[$doc:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
+        #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$doc])* pub $key: $kind,)* }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+
+macro_rules! choice {
+    ($name:ident { $($(#[$doc:meta])* $variant:ident),* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name { $($(#[$doc])* $variant),* }
+    };
+}
+
+table!(Recipe {
+    model: String = String::new(),
+    /// Stretches the model's positions by this factor.
+    yarn: Option<f64> = None,
+    /// Another run, whose policy and judge this one starts with.
+    start_from: Option<PathBuf> = None,
+    /// Where local copies of named sets are.
+    data_dir: Option<PathBuf> = None,
+    seed: u64 = 1,
+    precision: Precision = Precision::Bf16,
+    weights: Weights = Weights::Lora,
+    checkpoint_seconds: u64 = 120,
+    lora: Lora = Lora::default(),
+    memory: Memory = Memory::default(),
+    sft: Sft = Sft::default(),
+    rl: Rl = Rl::default(),
+    judge: Judge = Judge::default(),
+    validation: Validation = Validation::default(),
+    data: BTreeMap<String, Source> = BTreeMap::new(),
+});
+
+choice!(Precision { F32, Bf16 });
+choice!(Weights { Lora, All });
+
+table!(Lora { rank: usize = 16, alpha: f64 = 32.0 });
+
+table!(Memory {
+    /// The most tokens in one backward pass, unless one prompt with its replies has more.
+    pass_tokens: Option<usize> = None,
+    /// The most tokens whose KV is held while replies are sampled.
+    rollout_tokens: usize = 65_536,
+    activation_mib: Option<usize> = None,
+    offload: bool = false,
+});
+
+table!(Sft {
+    steps: usize = 0,
+    /// Prompts' documents a step, each with all its questions.
+    batch: usize = 4,
+    learning_rate: f64 = 5e-4,
+    mix: Mix = Mix::new(),
+});
+
+table!(Rl {
+    algorithm: Algorithm = Algorithm::Eapo,
+    steps: usize = 0,
+    batch: usize = 64,
+    mini_batch: usize = 32,
+    rollouts: usize = 6,
+    learning_rate: f64 = 2e-6,
+    temperature: f64 = 1.0,
+    quoting: Quoting = Quoting::Free,
+    quote_unit: QuoteUnit = QuoteUnit::Sentence,
+    thinking: bool = false,
+    max_tokens: usize = 8192,
+    max_evidence: usize = 8,
+    clip_below: f64 = 0.2,
+    clip_above: f64 = 0.28,
+    kl: f64 = 0.0,
+    format_weight: f64 = 0.1,
+    evidence_weight: f64 = 0.3,
+    outcome_weight: f64 = 0.6,
+    /// An LLM that may accept an answer which does not match.
+    outcome_judge_url: Option<String> = None,
+    outcome_judge_model: Option<String> = None,
+    mix: Mix = Mix::new(),
+});
+
+choice!(Algorithm { Eapo, Grpo });
+choice!(Quoting { Free, Constrained });
+choice!(QuoteUnit { Sentence, Span });
+
+table!(Judge {
+    kind: JudgeKind = JudgeKind::Evolving,
+    /// Spread over the supervised stage, on its data.
+    warm_up_steps: usize = 0,
+    warm_up_learning_rate: f64 = 5e-4,
+    batch: usize = 4,
+    /// Policy steps between its updates.
+    every: usize = 20,
+    learning_rate: f64 = 2e-5,
+    url: Option<String> = None,
+    model: Option<String> = None,
+});
+
+choice!(JudgeKind { Evolving, Frozen, Gold, Remote });
+
+table!(Validation {
+    /// The most questions of each of `data` that go into `validation.jsonl`.
+    questions: usize = 500,
+    /// How many of them the judge's accuracy is measured on.
+    judge_groups: usize = 0,
+    data: Vec<String> = Vec::new(),
+});
+
+table!(Source {
+    /// A file, a set's name, or one of the generators `records`, `tables` and `cloze`.
+    source: String = String::new(),
+    /// How many questions a generator makes.
+    count: usize = 2000,
+    /// The names in `data` whose passages `cloze` asks about.
+    from: Vec<String> = Vec::new(),
+    /// The stretch of a fixed shuffle that is used. Questions on one passage stay together.
+    part: [f64; 2] = [0.0, 1.0],
+    /// The share of the source's own unanswerable questions that is kept.
+    unanswerable: f64 = 1.0,
+    /// The most questions on one document that are taught together.
+    questions: usize = 4,
+    /// For each question, the chance of one more that is about something else.
+    unrelated: f64 = 0.0,
+    /// Distractors are dropped or added to reach a length drawn from here.
+    tokens: Option<[usize; 2]> = None,
+    /// The chance that the passages are made one document.
+    joined: f64 = 0.0,
+    /// Only the best passages are read, as with the server's `--read-budget`.
+    read_budget: Option<usize> = None,
+});
+
+impl Recipe {
+    /// Whether a judge is kept as a second adapter.
+    pub fn has_local_judge(&self) -> bool {
+        let is_asked = self.rl.steps > 0 && self.rl.algorithm == Algorithm::Eapo;
+        let is_warmed = self.sft.steps > 0 && self.judge.warm_up_steps > 0;
+        matches!(self.judge.kind, JudgeKind::Evolving | JudgeKind::Frozen) && (is_asked || is_warmed)
+    }
+}
+
+impl Memory {
+    pub fn pass_tokens(&self, on_gpu: bool) -> usize {
+        self.pass_tokens.unwrap_or(if on_gpu { 16_384 } else { 1536 })
+    }
+
+    pub fn activation_bytes(&self, on_gpu: bool) -> usize {
+        self.activation_mib.unwrap_or(if on_gpu { 8192 } else { 1536 }) << 20
+    }
+}
+
+impl From<Precision> for ear_model::Precision {
+    fn from(precision: Precision) -> Self {
+        match precision {
+            Precision::F32 => Self::F32,
+            Precision::Bf16 => Self::Bf16,
+        }
+    }
+}

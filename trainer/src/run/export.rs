@@ -1,0 +1,90 @@
+//! `ear-trainer export`: a run's policy, with its judge in a folder inside it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::Args;
+use ear_model::Checkpoint;
+
+use super::checkpoint::{self, Saved};
+
+const JUDGE: &str = "judge";
+
+#[derive(Args)]
+pub struct Options {
+    /// The folder of a run, finished or not
+    run: PathBuf,
+    /// A new or empty folder for the policy; the judge goes into `judge` inside it
+    #[arg(long, env = "EAR_OUT", value_name = "DIR")]
+    out: PathBuf,
+    /// Write full weights, not an adapter
+    #[arg(long, env = "EAR_MERGE", value_parser = clap::builder::BoolishValueParser::new())]
+    merge: bool,
+    /// Where the run's base model is, if it has moved
+    #[arg(long, env = "EAR_MODEL")]
+    model: Option<String>,
+}
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    let mut run = checkpoint::load(&options.run)?;
+    run.model = options.model.clone().unwrap_or(run.model);
+    let model = super::open_model(&run.model, run.recipe.yarn)?;
+    run.check_model(&model)?;
+    let is_whole = options.merge || run.state.policy.parameters.rank().is_none();
+    write(&run, &model, &options.out, is_whole)?;
+    eprintln!("exported step {}; serve it with", run.steps());
+    println!("{}", serving_command(&run, &options.out, is_whole));
+    Ok(())
+}
+
+/// `out` appears only once it is whole.
+pub fn write(run: &Saved, model: &Checkpoint, out: &Path, is_whole: bool) -> anyhow::Result<()> {
+    let is_free = !out.exists() || out.read_dir().is_ok_and(|mut files| files.next().is_none());
+    ensure!(is_free, "{} is not an empty folder", out.display());
+    let (out, policy) = (std::path::absolute(out)?, &run.state.policy.parameters);
+    let parent = out.parent().unwrap_or(&out);
+    let holder = fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
+    let holder = holder.with_context(|| format!("cannot write in {}", parent.display()))?;
+    let partial = holder.path().join("export");
+    fs::create_dir(&partial)?;
+    if is_whole {
+        policy.write_merged(model, &partial)?;
+    } else {
+        policy.write_adapter(model, &run.model, &partial)?;
+    }
+    if let Some(judge) = &run.state.judge {
+        let (judge, folder) = (&judge.parameters, partial.join(JUDGE));
+        fs::create_dir(&folder)?;
+        match (is_whole, policy.rank()) {
+            (true, Some(_)) => {
+                judge.after_merging(policy)?.write_adapter(model, &out.display().to_string(), &folder)?
+            }
+            (true, None) => {
+                eprintln!("warning: the judge is an adapter for {}, and not for the trained weights", run.model);
+                judge.write_adapter(model, &run.model, &folder)?;
+            }
+            (false, _) => judge.write_adapter(model, &run.model, &folder)?,
+        }
+    }
+    if run.recipe.yarn.is_some() && !is_whole {
+        eprintln!(
+            "warning: the run used YaRN; serve the adapter on a config.json that has it too, or export with --merge"
+        );
+    }
+    fs::rename(partial, &out).with_context(|| format!("cannot write {}", out.display()))
+}
+
+pub fn serving_command(run: &Saved, out: &Path, is_whole: bool) -> String {
+    let word = |text: &str| {
+        let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+        if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    };
+    let folder = word(&out.to_string_lossy());
+    let policy = if is_whole { folder.clone() } else { format!("{} --adapter {folder}", word(&run.model)) };
+    let has_judge = run.state.judge.is_some() && run.state.policy.parameters.rank().is_some();
+    format!(
+        "ear-server --model {policy}{}",
+        if has_judge { format!(" --judge {folder}/{JUDGE}") } else { String::new() }
+    )
+}

@@ -1,0 +1,265 @@
+//! Deals a recipe's data out as prompts.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Context, ensure};
+use ear_core::{Place, Reading, ReadingLimits, ReadingMode, plan_reading, sentences};
+use fastrand::Rng;
+use rayon::prelude::*;
+use sha2::{Digest, Sha256};
+
+use super::{Progress, Voice};
+use crate::data::{self, Pool};
+use crate::recipe::{Mix, Recipe, Source};
+use crate::sample::Sample;
+
+/// Kept free for a supervised reply.
+const LESSON_TOKENS: usize = 256;
+
+/// A sample as the model reads it.
+pub struct Problem {
+    pub sample: Sample,
+    pub reading: Reading,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Purpose {
+    Lesson,
+    Judging,
+    Rollout,
+}
+
+pub struct Curriculum<'a> {
+    recipe: &'a Recipe,
+    voice: &'a Voice,
+    shelves: BTreeMap<&'a str, Shelf<'a>>,
+}
+
+struct Shelf<'a> {
+    source: &'a Source,
+    samples: Vec<Sample>,
+    /// Samples that are drawn together, because they have the same single document.
+    bundles: Vec<Vec<usize>>,
+    pool: Option<Pool>,
+}
+
+impl<'a> Curriculum<'a> {
+    pub fn new(recipe: &'a Recipe, voice: &'a Voice) -> anyhow::Result<Self> {
+        let used = |mix: &'a Mix, steps| {
+            mix.iter().filter(move |&(_, &weight)| weight > 0.0 && steps > 0).map(|(name, _)| name)
+        };
+        let taught: Vec<_> = used(&recipe.sft.mix, recipe.sft.steps).collect();
+        let (mut shelves, mut files) = (BTreeMap::new(), HashMap::new());
+        for name in taught.iter().copied().chain(used(&recipe.rl.mix, recipe.rl.steps)).chain(&recipe.validation.data) {
+            if !shelves.contains_key(name.as_str()) {
+                let source = &recipe.data[name];
+                let samples = samples_of(recipe, source, &mut files).with_context(|| format!("data.{name}"))?;
+                let shelf = Shelf::new(source, samples, voice);
+                let unmarked = shelf.samples.iter().filter(|sample| !can_teach(sample)).count();
+                ensure!(!shelf.samples.is_empty(), "data.{name} has no questions");
+                eprintln!("data.{name}: {} questions", shelf.samples.len());
+                if unmarked > 0 && taught.contains(&name) {
+                    ensure!(unmarked < shelf.samples.len(), "data.{name} has no evidence, which `sft` needs");
+                    eprintln!("warning: data.{name}: `sft` leaves out {unmarked} questions that have no evidence");
+                }
+                shelves.insert(name.as_str(), shelf);
+            }
+        }
+        Ok(Self { recipe, voice, shelves })
+    }
+
+    /// Each source is gone through in a new order in each epoch. A lesson has several questions on one document;
+    /// for other purposes there is one. Also returns how many questions were left out, with the last cause.
+    pub fn draw(
+        &self,
+        purpose: Purpose,
+        count: usize,
+        progress: &mut Progress,
+    ) -> anyhow::Result<(Vec<Vec<Problem>>, usize)> {
+        let mix = if purpose == Purpose::Rollout { &self.recipe.rl.mix } else { &self.recipe.sft.mix };
+        let (mut drawn, mut left_out, mut cause) = (Vec::new(), 0, None);
+        while drawn.len() < count {
+            let mut picks = Vec::new();
+            for _ in drawn.len()..count {
+                let mut random = progress.fork_random();
+                let name = weighted(mix, &mut random);
+                let place = progress.places.entry(format!("{purpose:?} {name}")).or_default();
+                picks.push((&self.shelves[name], *place, random));
+                *place += 1;
+            }
+            let pose = |(shelf, place, mut random): (&Shelf, usize, Rng)| {
+                let mut samples = shelf.shaped(shelf.bundle_at(place, self.recipe.seed + purpose as u64), &mut random);
+                if purpose != Purpose::Lesson {
+                    samples.retain(|sample| purpose == Purpose::Rollout || sample.is_answerable());
+                    samples = random.choice(samples).into_iter().collect();
+                }
+                samples.into_iter().map(|sample| self.pose(sample, shelf.source, purpose)).collect::<Vec<_>>()
+            };
+            for results in picks.into_par_iter().map(pose).collect::<Vec<_>>() {
+                let wanted = results.len().max(1);
+                let problems: Vec<_> =
+                    results.into_iter().filter_map(|one| one.map_err(|error| cause = Some(error)).ok()).collect();
+                left_out += wanted - problems.len();
+                drawn.extend((!problems.is_empty()).then_some(problems));
+            }
+            if left_out > 200 * count {
+                return Err(cause
+                    .unwrap_or(anyhow::anyhow!("none has an answer"))
+                    .context("too few of the questions can be used"));
+            }
+        }
+        Ok((drawn, left_out))
+    }
+
+    /// The same for every run of a recipe, whatever its seed.
+    pub fn validation(&self) -> Vec<Sample> {
+        let of_shelf = |name: &String| {
+            let (shelf, mut random) = (&self.shelves[name.as_str()], Rng::with_seed(0));
+            let all =
+                (0..shelf.bundles.len()).flat_map(move |place| shelf.shaped(shelf.bundle_at(place, 0), &mut random));
+            let named = |sample: Sample| Sample { id: format!("{name}/{}", sample.id), ..sample };
+            all.take(self.recipe.validation.questions).map(named).collect::<Vec<_>>()
+        };
+        self.recipe.validation.data.iter().flat_map(of_shelf).collect()
+    }
+
+    /// An error if the sample cannot serve `purpose`.
+    pub fn pose(&self, sample: Sample, source: &Source, purpose: Purpose) -> anyhow::Result<Problem> {
+        let (voice, documents, is_rollout) = (self.voice, sample.sources(), purpose == Purpose::Rollout);
+        let reply = if is_rollout { self.recipe.rl.max_tokens } else { LESSON_TOKENS };
+        let limits =
+            ReadingLimits { context: voice.positions, reply, budget: source.read_budget.unwrap_or(usize::MAX) };
+        let mode = if source.read_budget.is_some() { ReadingMode::Auto } else { ReadingMode::Whole };
+        let total = documents.iter().map(|document| voice.tokenizer.count(document.text)).sum();
+        let frame = voice.framing.frame(is_rollout && self.recipe.rl.thinking);
+        let reading = plan_reading(&voice.tokenizer, frame, &documents, total, &sample.question, mode, limits)?;
+        let holds = |read: &Place, gold: &Place| {
+            read.document == gold.document && read.start <= gold.start && gold.end <= read.end
+        };
+        let is_read = |gold: &Place| reading.passages.iter().any(|read| holds(read, gold));
+        ensure!(sample.evidence.iter().all(is_read), "the evidence is not among the passages read");
+        ensure!(is_rollout || can_teach(&sample), "no evidence is marked");
+        Ok(Problem { sample, reading })
+    }
+}
+
+impl<'a> Shelf<'a> {
+    fn new(source: &'a Source, mut samples: Vec<Sample>, voice: &Voice) -> Self {
+        for sample in samples.iter_mut().filter(|sample| !can_teach(sample)) {
+            sample.evidence = sentence_with_answer(sample).into_iter().collect();
+        }
+        let (mut bundles, mut open) = (Vec::<Vec<usize>>::new(), HashMap::new());
+        for (index, sample) in samples.iter().enumerate() {
+            let key =
+                sample.documents.first().filter(|_| sample.documents.len() == 1).map(|own| (&own.title, &own.text));
+            match open.get(&key).filter(|&&bundle: &&usize| key.is_some() && bundles[bundle].len() < source.questions) {
+                Some(&bundle) => bundles[bundle].push(index),
+                None => {
+                    open.insert(key, bundles.len());
+                    bundles.push(vec![index]);
+                }
+            }
+        }
+        let pool = source.tokens.map(|_| Pool::new(&samples, &|text| voice.tokenizer.count(text)));
+        Self { source, samples, bundles, pool }
+    }
+
+    fn bundle_at(&self, place: usize, seed: u64) -> &[usize] {
+        let mut order: Vec<usize> = (0..self.bundles.len()).collect();
+        Rng::with_seed(seed.rotate_left(32) ^ (place / order.len()) as u64).shuffle(&mut order);
+        &self.bundles[order[place % order.len()]]
+    }
+
+    /// A bundle's samples and perhaps some unrelated ones, all on the same documents.
+    fn shaped(&self, bundle: &[usize], random: &mut Rng) -> Vec<Sample> {
+        let mut samples: Vec<Sample> = bundle.iter().map(|&index| self.samples[index].clone()).collect();
+        if let Some((pool, [least, most])) = self.pool.as_ref().zip(self.source.tokens) {
+            let leader = samples.iter().position(Sample::is_answerable).unwrap_or(0);
+            let fitted = pool.fit(&samples[leader], random.usize(least..=most), random);
+            for sample in &mut samples {
+                let number = fitted.documents.iter().position(|passage| *passage == sample.documents[0]).unwrap_or(0);
+                sample.evidence.iter_mut().for_each(|place| place.document = number);
+                sample.documents.clone_from(&fitted.documents);
+            }
+            samples[leader] = fitted;
+        }
+        for _ in 0..bundle.len() {
+            let (other, documents) = (&self.samples[random.usize(..self.samples.len())], &samples[0].documents);
+            let could_answer = |text: &str| {
+                other.documents.iter().any(|own| own.text == text)
+                    || other.answers.iter().any(|answer| text.contains(answer))
+            };
+            if random.f64() < self.source.unrelated && !documents.iter().any(|passage| could_answer(&passage.text)) {
+                let (id, question) = (format!("{} on {}", other.id, samples[0].id), other.question.clone());
+                let documents = documents.clone();
+                samples.push(Sample {
+                    id,
+                    question,
+                    documents,
+                    answers: Vec::new(),
+                    evidence: Vec::new(),
+                    reasoning: None,
+                });
+            }
+        }
+        if random.f64() < self.source.joined { samples.iter().map(data::joined).collect() } else { samples }
+    }
+}
+
+fn samples_of(
+    recipe: &Recipe,
+    source: &Source,
+    files: &mut HashMap<String, Vec<Sample>>,
+) -> anyhow::Result<Vec<Sample>> {
+    // Not the recipe's seed: a part must mean the same questions in every run.
+    let random = &mut Rng::with_seed(0);
+    let mut samples = match source.source.as_str() {
+        "records" => data::records(source.count, random),
+        "tables" => data::tables(source.count, random),
+        "cloze" => {
+            let texts = source.from.iter().map(|name| samples_of(recipe, &recipe.data[name], files));
+            data::cloze(&texts.collect::<anyhow::Result<Vec<_>>>()?.concat(), source.count, random)
+        }
+        name => match files.get(name) {
+            Some(samples) => samples.clone(),
+            None => {
+                files.entry(name.into()).or_insert(data::read_in(recipe.data_dir.as_deref(), name)?.samples).clone()
+            }
+        },
+    };
+    samples.retain(|sample| {
+        let key = if let [only] = &sample.documents[..] { &only.text } else { &sample.question };
+        (source.part[0]..source.part[1]).contains(&lot(key))
+            && (sample.is_answerable() || lot(&sample.id) < source.unanswerable)
+    });
+    Ok(samples)
+}
+
+/// From 0 up to 1, and fixed by the text.
+fn lot(text: &str) -> f64 {
+    let digest = Sha256::digest(text);
+    f64::from(u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])) / 2_f64.powi(32)
+}
+
+fn weighted<'a>(mix: &'a Mix, random: &mut Rng) -> &'a str {
+    let (mut left, mut chosen) = (random.f64() * mix.values().sum::<f64>(), "");
+    for (name, weight) in mix.iter().filter(|&(_, &weight)| weight > 0.0) {
+        chosen = if left >= 0.0 { name } else { chosen };
+        left -= weight;
+    }
+    chosen
+}
+
+fn can_teach(sample: &Sample) -> bool {
+    !sample.is_answerable() || !sample.evidence.is_empty()
+}
+
+/// Stands in for evidence that is not marked, if only one sentence holds the answer.
+fn sentence_with_answer(sample: &Sample) -> Option<Place> {
+    let mut holders = sample.documents.iter().enumerate().flat_map(|(document, passage)| {
+        let holders =
+            sentences(&passage.text).into_iter().filter(|at| passage.text[at.clone()].contains(&sample.answers[0]));
+        holders.map(move |at| Place { document, start: at.start, end: at.end })
+    });
+    holders.next().filter(|_| holders.next().is_none())
+}

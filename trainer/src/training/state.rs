@@ -1,0 +1,84 @@
+//! All that changes during a run, and so all that a checkpoint holds.
+
+use std::collections::BTreeMap;
+
+use anyhow::ensure;
+use ear_model::Differentiable;
+use ear_model::training::Parameters;
+use fastrand::Rng;
+use serde::{Deserialize, Serialize};
+
+use super::judge::{Judgement, Probe};
+use super::{Adam, Trainer};
+use crate::recipe::Weights;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Learner {
+    pub parameters: Parameters,
+    pub adam: Adam,
+}
+
+pub struct State {
+    pub policy: Learner,
+    pub judge: Option<Learner>,
+    /// The policy as reinforcement found it, if there is a KL term.
+    pub reference: Option<Parameters>,
+    pub progress: Progress,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+pub struct Progress {
+    pub sft_steps: usize,
+    pub rl_steps: usize,
+    pub(super) judge_updates: usize,
+    random: u64,
+    /// How many draws each use of each source has made.
+    pub(super) places: BTreeMap<String, usize>,
+    /// The outcome-consistent judgements since the judge's last update.
+    pub(super) judgements: Vec<Judgement>,
+    pub(super) probes: Vec<Probe>,
+}
+
+impl Progress {
+    pub(super) fn fork_random(&mut self) -> Rng {
+        let mut random = Rng::with_seed(self.random);
+        let fork = random.fork();
+        self.random = random.get_seed();
+        fork
+    }
+}
+
+impl From<Parameters> for Learner {
+    fn from(parameters: Parameters) -> Self {
+        Self { parameters, adam: Adam::default() }
+    }
+}
+
+impl<B: Differentiable> Trainer<'_, B> {
+    /// With the weights of `earlier`, if there is such a run.
+    pub fn first_state(&self, earlier: Option<State>) -> anyhow::Result<State> {
+        let (recipe, mut random) = (self.recipe, Rng::with_seed(self.recipe.seed));
+        let mut lora = || self.base.lora(recipe.lora.rank, recipe.lora.alpha as f32, &mut || random.f32() * 2.0 - 1.0);
+        let mut policy = match recipe.weights {
+            Weights::Lora => self.base.with_new_tokens(lora())?,
+            Weights::All => self.base.all_weights()?,
+        };
+        let mut judge = recipe.has_local_judge().then(lora);
+        if let Some(earlier) = earlier {
+            let form = |of: &Parameters| {
+                (
+                    of.scale,
+                    of.tokens.clone(),
+                    of.arrays.iter().map(|(name, own)| (name.clone(), own.shape.clone())).collect::<Vec<_>>(),
+                )
+            };
+            ensure!(
+                form(&earlier.policy.parameters) == form(&policy),
+                "the run in `start_from` has another `model`, `weights` or `lora`"
+            );
+            (policy, judge) = (earlier.policy.parameters, earlier.judge.map(|judge| judge.parameters).or(judge));
+        }
+        let progress = Progress { random: !recipe.seed, ..Progress::default() };
+        Ok(State { policy: policy.into(), judge: judge.map(Learner::from), reference: None, progress })
+    }
+}

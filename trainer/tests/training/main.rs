@@ -1,0 +1,9 @@
+//! `ear-trainer run` and `export`, on tiny Qwen3 checkpoints.
+
+mod judges;
+mod learning;
+mod resuming;
+mod support;
+#[allow(dead_code, reason = "the server's tests use the rest")]
+#[path = "../../../tests/support/tiny.rs"]
+mod tiny;

@@ -1,0 +1,77 @@
+//! Checkpoints: after a kill, a loss that is not finite, and damage.
+
+use std::time::Duration;
+
+use crate::support::*;
+use crate::tiny::Tiny;
+
+const CHECKPOINT: &str = "checkpoint.safetensors";
+
+#[test]
+fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
+    let settings = [
+        "start_from=start",
+        "sft.steps=6",
+        "sft.learning_rate=1e-4",
+        "rl.steps=12",
+        "rl.kl=0.01",
+        "judge.warm_up_steps=30",
+        "judge.warm_up_learning_rate=1e-2",
+    ];
+    let mut unbroken = TAUGHT.run("unbroken", &settings);
+    assert!(unbroken[17]["judge_updates"].as_u64() > Some(0), "{:?}", unbroken[17]);
+
+    let metrics = TAUGHT.path("broken/metrics.jsonl");
+    for steps in [2, 7, 10, 14] {
+        let mut child = TAUGHT.command("broken", &settings).arg("--resume").spawn().unwrap();
+        while std::fs::read_to_string(&metrics).unwrap_or_default().lines().count() < steps {
+            assert!(child.try_wait().unwrap().is_none(), "it ended before it was killed");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child.kill().unwrap();
+        child.wait().unwrap();
+    }
+    assert_fails(&mut TAUGHT.command("broken", &settings), "--resume");
+    assert_fails(TAUGHT.command("broken", &settings).args(["--resume", "--set", "rl.kl=0.5"]), "`rl.kl` was 0.01");
+    succeed(TAUGHT.command("broken", &settings).arg("--resume"));
+
+    let mut broken = lines(&metrics);
+    broken.iter_mut().chain(&mut unbroken).for_each(|step| step["seconds"] = 0.into());
+    assert_eq!(broken, unbroken);
+    for file in ["model/model.safetensors", "model/judge/adapter_model.safetensors"] {
+        let [a, b] = ["broken", "unbroken"].map(|run| std::fs::read(TAUGHT.path(run).join(file)).unwrap());
+        let tensors = |bytes| safetensors::SafeTensors::deserialize(bytes).unwrap();
+        assert!(tensors(&a).iter().all(|(name, tensor)| tensors(&b).tensor(name).unwrap() == tensor), "{file}");
+    }
+}
+
+#[test]
+fn a_loss_that_is_not_finite_stops_the_run_and_leaves_its_checkpoint() {
+    let task = Task::new(Tiny::dense());
+    let mut diverging =
+        task.command("run", &["sft.steps=50", "sft.learning_rate=1e9", "weights=lora", "lora.alpha=1e6"]);
+    assert_fails(&mut diverging, "the last good checkpoint is intact");
+    assert!(lines(&task.path("run/metrics.jsonl")).iter().all(|step| step["loss"].is_number()));
+    succeed(&mut task.trainer(&["export", "run", "--out", "kept"]));
+}
+
+#[test]
+fn a_damaged_checkpoint_or_another_model_is_refused() {
+    let task = Task::new(Tiny::dense());
+    task.run("run", &["sft.steps=1"]);
+    let other = Tiny::mixture();
+    assert_fails(
+        &mut task.command("next", &["sft.steps=1", "start_from=run", "weights=lora"]),
+        "another `model`, `weights`",
+    );
+    assert_fails(&mut task.trainer(&["export", "run", "--out", "a", "--model", other.name()]), "other weights");
+
+    let file = task.path("run").join(CHECKPOINT);
+    let mut bytes = std::fs::read(&file).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    for damaged in [&bytes[..], &bytes[..middle]] {
+        std::fs::write(&file, damaged).unwrap();
+        assert_fails(task.command("run", &["sft.steps=1"]).arg("--resume"), "damaged");
+    }
+}
