@@ -109,3 +109,23 @@ fn jobs_sent_together_get_the_logits_that_they_get_alone() {
         }
     }
 }
+
+#[test]
+fn a_reply_that_starts_over_keeps_nothing_of_the_last() {
+    for load in ENGINES {
+        let (model, prompt) = (Tiny::dense(), Prompt { tokens: random_tokens(1, 620), shared: 600 });
+        let first = random_tokens(2, 30);
+        // A start of the first, a fork from it, and one that takes several steps.
+        let fork = [&first[..7], &random_tokens(3, 9)].concat();
+        let restarts = [first[..20].to_vec(), fork, random_tokens(4, 500), random_tokens(5, 1)];
+        let mut script = Script { restarts: restarts.clone().into(), ..Script::writing(&first) };
+        script.run(&*load(&model), &prompt, "a", "doc").unwrap();
+        assert!(script.progress.is_sorted_by(|a, b| a < b));
+
+        for (logits, reply) in script.logits[script.logits.len() - restarts.len()..].iter().zip(restarts) {
+            let (whole, mut cold) = ([prompt.tokens.clone(), reply].concat(), Script::default());
+            cold.run(&*tuned(&model), &Prompt { tokens: whole, shared: 0 }, "a", "doc").unwrap();
+            assert_close(logits, &cold.logits[0]);
+        }
+    }
+}

@@ -12,6 +12,8 @@ mod native;
 mod observability;
 mod openapi;
 mod real_model;
+mod remote_judge;
+mod samples;
 mod startup;
 mod support;
 mod tokenizer;

@@ -70,6 +70,13 @@ fn an_adapter_is_named_in_replies_and_a_missing_one_is_refused() {
 }
 
 #[test]
+fn a_judge_that_cannot_be_used_is_refused() {
+    let (model, mock) = (Tiny::dense(), MockJudge::start(|_| Err(500)));
+    assert_refused(&["--model", model.name(), "--judge", model.name()], "cannot load the judge");
+    assert_refused(&["--model", model.name(), "--judge", &format!("{}/elsewhere", mock.url)], "404");
+}
+
+#[test]
 fn a_taken_port_or_a_damaged_database_is_named_and_left_alone() {
     let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, model) = (taken.local_addr().unwrap().port().to_string(), Tiny::dense());

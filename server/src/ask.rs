@@ -11,10 +11,9 @@ use anyhow::Context;
 use crate::answering::{Listener, Prepared};
 use crate::api::{Answer, AnswerRequest, Status, StreamEvent};
 use crate::cli::{AskOptions, LogFormat};
-use crate::model::Model;
 use crate::owner::Owner;
 use crate::source::Source;
-use crate::{limits, logging, text_file};
+use crate::{limits, logging, model, text_file};
 
 const MAX_FILE_BYTES: usize = 256 << 20;
 
@@ -29,6 +28,7 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
         max_tokens: options.max_tokens,
         temperature: options.temperature,
         seed: options.seed,
+        samples: options.samples,
         thinking: Some(options.thinking),
         store: Some(false),
         ..AnswerRequest::default()
@@ -37,7 +37,7 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     let read = |file: &std::path::PathBuf| read_source(file).with_context(|| file.display().to_string());
     let sources = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
 
-    let model = Model::load(&options.model, None)?;
+    let model = model::load(&options.model, None)?;
     let prepared = Prepared::new(&model, Owner::local(), question, sources, Instant::now())?;
     let mut answer = prepared.run(&model, &mut StatusLine)?;
     StatusLine.show("");

@@ -37,6 +37,13 @@ pub struct ModelOptions {
     /// The folder of a LoRA adapter in PEFT's format, or `none`
     #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
     pub adapter: Option<PathBuf>,
+    /// What picks among `samples`: the folder of a judge's adapter for the same model, the base URL of a server with
+    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none`
+    #[arg(long, env = "EAR_JUDGE", hide_env_values = true, value_name = "DIR|URL")]
+    pub judge: Option<String>,
+    /// The model to ask for at the judge's URL [default: the first that it lists]
+    #[arg(long, env = "EAR_JUDGE_MODEL", value_name = "NAME")]
+    pub judge_model: Option<String>,
     /// How the native engine keeps weights: f32, bf16, or on a CPU int8 [default: bf16]
     #[arg(long, env = "EAR_PRECISION")]
     pub precision: Option<Precision>,
@@ -143,6 +150,9 @@ pub struct AskOptions {
     /// Makes sampling repeatable
     #[arg(long, env = "EAR_SEED")]
     pub seed: Option<u64>,
+    /// How many evidence sets the judge picks from, up to 16 [default: 1]
+    #[arg(long, env = "EAR_SAMPLES")]
+    pub samples: Option<u64>,
     /// Let a thinking model think first
     #[arg(long, env = "EAR_THINKING", value_parser = clap::builder::BoolishValueParser::new())]
     pub thinking: bool,

@@ -129,6 +129,8 @@ impl From<EngineError> for Problem {
     fn from(error: EngineError) -> Self {
         match error {
             EngineError::OutOfMemory { .. } => Self::new(Code::MemoryExceeded, format!("{error}{SELECT_INSTEAD}")),
+            EngineError::Reading(error) => error.into(),
+            EngineError::NoJudge => Self::new(Code::NotSupported, error.to_string()),
             _ => Self::new(Code::EngineFailed, error.to_string()),
         }
     }

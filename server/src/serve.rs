@@ -12,9 +12,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::ServeOptions;
 use crate::http::{self, App};
-use crate::logging;
-use crate::model::Model;
 use crate::store::Store;
+use crate::{logging, model};
 
 /// Time for the last errors to be sent once the grace is over.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -48,7 +47,7 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     let (loaded, loading) = oneshot::channel();
     let model_options = options.model.clone();
     let kv_disk = Some((options.data_dir.join("kv"), u64::from(options.kv_disk) << 20));
-    std::thread::spawn(move || _ = loaded.send(Model::load(&model_options, kv_disk)));
+    std::thread::spawn(move || _ = loaded.send(model::load(&model_options, kv_disk)));
     tokio::select! {
         model = loading => {
             app.set_model(model.context("loading the model crashed; its files may be damaged")??);

@@ -12,6 +12,8 @@ use super::Tiny;
 pub struct Script {
     /// What is added after each call for tokens.
     pub batches: VecDeque<Vec<TokenId>>,
+    /// What the reply starts over with, each time that it ends.
+    pub restarts: VecDeque<Vec<TokenId>>,
     /// How many tokens a guess has right before a wrong one.
     pub foresight: Option<usize>,
     pub cancel_after_reading: Option<usize>,
@@ -39,7 +41,7 @@ impl Script {
         owner: &str,
         document: &str,
     ) -> Result<usize, EngineError> {
-        let reply = self.batches.iter().map(Vec::len).sum();
+        let reply = self.batches.iter().chain(&self.restarts).map(Vec::len).sum();
         engine.run(Job { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo }, self)
     }
 }
@@ -62,6 +64,10 @@ impl Driver for Script {
         self.steps.set(self.steps.get() + 1);
         let coming = |right| self.batches.iter().flatten().copied().take(right).chain([300, 301]).collect();
         self.foresight.map_or_else(Vec::new, coming)
+    }
+
+    fn start_over(&mut self) -> Option<Vec<TokenId>> {
+        self.restarts.pop_front()
     }
 }
 

@@ -1,5 +1,6 @@
 mod client;
 mod jobs;
+mod mock_judge;
 mod process;
 mod replies;
 mod tiny;
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Reply, endless};
 pub use jobs::{Script, in_f32, in_parallel, native, random_tokens};
+pub use mock_judge::{Chat, MockJudge};
 pub use process::{Server, ear_server, failure_of};
 pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
 pub use tiny::Tiny;

@@ -174,3 +174,18 @@ fn weights(shapes: Vec<(String, Vec<usize>)>) -> Vec<u8> {
         tensors.iter().map(|(bytes, name, shape)| (name, TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap()));
     safetensors::serialize(views, None).unwrap()
 }
+
+impl Tiny {
+    /// A LoRA adapter for either that adds no tokens, as a judge's does not.
+    pub fn judge() -> Self {
+        let tiny = Self(TempDir::new().unwrap());
+        let module = "base_model.model.model.layers.1.self_attn.o_proj";
+        let shapes = [("lora_A", vec![2, HEADS * HEAD]), ("lora_B", vec![HIDDEN, 2])];
+        tiny.write("adapter_config.json", json!({"peft_type": "LORA", "r": 2, "lora_alpha": 8}).to_string());
+        tiny.write(
+            "adapter_model.safetensors",
+            weights(shapes.map(|(part, shape)| (format!("{module}.{part}.weight"), shape)).into()),
+        );
+        tiny
+    }
+}

@@ -1,19 +1,25 @@
 //! What runs a prompt. An engine reads the prompt, then drives the protocol's decoder with the
 //! model's logits until the reply is done.
 
+mod answering;
 mod framing;
+mod judge;
 #[cfg(feature = "mistralrs")]
 mod mistral;
+mod model;
 mod native;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ear_core::{Prompt, TokenId};
+use ear_core::{Prompt, ReadingError, TokenId};
 use ear_model::{ModelConfig, ModelError};
 
+pub use answering::{Observer, Plan, Question, Written};
 pub use framing::Framing;
+pub use judge::RemoteJudge;
 #[cfg(feature = "mistralrs")]
 pub use mistral::MistralEngine;
+pub use model::{EngineChoice, Model, ModelSetup};
 pub use native::{NativeOptions, load_native, load_native_on};
 
 /// 128K tokens of documents, with room for the instructions, the question and the reply.
@@ -34,6 +40,13 @@ pub enum EngineError {
     OutOfMemory { tokens: usize, needed: usize, limit: usize },
     #[error("the request was cancelled")]
     Cancelled,
+    #[error(transparent)]
+    Reading(#[from] ReadingError),
+    #[error("`samples` above 1 needs a judge, and there is none; name one with `--judge`")]
+    NoJudge,
+    /// The cause holds none of the text that was judged.
+    #[error("the judge failed: {0}")]
+    Judge(String),
 }
 
 impl From<ModelError> for EngineError {
@@ -125,6 +138,12 @@ pub trait Driver {
     /// which changes nothing but the time.
     fn guess(&self) -> Vec<TokenId> {
         Vec::new()
+    }
+
+    /// Asked when `next_tokens` has returned none. Tokens returned here, at least one, take the
+    /// place of all that was added to the prompt, and the job goes on after them on the same KV.
+    fn start_over(&mut self) -> Option<Vec<TokenId>> {
+        None
     }
 }
 

@@ -5,12 +5,10 @@ mod warnings;
 
 use std::time::Instant;
 
-use ear_core::{QuoteIndex, Reading, ReadingLimits, ReadingMode, Tokenizer, plan_reading};
+use ear_engine::{Model, Plan, Question};
 
 pub use run::Listener;
 
-use crate::api::Question;
-use crate::model::Model;
 use crate::owner::Owner;
 use crate::problem::Problem;
 use crate::source::{Source, documents_of};
@@ -22,9 +20,7 @@ pub struct Prepared {
     pub owner: Owner,
     pub arrived: Instant,
     ready: Instant,
-    tokens_total: usize,
-    reading: Reading,
-    index: Option<QuoteIndex>,
+    plan: Plan,
 }
 
 impl Prepared {
@@ -42,30 +38,12 @@ impl Prepared {
                 source.assign_id(&owner);
             }
         }
-        let documents = documents_of(&sources);
-        let info = model.engine.info();
-        // A generous `max_tokens` is a ceiling, and must not crowd the documents out.
-        let reply = question.max_tokens.min(info.longest_job().div_ceil(4));
-        // What must be read whole is refused for its true cause: the context, or else the memory.
-        let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
-        let limits = ReadingLimits { context, reply, budget: model.read_budget };
-        let frame = model.framing.frame(question.thinking);
-        let reading =
-            plan_reading(&model.tokenizer, frame, &documents, tokens_total, &question.text, question.reading, limits)?;
-        info.check_fit(reading.prompt.tokens.len(), reading.prompt.tokens.len() + reply)?;
-        let index = question
-            .constraint
-            .map(|unit| QuoteIndex::new(&documents, &reading.passages, unit, model.tokenizer.vocabulary()));
-        Ok(Self { sources, question, owner, arrived, ready: Instant::now(), tokens_total, reading, index })
+        let plan = model.plan(&question, &documents_of(&sources), tokens_total)?;
+        Ok(Self { sources, question, owner, arrived, ready: Instant::now(), plan })
     }
 
     /// Of the documents that are stored, or will be with the answer.
     pub fn document_ids(&self) -> Vec<String> {
         self.sources.iter().filter_map(|source| source.id.clone()).collect()
-    }
-
-    /// The reply's budget: what was asked for, or what the context leaves.
-    fn max_tokens(&self, model: &Model) -> usize {
-        self.question.max_tokens.min(model.engine.info().longest_job() - self.reading.prompt.tokens.len())
     }
 }

@@ -1,13 +1,12 @@
-//! Runs a prepared question through the engine, the decoder and the verifier.
+//! Has the model write a prepared question's reply, and verifies its quotes as they come.
 
 use std::time::Instant;
 
-use ear_core::{Decoder, Document, DraftQuote, Event, Settings, TokenId};
-use ear_engine::{Driver, Job, Keep};
+use ear_core::{Document, Event};
+use ear_engine::{Model, Observer, Plan};
 
 use super::{Prepared, warnings};
 use crate::api::{self, Answer, Evidence, Reading, ReadingMode, StreamEvent, Timings, Usage};
-use crate::model::Model;
 use crate::problem::Problem;
 use crate::source::{QuoteChecker, documents_of};
 
@@ -19,62 +18,29 @@ pub trait Listener {
 }
 
 struct Run<'a> {
-    decoder: Decoder<'a>,
     documents: &'a [Document<'a>],
     checker: &'a QuoteChecker<'a>,
     listener: &'a mut dyn Listener,
     evidence: Vec<Evidence>,
     prompt_tokens: usize,
-    read_at: Option<Instant>,
 }
 
 impl Prepared {
     pub fn run(&self, model: &Model, listener: &mut dyn Listener) -> Result<Answer, Problem> {
         let started = Instant::now();
-        let question = &self.question;
+        let Plan { reading, tokens_total, .. } = &self.plan;
         let documents = documents_of(&self.sources);
         let checker = QuoteChecker::new(&self.sources, &documents);
-        let settings = Settings {
-            max_tokens: self.max_tokens(model),
-            max_evidence: question.max_evidence,
-            temperature: question.temperature,
-            seed: question.seed,
-            thinking: model.framing.frame(question.thinking).thinking,
-        };
-        let mut decoder = Decoder::new(&model.tokenizer, self.index.as_ref(), settings);
-        let mut prompt = self.reading.prompt.clone();
-        let prompt_tokens = prompt.tokens.len();
-        prompt.tokens.extend(decoder.take_tokens());
-
-        let mut run = Run {
-            decoder,
-            documents: &documents,
-            checker: &checker,
-            listener,
-            evidence: Vec::new(),
-            prompt_tokens,
-            read_at: None,
-        };
-        let job = Job {
-            prompt: &prompt,
-            reply: prompt_tokens + settings.max_tokens - prompt.tokens.len(),
-            owner: self.owner.as_str(),
-            documents: &self.document_ids(),
-            keep: match question.store {
-                false => Keep::Nowhere,
-                // Passages chosen for one question would only push whole documents off the disk.
-                true if self.reading.tokens_read < self.tokens_total => Keep::InMemory,
-                true => Keep::OnDiskToo,
-            },
-        };
-        let cached_tokens = model.engine.run(job, &mut run)?;
+        let prompt_tokens = reading.prompt.tokens.len();
+        let mut run = Run { documents: &documents, checker: &checker, listener, evidence: Vec::new(), prompt_tokens };
+        let written = model.write(&self.plan, &documents, self.owner.as_str(), &self.document_ids(), &mut run)?;
         let finished = Instant::now();
-        let read_at = run.read_at.unwrap_or(finished);
         let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
 
-        let (draft, evidence) = (run.decoder.into_draft(), run.evidence);
-        let (mode, passages) = match self.reading.mode {
-            ear_core::ReadingMode::Select => (ReadingMode::Select, self.reading.passages.as_slice()),
+        let warnings = warnings::collect(model, self, &documents, &written);
+        let (draft, evidence) = (written.draft, run.evidence);
+        let (mode, passages) = match reading.mode {
+            ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
             _ => (ReadingMode::Whole, &[][..]),
         };
         Ok(Answer {
@@ -82,8 +48,8 @@ impl Prepared {
             created_at: api::timestamp(chrono::Utc::now().timestamp_millis()),
             model: model.name.clone(),
             status: draft.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
-            warnings: warnings::collect(model, self, &documents, &draft.cuts),
-            question: question.text.clone(),
+            warnings,
+            question: self.question.text.clone(),
             thinking: draft.thinking,
             analysis: draft.analysis,
             evidence,
@@ -91,26 +57,22 @@ impl Prepared {
             answer: draft.answer,
             reading: Reading {
                 mode,
-                tokens_read: self.reading.tokens_read,
-                tokens_total: self.tokens_total,
+                tokens_read: reading.tokens_read,
+                tokens_total: *tokens_total,
                 passages: passages.iter().map(|&passage| checker.locate(passage)).collect(),
             },
-            usage: Usage {
-                prompt_tokens,
-                cached_tokens: cached_tokens.min(prompt_tokens),
-                completion_tokens: draft.tokens,
-            },
+            usage: Usage { prompt_tokens, cached_tokens: written.cached_tokens, completion_tokens: written.tokens },
             timings: Timings {
                 queue_ms: milliseconds(self.ready, started),
-                prefill_ms: milliseconds(started, read_at),
-                decode_ms: milliseconds(read_at, finished),
+                prefill_ms: milliseconds(started, written.read_at),
+                decode_ms: milliseconds(written.read_at, finished),
                 total_ms: milliseconds(self.arrived, finished),
             },
         })
     }
 }
 
-impl Driver for Run<'_> {
+impl Observer for Run<'_> {
     fn is_cancelled(&self) -> bool {
         self.listener.is_gone()
     }
@@ -120,28 +82,17 @@ impl Driver for Run<'_> {
         self.listener.notify(StreamEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });
     }
 
-    fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId> {
-        self.read_at.get_or_insert_with(Instant::now);
-        self.decoder.step(logits);
-        for event in self.decoder.take_events() {
-            let event = match event {
-                Event::Stage(stage) => StreamEvent::Stage { stage: stage.name() },
-                Event::Delta(stage, text) => StreamEvent::Delta { stage: stage.name(), text },
-                Event::Quote(quote) => {
-                    let evidence = match quote {
-                        DraftQuote::Placed(place) => self.checker.check(place.text(self.documents), Some(place)),
-                        DraftQuote::Typed(text) => self.checker.check(&text, None),
-                    };
-                    self.evidence.push(evidence.clone());
-                    StreamEvent::Evidence(evidence)
-                }
-            };
-            self.listener.notify(event);
-        }
-        if self.decoder.is_done() { Vec::new() } else { self.decoder.take_tokens() }
-    }
-
-    fn guess(&self) -> Vec<TokenId> {
-        self.decoder.guess()
+    fn on_event(&mut self, event: Event) {
+        let event = match event {
+            Event::Stage(stage) => StreamEvent::Stage { stage: stage.name() },
+            Event::Delta(stage, text) => StreamEvent::Delta { stage: stage.name(), text },
+            Event::Quote(quote) => {
+                let (text, claimed) = quote.claim(self.documents);
+                let evidence = self.checker.check(text, claimed);
+                self.evidence.push(evidence.clone());
+                StreamEvent::Evidence(evidence)
+            }
+        };
+        self.listener.notify(event);
     }
 }

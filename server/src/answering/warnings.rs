@@ -1,12 +1,12 @@
 //! Tells the user of all that was cut or left unread, and of reasons to doubt the model.
 
 use ear_core::{Cut, Document, Thinking, Tokenizer};
+use ear_engine::{Model, Plan, Written};
 
 use super::Prepared;
-use crate::model::Model;
 
-pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], cuts: &[Cut]) -> Vec<String> {
-    let Prepared { question, reading, tokens_total, .. } = prepared;
+pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], written: &Written) -> Vec<String> {
+    let Prepared { question, plan: Plan { reading, tokens_total, max_tokens, .. }, .. } = prepared;
     let vocabulary = model.tokenizer.vocabulary();
     let mut warnings = Vec::new();
     if !vocabulary.has_ear_tags() {
@@ -28,14 +28,16 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], cuts:
     if question.thinking && model.framing.frame(true).thinking == Thinking::Off {
         warnings.push("This model has no thinking mode, so `thinking` had no effect.".into());
     }
-    let max_tokens = prepared.max_tokens(model);
-    if max_tokens < question.max_tokens {
+    if *max_tokens < question.max_tokens {
         warnings.push(format!(
             "The context left {max_tokens} tokens for the reply; `max_tokens` was {}.",
             question.max_tokens
         ));
     }
-    warnings.extend(cuts.iter().map(|cut| match cut {
+    if let Some(failure) = &written.judge_failure {
+        warnings.push(format!("The first usable evidence set was taken unjudged, because {failure}."));
+    }
+    warnings.extend(written.draft.cuts.iter().map(|cut| match cut {
         Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
         Cut::Repetition(stage) => {
             format!("The {} stage was closed because the model was repeating itself.", stage.name())

@@ -88,6 +88,7 @@ pub struct Usage {
     pub prompt_tokens: usize,
     /// Prompt tokens that did not have to be read again.
     pub cached_tokens: usize,
+    /// With `samples`, also those of the evidence sets that were not picked.
     pub completion_tokens: usize,
 }
 

@@ -10,7 +10,7 @@ pub use answer::{Answer, Reading, ReadingMode, Status, StreamEvent, Timings, Usa
 pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
 pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
 pub use page::{Page, PageQuery};
-pub use question::{AnswerRequest, Question, QuoteUnit, Quoting, ReadingChoice};
+pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
 
 use chrono::{DateTime, SecondsFormat};
 

@@ -2,6 +2,7 @@ use std::ops::RangeInclusive;
 
 use clap::ValueEnum;
 use ear_core::{ReadingMode, is_blank};
+use ear_engine::Question;
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -66,8 +67,9 @@ pub struct AnswerRequest {
     pub temperature: Option<f64>,
     /// Makes sampling repeatable; drawn at random if left out.
     pub seed: Option<u64>,
-    /// Only 1 is supported.
-    #[schema(minimum = 1, default = 1)]
+    /// Above 1, this many evidence sets are sampled, even at temperature 0, and the reply goes on from
+    /// the one that the server's judge scores best. Refused if the server has no judge.
+    #[schema(minimum = 1, maximum = 16, default = 1)]
     pub samples: Option<u64>,
     /// Lets a thinking model think first; always on for models that cannot do otherwise.
     #[schema(default = false)]
@@ -83,20 +85,6 @@ pub struct AnswerRequest {
     pub background: Option<bool>,
 }
 
-/// An [`AnswerRequest`] that has been checked, with its defaults filled in.
-pub struct Question {
-    pub text: String,
-    /// None for free quoting.
-    pub constraint: Option<ear_core::QuoteUnit>,
-    pub reading: ReadingMode,
-    pub max_evidence: usize,
-    pub max_tokens: usize,
-    pub temperature: f32,
-    pub seed: u64,
-    pub thinking: bool,
-    pub store: bool,
-}
-
 impl AnswerRequest {
     pub fn check(&self) -> Result<Question, Problem> {
         if self.question.chars().all(is_blank) {
@@ -105,9 +93,6 @@ impl AnswerRequest {
         limits::check_count(self.question.chars().count(), limits::QUESTION_CHARACTERS, "characters in `question`")?;
         let unsupported =
             |what: &str| Problem::new(Code::NotSupported, format!("{what} is not supported by this server"));
-        if in_range("samples", self.samples.unwrap_or(1), 1..=u64::MAX)? > 1 {
-            return Err(unsupported("`samples` above 1"));
-        }
         if self.background == Some(true) {
             return Err(unsupported("`background: true`"));
         }
@@ -115,22 +100,25 @@ impl AnswerRequest {
             QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
             QuoteUnit::Span => ear_core::QuoteUnit::Span,
         };
-        Ok(Question {
-            text: self.question.clone(),
-            constraint: (self.quoting != Some(Quoting::Free)).then_some(unit),
-            reading: match self.reading.unwrap_or_default() {
-                ReadingChoice::Auto => ReadingMode::Auto,
-                ReadingChoice::Whole => ReadingMode::Whole,
-                ReadingChoice::Select => ReadingMode::Select,
-                ReadingChoice::Agent => return Err(unsupported("`reading: \"agent\"`")),
-            },
-            max_evidence: in_range("max_evidence", self.max_evidence.unwrap_or(8), 1..=limits::EVIDENCE)? as usize,
-            max_tokens: in_range("max_tokens", self.max_tokens.unwrap_or(2048), 1..=u64::MAX)? as usize,
-            temperature: in_range("temperature", self.temperature.unwrap_or(0.0), 0.0..=2.0)? as f32,
-            seed: self.seed.unwrap_or_else(|| getrandom::u64().unwrap_or_default()),
-            thinking: self.thinking.unwrap_or(false),
-            store: self.store.unwrap_or(true),
-        })
+        let count = |field, value: Option<u64>, default: usize, most: usize| {
+            in_range(field, value.unwrap_or(default as u64), 1..=most as u64).map(|count| count as usize)
+        };
+        let mut question = Question::new(&self.question);
+        question.constraint = (self.quoting != Some(Quoting::Free)).then_some(unit);
+        question.reading = match self.reading.unwrap_or_default() {
+            ReadingChoice::Auto => ReadingMode::Auto,
+            ReadingChoice::Whole => ReadingMode::Whole,
+            ReadingChoice::Select => ReadingMode::Select,
+            ReadingChoice::Agent => return Err(unsupported("`reading: \"agent\"`")),
+        };
+        question.max_evidence = count("max_evidence", self.max_evidence, question.max_evidence, limits::EVIDENCE)?;
+        question.max_tokens = count("max_tokens", self.max_tokens, question.max_tokens, usize::MAX)?;
+        question.samples = count("samples", self.samples, question.samples, Question::MAX_SAMPLES)?;
+        question.temperature = in_range("temperature", self.temperature.unwrap_or(0.0), 0.0..=2.0)? as f32;
+        question.seed = self.seed.unwrap_or_else(|| getrandom::u64().unwrap_or_default());
+        question.thinking = self.thinking.unwrap_or(false);
+        question.store = self.store.unwrap_or(true);
+        Ok(question)
     }
 }
 

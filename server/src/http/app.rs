@@ -3,13 +3,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use ear_engine::Model;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cli::ServeOptions;
 use crate::metrics::Metrics;
-use crate::model::Model;
 use crate::owner::Owner;
 use crate::problem::{Code, Problem};
 use crate::queue::Queue;

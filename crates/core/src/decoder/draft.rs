@@ -1,6 +1,6 @@
 //! What the decoder reports: events while it runs, and a draft at the end.
 
-use crate::source::Place;
+use crate::source::{Document, Place};
 use crate::tags::Stage;
 use crate::verifier::Match;
 
@@ -11,6 +11,16 @@ pub enum DraftQuote {
     Placed(Place),
     /// Typed freely.
     Typed(String),
+}
+
+impl DraftQuote {
+    /// What the verifier is asked: the text, and the place that it claims.
+    pub fn claim<'a>(&'a self, documents: &[Document<'a>]) -> (&'a str, Option<Place>) {
+        match self {
+            Self::Placed(place) => (place.text(documents), Some(*place)),
+            Self::Typed(text) => (text, None),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,6 +10,7 @@ use crate::vocabulary::{TokenId, Tokenizer, spell};
 /// This close to the deadline a span ends at its next word, rather than be lost in the middle of one.
 const SPAN_LANDING_TOKENS: usize = 8;
 
+#[derive(Clone)]
 pub struct EvidenceTags {
     /// The tokens that `<quote>` and `</evidence>` both start with; the next two hold the rest.
     common: Vec<TokenId>,

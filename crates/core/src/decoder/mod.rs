@@ -33,6 +33,7 @@ pub struct Settings {
     pub thinking: Thinking,
 }
 
+#[derive(Clone)]
 enum State<'a> {
     /// Any stage but the evidence, or a free quote within it.
     Prose(Prose<'a>),
@@ -42,6 +43,8 @@ enum State<'a> {
     Done,
 }
 
+/// A clone goes on by itself from the same place.
+#[derive(Clone)]
 pub struct Decoder<'a> {
     tokenizer: &'a dyn Tokenizer,
     settings: Settings,
@@ -100,6 +103,17 @@ impl<'a> Decoder<'a> {
         matches!(self.state, State::Done)
     }
 
+    /// The stage being written, or the one in which the reply ended.
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    /// Changes how the tokens still to come are drawn.
+    pub fn set_sampling(&mut self, temperature: f32, seed: u64) {
+        self.settings.temperature = temperature;
+        self.random.seed(seed);
+    }
+
     pub fn legal(&self) -> Legal<'a> {
         match (&self.state, &self.quoter) {
             (State::Prose(prose), _) => prose.legal(),
@@ -137,6 +151,11 @@ impl<'a> Decoder<'a> {
             .index
             .only_continuation(copying.cursor, GUESSED_BYTES)
             .map_or_else(Vec::new, |rest| spell(self.tokenizer, rest))
+    }
+
+    /// The reply so far. A stage's text is in it once the stage is closed.
+    pub fn draft(&self) -> &Draft {
+        &self.draft
     }
 
     pub fn into_draft(self) -> Draft {

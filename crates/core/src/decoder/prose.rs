@@ -13,6 +13,7 @@ const LOOP_TOKENS: usize = 48;
 const LOOP_TURNS: usize = 3;
 const LONGEST_LOOP: usize = 128;
 
+#[derive(Clone)]
 pub struct Prose<'a> {
     tokenizer: &'a dyn Tokenizer,
     /// The closing tag, and the markup that follows it.

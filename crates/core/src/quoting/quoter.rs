@@ -7,6 +7,7 @@ use super::index::{Cursor, QuoteIndex};
 use crate::source::Place;
 use crate::vocabulary::{TokenId, Vocabulary};
 
+#[derive(Clone)]
 pub(crate) struct Quoter<'a> {
     pub index: &'a QuoteIndex,
     /// For each quote given, the cursor after each of its bytes, from none to all.

@@ -136,20 +136,36 @@ impl Worker {
             driver.on_read(length);
         }
 
+        self.write(&prompt.tokens, &[], context, driver)?;
+        while let Some(reply) = driver.start_over() {
+            self.write(&prompt.tokens, &reply, context, driver)?;
+        }
+        Ok(plan.cached)
+    }
+
+    /// Drives a reply on from `begun`, as one request, which finds the prompt's prefixes in the cache.
+    fn write(
+        &self,
+        prompt: &[TokenId],
+        begun: &[TokenId],
+        context: usize,
+        driver: &mut dyn Driver,
+    ) -> Result<(), EngineError> {
         check_cancelled(driver)?;
-        let mut length = safe_length(prompt.tokens.len());
-        let mut forced: VecDeque<TokenId> = prompt.tokens[length..].iter().copied().collect();
-        let mut sequence = self.start(&prompt.tokens, length)?;
+        let tokens = [prompt, begun].concat();
+        let mut length = safe_length(tokens.len());
+        let mut forced: VecDeque<TokenId> = tokens[length..].iter().copied().collect();
+        let mut sequence = self.start(&tokens, length)?;
         loop {
             let logits = checked(sequence.logits()?)?;
             check_cancelled(driver)?;
-            if length == prompt.tokens.len() {
+            if length == prompt.len() {
                 driver.on_read(length);
             }
             if forced.is_empty() {
                 forced = driver.next_tokens(&logits).into();
             }
-            let Some(token) = forced.pop_front() else { return Ok(plan.cached) };
+            let Some(token) = forced.pop_front() else { return Ok(()) };
             length += 1;
             if length > context {
                 return Err(EngineError::Failed(format!("the reply ran past the context of {context} tokens")));

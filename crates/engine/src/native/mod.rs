@@ -63,7 +63,7 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
         }
         drop(reading);
 
-        let outcome = self.write(&seat, kv, prompt, length, driver);
+        let outcome = self.write(seat, kv, prompt, length, driver);
         // The prefix may not have fitted beside its own job.
         drop(room);
         prefix.into_iter().for_each(|prefix| self.memory.keep(&job, prefix));
@@ -114,41 +114,66 @@ impl<K: LayerKv + 'static> NativeEngine<K> {
         Ok(kv)
     }
 
-    /// Reads the question, then drives the reply until it ends or the sequence has `most` tokens.
-    fn write(
-        &self,
-        seat: &Seat<K>,
+    /// Reads the question, then drives the reply, as often as it starts over.
+    fn write<'a>(
+        &'a self,
+        mut seat: Seat<'a, K>,
         kv: KvCache<K>,
         prompt: &[TokenId],
         most: usize,
         driver: &mut dyn Driver,
     ) -> Result<(), EngineError> {
-        let mut kv = self.read(seat, kv, &prompt[..prompt.len().saturating_sub(SHORT_CHUNK)], driver)?;
-        let mut pending = prompt[kv.tokens()..].to_vec();
-        while !pending.is_empty() {
+        let mut kv = self.read(&seat, kv, &prompt[..prompt.len().saturating_sub(SHORT_CHUNK)], driver)?;
+        let mut sequence = prompt.to_vec();
+        loop {
+            kv = Self::drive(&seat, kv, &mut sequence, prompt.len(), most, driver)?;
+            // The driver may now wait for a judge, and the batches must not wait for it.
+            drop(seat);
+            let Some(reply) = driver.start_over() else { return Ok(()) };
+            seat = self.batcher.seat();
+            let old = sequence.split_off(prompt.len());
+            let same = old.iter().zip(&reply).take_while(|(a, b)| a == b).count();
+            sequence.extend(reply);
+            kv.truncate((prompt.len() + same).min(sequence.len() - 1)).map_err(ModelError::from)?;
+        }
+    }
+
+    /// Adds the driver's tokens to `sequence`, and all of it to `kv`, until there are no more or over `most`.
+    fn drive(
+        seat: &Seat<K>,
+        mut kv: KvCache<K>,
+        sequence: &mut Vec<TokenId>,
+        prompt_length: usize,
+        most: usize,
+        driver: &mut dyn Driver,
+    ) -> Result<KvCache<K>, EngineError> {
+        while kv.tokens() < sequence.len() {
             check_cancelled(driver)?;
-            let mut length = kv.tokens() + pending.len();
+            let (pending, mut length) = (&sequence[kv.tokens()..], sequence.len());
             if length > most {
-                return Err(EngineError::Failed(format!("the reply ran past its {} tokens", most - prompt.len())));
+                return Err(EngineError::Failed(format!("the reply ran past its {} tokens", most - prompt_length)));
+            }
+            if pending.len() > CPU_CHUNK {
+                kv = seat.step(kv, &pending[..CPU_CHUNK], 0)?.0;
+                continue;
             }
             let mut draft = driver.guess();
             draft.truncate(DRAFT_TOKENS.min(most - length));
-            pending.extend(&draft);
             let rows;
-            (kv, rows) = seat.step(kv, &pending, 1 + draft.len())?;
-            if length == prompt.len() {
+            (kv, rows) = seat.step(kv, &[pending, &draft].concat(), 1 + draft.len())?;
+            if length == prompt_length {
                 driver.on_read(length);
             }
             // Each row holds only while the driver has chosen what the draft guessed.
             for (index, logits) in rows.into_iter().enumerate() {
-                pending = driver.next_tokens(&checked(logits)?);
-                if draft.get(index).is_none_or(|&guess| pending != [guess]) {
+                sequence.extend(driver.next_tokens(&checked(logits)?));
+                if draft.get(index).is_none_or(|&guess| sequence[length..] != [guess]) {
                     break;
                 }
                 length += 1;
             }
             kv.truncate(length).map_err(ModelError::from)?;
         }
-        Ok(())
+        Ok(kv)
     }
 }

@@ -1,0 +1,155 @@
+//! From a question and its documents to a draft, the same way for the server and for evaluation.
+
+mod picking;
+mod tree;
+mod writer;
+
+use std::time::Instant;
+
+use ear_core::{
+    Decoder, Document, Draft, Event, QuoteIndex, QuoteUnit, Reading, ReadingLimits, ReadingMode, Settings, Tokenizer,
+    plan_reading,
+};
+
+use crate::{EngineError, Job, Keep, Model};
+use tree::Sampling;
+use writer::Writer;
+
+/// The API's fields of the same names.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question {
+    pub text: String,
+    /// None for free quoting.
+    pub constraint: Option<QuoteUnit>,
+    pub reading: ReadingMode,
+    pub max_evidence: usize,
+    pub max_tokens: usize,
+    pub temperature: f32,
+    pub seed: u64,
+    pub samples: usize,
+    pub thinking: bool,
+    /// Whether the documents' KV may outlive the reply.
+    pub store: bool,
+}
+
+impl Question {
+    pub const MAX_SAMPLES: usize = 16;
+
+    /// With the API's defaults, but a fixed seed.
+    pub fn new(text: &str) -> Self {
+        Self {
+            text: text.to_owned(),
+            constraint: Some(QuoteUnit::Sentence),
+            reading: ReadingMode::Auto,
+            max_evidence: 8,
+            max_tokens: 2048,
+            temperature: 0.0,
+            seed: 0,
+            samples: 1,
+            thinking: false,
+            store: true,
+        }
+    }
+}
+
+/// A question that fits the model, with what will be read and what may be quoted.
+pub struct Plan {
+    pub reading: Reading,
+    pub tokens_total: usize,
+    /// The reply's budget: what was asked for, or what the context leaves.
+    pub max_tokens: usize,
+    question: Question,
+    index: Option<QuoteIndex>,
+}
+
+/// Whoever waits for a reply. `()` only waits.
+pub trait Observer {
+    fn is_cancelled(&self) -> bool {
+        false
+    }
+
+    /// As [`crate::Driver::on_read`].
+    fn on_read(&mut self, _tokens: usize) {}
+
+    /// Of several evidence sets, only the one that is picked is told.
+    fn on_event(&mut self, _event: Event) {}
+}
+
+impl Observer for () {}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Written {
+    pub draft: Draft,
+    /// The draft's, and those of the evidence sets that were not picked.
+    pub tokens: usize,
+    pub cached_tokens: usize,
+    /// When the prompt had been read.
+    pub read_at: Instant,
+    /// Why the evidence was picked without the judge's scores.
+    pub judge_failure: Option<EngineError>,
+}
+
+impl Model {
+    /// Uses no engine time. `tokens_total` is the documents' own length in tokens.
+    pub fn plan(&self, question: &Question, documents: &[Document], tokens_total: usize) -> Result<Plan, EngineError> {
+        if question.samples > 1 && self.judge.is_none() {
+            return Err(EngineError::NoJudge);
+        }
+        let info = self.engine.info();
+        // A generous `max_tokens` is a ceiling, and must not crowd the documents out.
+        let reply = question.max_tokens.min(info.longest_job().div_ceil(4));
+        // What must be read whole is refused for its true cause: the context, or else the memory.
+        let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
+        let limits = ReadingLimits { context, reply, budget: self.read_budget };
+        let frame = self.framing.frame(question.thinking);
+        let reading =
+            plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
+        let prompt_tokens = reading.prompt.tokens.len();
+        info.check_fit(prompt_tokens, prompt_tokens + reply)?;
+        let index = question
+            .constraint
+            .map(|unit| QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary()));
+        let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens);
+        Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index })
+    }
+
+    /// Blocks until the reply is done. `documents` are the plan's; `owner` and `ids` are as in a [`Job`].
+    pub fn write(
+        &self,
+        plan: &Plan,
+        documents: &[Document],
+        owner: &str,
+        ids: &[String],
+        observer: &mut dyn Observer,
+    ) -> Result<Written, EngineError> {
+        let Plan { question, reading, .. } = plan;
+        let settings = Settings {
+            max_tokens: plan.max_tokens,
+            max_evidence: question.max_evidence,
+            temperature: question.temperature,
+            seed: question.seed,
+            thinking: self.framing.frame(question.thinking).thinking,
+        };
+        let mut decoder = Decoder::new(&self.tokenizer, plan.index.as_ref(), settings);
+        let mut prompt = reading.prompt.clone();
+        prompt.tokens.extend(decoder.take_tokens());
+        let job = Job {
+            prompt: &prompt,
+            reply: reading.prompt.tokens.len() + plan.max_tokens - prompt.tokens.len(),
+            owner,
+            documents: ids,
+            keep: match question.store {
+                false => Keep::Nowhere,
+                // Passages chosen for one question would only push whole documents off the disk.
+                true if reading.tokens_read < plan.tokens_total => Keep::InMemory,
+                true => Keep::OnDiskToo,
+            },
+        };
+        let judge = self.judge.as_ref().filter(|_| question.samples > 1);
+        let mut writer = Writer::new(decoder, judge.map(|judge| Sampling { question, documents, judge }), observer);
+        let cached_tokens = self.engine.run(job, &mut writer)?;
+        Ok(writer.finish(cached_tokens.min(reading.prompt.tokens.len())))
+    }
+}

@@ -1,0 +1,118 @@
+//! Tree-structured evidence sampling: one analysis, several evidence sets, and the rest from the best.
+//!
+//! The sets are written one after another, each from the same place in the job's one KV.
+
+use ear_core::{Ballot, Decoder, Document, Ending, Stage, TokenId, Verifier};
+
+use super::Question;
+use super::picking::{Candidate, shortlist};
+use crate::EngineError;
+use crate::judge::Judge;
+
+/// The temperature of training, at which the judge has seen sets. A request may ask for more.
+const SAMPLING_TEMPERATURE: f32 = 1.0;
+
+pub struct Sampling<'a> {
+    pub question: &'a Question,
+    pub documents: &'a [Document<'a>],
+    pub judge: &'a Judge,
+}
+
+/// A reply so far.
+#[derive(Clone)]
+pub struct Branch<'a> {
+    pub decoder: Decoder<'a>,
+    /// What it adds to the job's prompt.
+    pub tokens: Vec<TokenId>,
+}
+
+impl Branch<'_> {
+    pub fn is_in(&self, stage: Stage) -> bool {
+        !self.decoder.is_done() && self.decoder.stage() == stage
+    }
+
+    /// Returns the tokens that were written.
+    pub fn step(&mut self, logits: &[f32]) -> Vec<TokenId> {
+        self.decoder.step(logits);
+        let tokens = self.decoder.take_tokens();
+        self.tokens.extend(&tokens);
+        tokens
+    }
+}
+
+pub struct Tree<'a> {
+    sampling: Sampling<'a>,
+    /// At the start of the evidence stage, and the logits there.
+    root: Branch<'a>,
+    logits: Vec<f32>,
+    seeds: fastrand::Rng,
+    /// The first is what a reply without sampling would hold.
+    samples: Vec<Branch<'a>>,
+}
+
+pub struct Pick<'a> {
+    pub branch: Branch<'a>,
+    /// Tokens of the other samples.
+    pub discarded: usize,
+    pub failure: Option<EngineError>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(sampling: Sampling<'a>, root: Branch<'a>, logits: &[f32]) -> Self {
+        let seeds = fastrand::Rng::with_seed(sampling.question.seed);
+        Self { sampling, root, logits: logits.to_vec(), seeds, samples: Vec::new() }
+    }
+
+    /// Takes a finished sample. Returns the start of the next that needs the model, if any does.
+    pub fn add(&mut self, sample: Branch<'a>) -> Option<Branch<'a>> {
+        self.samples.push(sample);
+        let question = self.sampling.question;
+        while self.samples.len() < question.samples {
+            let mut branch = self.root.clone();
+            branch.decoder.set_sampling(question.temperature.max(SAMPLING_TEMPERATURE), self.seeds.u64(..));
+            branch.step(&self.logits);
+            if branch.is_in(Stage::Evidence) {
+                return Some(branch);
+            }
+            self.samples.push(branch);
+        }
+        None
+    }
+
+    /// If the judge fails, the first sample that it would have been shown is taken.
+    pub fn pick(mut self, is_cancelled: &dyn Fn() -> bool) -> Pick<'a> {
+        let Sampling { question, documents, judge } = self.sampling;
+        let verifier = Verifier::new(documents);
+        let mut candidates: Vec<_> =
+            self.samples.iter().map(|sample| candidate(sample, documents, &verifier)).collect();
+        let listed = shortlist(&candidates);
+        let sets: Vec<_> = listed.iter().map(|&sample| std::mem::take(&mut candidates[sample].quotes)).collect();
+        let ballot = Ballot::new(&question.text, &sets, question.seed);
+        let scores = if ballot.shown() > 1 { judge.scores(&ballot, is_cancelled) } else { Ok(vec![0.0]) };
+        let best = scores.as_ref().ok().and_then(|scores| {
+            let score = |member: usize| scores[ballot.set_of()[member]];
+            (0..listed.len()).reduce(|best, next| if score(next) > score(best) { next } else { best })
+        });
+
+        let chosen = listed[best.unwrap_or(0)];
+        let mut branch = self.samples.swap_remove(chosen);
+        if chosen > 0 {
+            branch.decoder.set_sampling(question.temperature, self.seeds.u64(..));
+        }
+        let discarded = self.samples.iter().map(|other| other.tokens.len() - self.root.tokens.len()).sum();
+        Pick { branch, discarded, failure: scores.err() }
+    }
+}
+
+fn candidate(sample: &Branch, documents: &[Document], verifier: &Verifier) -> Candidate {
+    let draft = sample.decoder.draft();
+    let mut candidate =
+        Candidate { quotes: Vec::new(), is_verified: true, abstains: draft.ending == Ending::NoEvidence };
+    for quote in &draft.quotes {
+        let (text, claimed) = quote.claim(documents);
+        let place = verifier.verify(text, claimed).place;
+        candidate.is_verified &= place.is_some();
+        candidate.quotes.push(place.map_or(text, |place| place.text(documents)).to_owned());
+    }
+    candidate
+}

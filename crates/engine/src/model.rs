@@ -1,0 +1,159 @@
+//! Chooses and loads a model with its adapter, its engine and its judge.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use ear_core::Tokenizer;
+use ear_model::{Adapter, ChatTemplate, Checkpoint, ModelError, ModelTokenizer, Precision};
+
+use crate::judge::Judge;
+use crate::{Engine, EngineError, Framing, NativeOptions, load_native};
+
+const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
+const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
+const FALLBACK_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// What a CPU reads in well under a minute.
+const CPU_READ_BUDGET: usize = 2048;
+const NONE: &str = "none";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EngineChoice {
+    /// mistralrs on a GPU where it can serve the model, and else native.
+    #[default]
+    Auto,
+    Mistralrs,
+    Native,
+}
+
+/// The command line's flags of the same names. Each that is left out takes its default.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ModelSetup {
+    pub model: Option<String>,
+    pub engine: EngineChoice,
+    /// A folder, or `none`.
+    pub adapter: Option<PathBuf>,
+    /// A folder, a URL, or `none`.
+    pub judge: Option<String>,
+    pub judge_model: Option<String>,
+    pub precision: Option<Precision>,
+    pub read_budget: Option<usize>,
+    /// Its adapter and its precision are replaced by those above.
+    pub native: NativeOptions,
+}
+
+/// All that it takes to answer a question.
+pub struct Model {
+    /// Names the adapter too.
+    pub name: String,
+    pub tokenizer: ModelTokenizer,
+    pub framing: Framing,
+    pub engine: Box<dyn Engine>,
+    pub read_budget: usize,
+    pub(crate) judge: Option<Judge>,
+}
+
+impl Model {
+    /// Blocks, and downloads what is not cached.
+    pub fn load(setup: &ModelSetup) -> Result<Self, EngineError> {
+        let mut native = setup.native.clone();
+        let folder = setup.adapter.as_deref().filter(|&folder| folder != Path::new(NONE));
+        native.adapter = folder.map(Adapter::open).transpose().map_err(|error| cannot_load("the adapter", &error))?;
+        native.precision = setup.precision.unwrap_or(Precision::Bf16);
+
+        let (name, checkpoint) = open(setup.model.as_deref());
+        let name = folder.map_or(name.to_owned(), |folder| format!("{name} + {}", folder.display()));
+        let checkpoint = checkpoint.map_err(|error| cannot_load(&format!("the model {name}"), &error))?;
+        // The judge comes first, so that the model's KV is sized by what is left.
+        let judge = match setup.judge.as_deref() {
+            None | Some(NONE) => None,
+            Some(place) => {
+                let judge = Judge::open(place, setup.judge_model.as_deref(), &checkpoint, &native);
+                Some(judge.map_err(|error| cannot_load("the judge", &*error))?)
+            }
+        };
+        let model = Self::start(&name, &checkpoint, setup, &native);
+        Ok(Self { judge, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
+    }
+
+    fn start(
+        name: &str,
+        checkpoint: &Checkpoint,
+        setup: &ModelSetup,
+        native: &NativeOptions,
+    ) -> Result<Self, Box<dyn Error>> {
+        let tokenizer = ModelTokenizer::of(checkpoint, native.adapter.as_ref())?;
+        let framing = Framing::new(&ChatTemplate::read(&checkpoint.folder)?, &tokenizer)?;
+        let engine = start_engine(checkpoint, &tokenizer, setup, native)?;
+        let (info, tokens) = (engine.info(), tokenizer.vocabulary().tokens().len());
+        if tokens > info.vocabulary_size {
+            return Err(format!("the tokenizer has {tokens} tokens, but the model has {}", info.vocabulary_size).into());
+        }
+
+        let by_hardware = if info.on_gpu { info.context } else { CPU_READ_BUDGET };
+        let read_budget = setup.read_budget.unwrap_or(by_hardware).min(info.longest_job());
+        tracing::info!(
+            model = name,
+            engine = info.name,
+            gpu = info.on_gpu,
+            context = info.longest_job(),
+            read_budget,
+            "model loaded"
+        );
+        Ok(Self { name: name.to_owned(), tokenizer, framing, engine, read_budget, judge: None })
+    }
+}
+
+/// A model that is named is never swapped; the default is, if it cannot be had.
+fn open(named: Option<&str>) -> (&str, Result<Checkpoint, ModelError>) {
+    let name = named.unwrap_or_else(|| if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL });
+    match Checkpoint::open(name) {
+        Err(ModelError::Unavailable(cause)) if named.is_none() => {
+            tracing::warn!("{name} is not available ({cause}); taking {FALLBACK_MODEL} instead");
+            (FALLBACK_MODEL, Checkpoint::open(FALLBACK_MODEL))
+        }
+        checkpoint => (name, checkpoint),
+    }
+}
+
+fn cannot_load(what: &str, cause: &dyn Error) -> EngineError {
+    EngineError::Load(format!("cannot load {what}: {cause}"))
+}
+
+#[cfg(feature = "mistralrs")]
+fn start_engine(
+    checkpoint: &Checkpoint,
+    tokenizer: &ModelTokenizer,
+    setup: &ModelSetup,
+    native: &NativeOptions,
+) -> Result<Box<dyn Engine>, EngineError> {
+    use crate::MistralEngine;
+
+    let needs_native = native.adapter.is_some() || setup.precision.is_some();
+    let takes_mistralrs = match setup.engine {
+        EngineChoice::Auto => ear_model::gpu().is_some() && !needs_native && MistralEngine::can_serve(checkpoint),
+        choice => choice == EngineChoice::Mistralrs,
+    };
+    if !takes_mistralrs {
+        return load_native(checkpoint, native);
+    }
+    if needs_native {
+        return Err(EngineError::Load("--adapter and --precision need the native engine".into()));
+    }
+    Ok(Box::new(MistralEngine::load(checkpoint, tokenizer.vocabulary(), native.max_context)?))
+}
+
+#[cfg(not(feature = "mistralrs"))]
+fn start_engine(
+    checkpoint: &Checkpoint,
+    _: &ModelTokenizer,
+    setup: &ModelSetup,
+    native: &NativeOptions,
+) -> Result<Box<dyn Engine>, EngineError> {
+    if setup.engine == EngineChoice::Mistralrs {
+        return Err(EngineError::Load("this build has no mistralrs; build with `--features mistralrs`".into()));
+    }
+    load_native(checkpoint, native)
+}
