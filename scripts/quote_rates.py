@@ -4,41 +4,13 @@
 import argparse
 import json
 import sys
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from asking import ask, evenly_spaced, holds_answer, read_questions
+
 AT_ONCE = 6
-
-
-@dataclass
-class Question:
-    text: str
-    context: str
-    answers: list[str]
-
-
-def read_questions(file: Path, count: int) -> list[Question]:
-    """Evenly spaced, so that every article is among them."""
-    questions = [
-        Question(entry["question"], paragraph["context"], [answer["text"] for answer in entry["answers"]])
-        for article in json.loads(file.read_text(encoding="utf-8"))["data"]
-        for paragraph in article["paragraphs"]
-        for entry in paragraph["qas"]
-    ]
-    count = min(count, len(questions))
-    return [questions[number * len(questions) // count] for number in range(count)]
-
-
-def ask(url: str, question: Question, settings: dict[str, Any]) -> Any:
-    body = {"question": question.text, "documents": [{"text": question.context}], "store": False, **settings}
-    request = urllib.request.Request(
-        f"{url}/v1/answers", json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)
 
 
 def is_verbatim(quote: Any, context: str) -> bool:
@@ -63,14 +35,15 @@ def main() -> None:
     has_quote: list[bool] = []
     has_answer: list[bool] = []
     answered: list[bool] = []
-    questions = read_questions(options.file, options.count)
-    replies = ThreadPoolExecutor(AT_ONCE).map(lambda question: ask(options.url, question, options.settings), questions)
+    questions = evenly_spaced(read_questions(options.file), options.count)
+    replies = ThreadPoolExecutor(AT_ONCE).map(
+        lambda question: ask(options.url, question, {"text": question.context}, options.settings), questions
+    )
     for question, reply in zip(questions, replies, strict=True):
         print(json.dumps(reply, ensure_ascii=False), file=sys.stderr)
-        real = [quote["text"] for quote in reply["evidence"] if quote["location"]]
         verbatim += [is_verbatim(quote, question.context) for quote in reply["evidence"]]
-        has_quote.append(bool(real))
-        has_answer.append(any(answer in quote for answer in question.answers for quote in real))
+        has_quote.append(any(quote["location"] for quote in reply["evidence"]))
+        has_answer.append(holds_answer(reply, question))
         answered.append(reply["status"] == "answered")
 
     print(f"quotes that are verbatim:             {share(verbatim)}")
