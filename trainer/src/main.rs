@@ -1,6 +1,7 @@
 //! `ear-trainer`: measures models.
 
 mod data;
+mod eval;
 mod perplexity;
 mod sample;
 mod scoring;
@@ -18,6 +19,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Turns question sets into samples for training, at a chosen length
     Data(data::command::Options),
+    /// Answers question sets as the server would, and scores the answers and their evidence
+    Eval(Box<eval::Options>),
     /// Exact match and F1 of a file of predictions
     Score(scoring::command::Options),
     /// How well a model predicts a text, with no chat template
@@ -27,6 +30,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Data(options) => data::command::run(&options),
+        Command::Eval(options) => eval::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),
     };

@@ -1,0 +1,60 @@
+//! The files of `--predictions` and `--replies`. They are opened first, so that a bad path costs no run.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use serde_json::json;
+
+use super::{Options, Reply};
+use crate::data::Loaded;
+
+pub struct Outputs<'a> {
+    predictions: Option<(&'a Path, File)>,
+    replies: Option<(&'a Path, File)>,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn create(options: &'a Options, files: &[Loaded]) -> anyhow::Result<Self> {
+        let mut homes = HashMap::new();
+        for (name, file) in options.data.iter().zip(files).filter(|_| options.predictions.is_some()) {
+            for id in file.samples.iter().map(|sample| &sample.id) {
+                let home = *homes.entry(id).or_insert(name);
+                ensure!(home == name, "--predictions goes by id, and {id:?} is in both {home} and {name}");
+            }
+        }
+        let create = |path: &'a PathBuf| {
+            let real = path.canonicalize().ok();
+            let is_data = real.is_some() && options.data.iter().any(|name| Path::new(name).canonicalize().ok() == real);
+            ensure!(!is_data, "{} is the file of questions, and would be overwritten", path.display());
+            Ok((path.as_path(), File::create(path).with_context(|| format!("cannot create {}", path.display()))?))
+        };
+        Ok(Self {
+            predictions: options.predictions.as_ref().map(create).transpose()?,
+            replies: options.replies.as_ref().map(create).transpose()?,
+        })
+    }
+
+    pub fn write(self, replies: &[Reply]) -> anyhow::Result<()> {
+        let lines = replies.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
+        for (output, text) in [(self.predictions, predictions(replies)), (self.replies, lines.join("\n"))] {
+            if let Some((path, mut file)) = output {
+                writeln!(file, "{text}").with_context(|| format!("cannot write {}", path.display()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Questions that share an id get a list.
+fn predictions(replies: &[Reply]) -> String {
+    let mut answers = BTreeMap::<&str, Vec<&str>>::new();
+    replies.iter().for_each(|reply| answers.entry(&reply.id).or_default().push(&reply.answer));
+    let entry = |(id, answers): (&str, Vec<&str>)| match answers[..] {
+        [only] => (id.to_owned(), json!(only)),
+        _ => (id.to_owned(), json!(answers)),
+    };
+    format!("{:#}", serde_json::Value::Object(answers.into_iter().map(entry).collect()))
+}
