@@ -1,6 +1,7 @@
 //! `ear-trainer`: trains and measures models.
 
 mod data;
+mod eval;
 mod perplexity;
 mod recipe;
 mod run;
@@ -25,6 +26,8 @@ enum Command {
     Export(run::export::Options),
     /// Turns question sets into samples for training, at a chosen length
     Data(data::command::Options),
+    /// Answers question sets as the server would, and scores the answers and their evidence
+    Eval(Box<eval::Options>),
     /// Exact match and F1 of a file of predictions
     Score(scoring::command::Options),
     /// How well a model predicts a text, with no chat template
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(&options),
         Command::Export(options) => run::export::run(&options),
         Command::Data(options) => data::command::run(&options),
+        Command::Eval(options) => eval::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),
     };
