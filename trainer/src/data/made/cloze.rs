@@ -15,6 +15,8 @@ const LONGEST_PASSAGE: usize = 4000;
 /// How many words on each side of the answer the question draws on, and how many it keeps in all.
 const REACH: usize = 10;
 const KEPT: Range<usize> = 5..13;
+/// Small words inside names.
+const PARTICLES: [&str; 6] = ["de", "del", "den", "der", "van", "von"];
 const PREPOSITIONS: [&str; 10] = ["as", "by", "for", "from", "in", "into", "of", "on", "through", "with"];
 
 /// Between white space, without the punctuation around it.
@@ -152,19 +154,27 @@ fn span_at(words: &[Word], at: usize) -> Option<Span> {
         }
     } else if is_name(at) {
         let end = run(&|index| {
-            is_name(index) || (["of", "de"].contains(&word(index)) && joins(index + 1) && is_name(index + 1))
+            is_name(index)
+                || ((word(index) == "of" || PARTICLES.contains(&word(index))) && joins(index + 1) && is_name(index + 1))
         });
-        let is_cut = word(end - 1).len() == 1 || (at > 0 && word(at - 1).len() == 1 && word(at - 1) != "a");
+        let before = at.checked_sub(1).map_or("", word);
+        let is_cut = word(end - 1).len() == 1 || (before.len() == 1 && before != "a") || PARTICLES.contains(&before);
         match lead {
             // Any word has a capital at a sentence's start, and an initial's full stop is no pause.
             _ if (at == 0 && end == 1) || is_cut || end - at > 6 => span(end, &[]),
+            // As in "an Irish singer".
+            _ if end == at + 1 && joins(end) && ["a", "an"].contains(&before) => span(end, &[]),
             "in" | "at" | "near" | "from" => span(end, &["Where", "Where did", "Where is", "Where was"]),
             "by" => span(end, &["Who", "By whom was"]),
-            _ => span(end, &["What", "Which", "Who", "What is", "What was", "Who was"]),
+            _ if end == at + 1 || before.eq_ignore_ascii_case("the") => {
+                span(end, &["What", "Which", "What is", "What was"])
+            }
+            _ => span(end, &["Who", "Who is", "Who was", "What", "Which"]),
         }
     } else if is_plain(at) && (PREPOSITIONS.contains(&lead) || lead.ends_with("ed")) {
         let end = run(&is_plain);
-        let is_noun = end - at <= 3 && !["ed", "ly"].iter().any(|ending| word(end - 1).ends_with(ending));
+        let is_whole = !joins(end) || is_common(word(end));
+        let is_noun = is_whole && end - at <= 3 && !["ed", "ly"].iter().any(|ending| word(end - 1).ends_with(ending));
         span(end, if is_noun { &["What", "What did", "What is", "What was"] } else { &[] })
     } else {
         None
@@ -182,8 +192,12 @@ fn noised(words: &[Word], span: &Span, random: &mut Rng) -> Option<String> {
     }
     // The answer's neighbours stay: they tell it from the sentence's other spans.
     let before = (0..start).rev().find(|&index| !is_common(words[index].text));
-    random.shuffle(&mut nearby);
-    nearby.sort_by_key(|&index| Some(index) != before && index != end);
+    // Of the others, far words and common ones are the likeliest to go.
+    nearby.sort_by_cached_key(|&index| {
+        let odds =
+            index.abs_diff(start) + if is_common(words[index].text) { REACH } else { 0 } + random.usize(..2 * REACH);
+        (Some(index) != before && index != end, odds)
+    });
     nearby.truncate(kept);
     nearby.sort_unstable();
 
@@ -194,6 +208,9 @@ fn noised(words: &[Word], span: &Span, random: &mut Rng) -> Option<String> {
     }
     let swapped = random.usize(2..nearby.len());
     nearby.swap(swapped - 1, swapped);
+    while nearby.pop_if(|last| ["a", "an", "and", "the"].contains(&words[*last].text.to_lowercase().as_str())).is_some()
+    {
+    }
     let spell = |index: usize| match words[index].text {
         first if index == 0 && is_common(first) => first.to_lowercase(),
         word => word.to_owned(),
