@@ -28,7 +28,9 @@ fn plain(question: &str, text: &str, answers: &[&str]) -> Sample {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn evidence_survives_fitting_and_joining(seed: u64, tokens in 0..4000_usize) {

@@ -60,8 +60,8 @@ fn solve(question: &str, kind: &str, lines: &[&str]) -> String {
         }
         "text" => {
             let event = |line: &str| line.trim_end_matches('.').rsplitn(4, ' ').take(3).all(|word| at(word).is_some());
-            let told = lines.iter().find(|line| line.ends_with('.') && event(line)).unwrap();
-            number(rows.keys().find(|&row| told.contains(&format!(" {row} "))).unwrap(), columns[0]).to_string()
+            let is_told = |row: &&&str| lines.iter().any(|line| line.contains(&format!(" {row} ")) && event(line));
+            number(rows.keys().find(is_told).unwrap(), columns[0]).to_string()
         }
         _ => {
             // The column to rank by is the one that follows the rank.
@@ -73,7 +73,9 @@ fn solve(question: &str, kind: &str, lines: &[&str]) -> String {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
 
     #[test]
     fn computed_answers_follow_from_the_documents_and_from_the_evidence_alone(seed: u64) {

@@ -1,0 +1,259 @@
+//! `ear-trainer data`, on small files in each format and on a stand-in for the hub.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const FERRY: &str = "The ferry sails to Olvmere. It leaves at noon.";
+const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
+
+struct Run {
+    /// None if the command failed.
+    samples: Vec<Value>,
+    stdout: String,
+    stderr: String,
+}
+
+fn data(folder: &Path, arguments: &[&str], endpoint: Option<&str>) -> Run {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ear-trainer"));
+    command.env_clear().env("HF_HOME", folder).env("EAR_OUT", "out.jsonl").current_dir(folder);
+    command.envs([endpoint.map_or(("HF_HUB_OFFLINE", "1"), |url| ("HF_ENDPOINT", url))]);
+    let output = command.arg("data").args(arguments).output().unwrap();
+    let lines =
+        if output.status.success() { std::fs::read_to_string(folder.join("out.jsonl")).unwrap() } else { "".into() };
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Run { samples: lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect(), stdout, stderr }
+}
+
+fn convert(content: impl AsRef<[u8]>) -> Run {
+    let folder = TempDir::new().unwrap();
+    std::fs::write(folder.path().join("in"), content).unwrap();
+    data(folder.path(), &["in"], None)
+}
+
+/// Each sample's answers, then its quotes.
+fn labels(run: &Run) -> Value {
+    let quotes =
+        |sample: &Value| sample["evidence"].as_array().unwrap().iter().map(|quote| quote["text"].clone()).collect();
+    assert!(!run.samples.is_empty(), "{}", run.stderr);
+    run.samples.iter().map(|sample| Value::Array(vec![sample["answers"].clone(), quotes(sample)])).collect()
+}
+
+#[test]
+fn squad_and_cmrc_give_the_sentence_at_the_offset_or_nearest_to_it() {
+    let asked =
+        |id, text, start| json!({"id": id, "question": "?", "answers": [{"text": text, "answer_start": start}]});
+    let impossible = json!({"id": "c", "question": "?", "answers": [], "is_impossible": true});
+    let qas = [asked("a", "九十米", 13), asked("b", "九十米", -1), impossible, asked("d", "十里", 0)];
+    let run = convert(format!(
+        "{:#}",
+        json!({"data": [{"paragraphs": [{"context": "旧桥长九十米。新桥也有整整九十米。", "qas": qas}]}]})
+    ));
+    assert_eq!(
+        labels(&run),
+        json!([[["九十米"], ["新桥也有整整九十米。"]], [["九十米"], ["旧桥长九十米。"]], [[], []]])
+    );
+    assert!(run.stderr.contains("in, line 35, id d: its answer \"十里\" is not in its passage"), "{}", run.stderr);
+    assert!(run.stdout.contains("skipped: 1"));
+}
+
+#[test]
+fn musique_gives_a_sentence_a_hop_and_nothing_for_an_unanswerable_twin() {
+    let mut record = json!({
+        "id": "a", "question": "?", "answer": "Nine Hundred", "answer_aliases": ["900"], "answerable": true,
+        "paragraphs": [
+            {"idx": 0, "title": "Olvmere", "paragraph_text": "It is nine hundred years old. It has nine hundred houses."},
+            {"idx": 1, "title": "Ferry", "paragraph_text": FERRY}],
+        "question_decomposition": [
+            {"question": "Ferry >> destination", "answer": "Olvmere", "paragraph_support_idx": 1},
+            {"question": "How many houses has #1 ?", "answer": "nine hundred", "paragraph_support_idx": 0}]});
+    let answerable = record.to_string();
+    record["answerable"] = false.into();
+    let run = convert(format!("{answerable}\n{record}\n"));
+    let quotes = ["The ferry sails to Olvmere.", "It has nine hundred houses."];
+    assert_eq!(labels(&run), json!([[["nine hundred", "Nine Hundred", "900"], quotes], [[], []]]));
+    assert_eq!(run.samples[0]["reasoning"], "Ferry, destination: Olvmere. How many houses has Olvmere? nine hundred.");
+}
+
+#[test]
+fn hotpot_s_half_sentence_becomes_whole_and_a_missing_one_is_named() {
+    let context = json!([["Ferry", ["It passes Mt.", " Olv at noon.", " It is blue."]]]);
+    let record = |id, at| {
+        let facts = json!([["Ferry", at]]);
+        json!({"_id": id, "question": "?", "answer": "noon", "context": context, "supporting_facts": facts})
+    };
+    let run = convert(json!([record("a", 1), record("b", 7)]).to_string());
+    assert_eq!(labels(&run), json!([[["noon"], ["It passes Mt. Olv at noon."]]]));
+    assert!(
+        run.stderr.contains("line 1, record 2, id b: its context lacks the supporting sentence 7"),
+        "{}",
+        run.stderr
+    );
+}
+
+#[test]
+fn contractnli_and_longbench_v2_become_questions() {
+    let annotations =
+        json!({"x": {"choice": "Contradiction", "spans": [1]}, "y": {"choice": "NotMentioned", "spans": []}});
+    let contract = json!({"id": 3, "text": "“Café” is secret. No copy is made.", "spans": [[0, 17], [18, 25]],
+        "annotation_sets": [{"annotations": annotations}]});
+    let hypotheses = json!({"x": {"hypothesis": "Copies may be made."}, "y": {"hypothesis": "Notice is due."}});
+    let run = convert(json!({"documents": [contract], "labels": hypotheses}).to_string());
+    assert_eq!(labels(&run), json!([[["no"], ["No copy is made."]], [[], []]]));
+    assert_eq!(run.samples[0]["id"], "3_x");
+
+    let choices = json!([{"_id": "a", "question": "When?", "context": FERRY, "answer": "B",
+        "choice_A": "dawn", "choice_B": "noon", "choice_C": "dusk", "choice_D": "never"}]);
+    let run = convert(choices.to_string());
+    assert_eq!(labels(&run), json!([[["B", "noon", "(B) noon"], []]]));
+    assert!(run.samples[0]["question"].as_str().unwrap().contains("\n(D) never\n"));
+}
+
+#[test]
+fn own_records_read_alike_however_they_were_saved() {
+    let text = "The café opens at 9; it is small.\nIt seats 12, at most.";
+    let csv = format!("question,document,answer,evidence\nHow many?,\"{text}\",12,seats 12\n");
+    let record = json!({"Query": "How many?", "Context": text, "Answers": [12.0], "quotes": ["seats 12"]});
+    let windows = format!(
+        "\u{FEFF}Export\n\n Question ;Passage;Gold answer;Evidence (optional);\n;;;;\nHow many?;\"{text}\";12;seats 12;\n"
+    );
+    let tabs = format!("\u{FEFF}answer\tq\ttext\tevidence\n12\tHow many?\t\"{text}\"\tseats 12");
+    let files: [Vec<u8>; 6] = [
+        windows.replace('\n', "\r\n").into(),
+        tabs.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        csv.chars().map(|c| c as u8).collect(),
+        format!("\n{record}\r\n\r\n").into(),
+        format!("{:#}", json!([record])).into(),
+        json!({"version": 2, "questions": [record]}).to_string().into(),
+    ];
+    let expected = convert(csv);
+    assert_eq!(labels(&expected), json!([[["12"], ["It seats 12, at most."]]]));
+    for file in files {
+        let run = convert(file);
+        assert_eq!(run.samples, expected.samples, "{}", run.stderr);
+    }
+}
+
+#[test]
+fn bad_rows_are_named_by_line_and_an_empty_answer_is_reported() {
+    let rows = [
+        "question,document,answer,evidence\n\nWho?,\"One.\nTwo.\",,",
+        "When?,At noon.",
+        "When?,At noon, or later.,noon,At noon",
+        "When?,At noon.,noon,At dusk.",
+        "When?,At noon.,,At noon.",
+        "When?,At noon.,noon,\"At noon.\nWhere?,Here.,here",
+    ];
+    let run = convert(rows.join("\n"));
+    assert_eq!(labels(&run), json!([[[], []]]));
+    let causes =
+        ["5: it has no answer", "6: it has 5 cells", "7: its evidence", "8: it has evidence", "9: a quotation mark"];
+    for cause in causes {
+        assert!(run.stderr.contains(&format!("in, line {cause}")), "{}", run.stderr);
+    }
+    assert!(run.stderr.contains("the document does not say: 1") && run.stdout.contains("skipped: 5"));
+
+    let run =
+        convert("{\"question\": \"cut\n{\"question\": \"When?\", \"document\": \"At noon.\", \"answer\": \"noon\"}");
+    assert!(run.samples.len() == 1 && run.stderr.contains("line 1: not valid JSON"), "{}", run.stderr);
+}
+
+#[test]
+fn a_file_with_nothing_usable_is_an_error_that_names_the_cause() {
+    let cases: [(&[u8], &str); 7] = [
+        (b" \n", "it is empty"),
+        (b"name,age\n", "no row names the columns"),
+        (b"question,document,answer\n", "no usable record"),
+        (b"[\n{\"question\": \"Why?\",\n", "line 3 is not valid JSON"),
+        (b"q,text,a\n\xCE\xCA\xCC\xE2,b,c", "line 2 is not UTF-8"),
+        (b"PAR1 and no more", "cannot read it as Parquet"),
+        (b"{\"ear_sample\": 2}", "version 2"),
+    ];
+    for (content, cause) in cases {
+        let run = convert(content);
+        assert!(run.samples.is_empty() && run.stderr.contains(cause), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn padding_is_seeded_and_a_pool_too_small_leaves_the_earlier_file() {
+    let folder = TempDir::new().unwrap();
+    let padded = |range, seed| {
+        data(folder.path(), &["--tables", "200", "--limit", "9", "--context-tokens", range, "--seed", seed], None)
+    };
+    let first = padded("2K..4K", "1");
+    let figures: Vec<usize> = first.stdout.split([' ', ',']).filter_map(|word| word.parse().ok()).collect();
+    assert!(first.samples.len() == 9 && matches!(figures[..], [2048..=4096, 2048..=4096]), "{}", first.stdout);
+    assert!(first.samples != padded("2K..4K", "2").samples && first.samples == padded("2K..4K", "1").samples);
+
+    assert!(padded("1000K", "1").stderr.contains("of 1024000 tokens"));
+    assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    std::fs::rename(folder.path().join("out.jsonl"), folder.path().join("in")).unwrap();
+    assert_eq!(data(folder.path(), &["in"], None).samples, first.samples);
+    assert!(data(folder.path(), &["in", "--out", "./in"], None).stderr.contains("would overwrite"));
+}
+
+/// Serves the fixtures under the hub's names, on loopback.
+fn hub() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let head: Vec<_> =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+            let body = hub_file(head[0].split(' ').nth(1).unwrap());
+            let (status, body) = body.map_or((404, Vec::new()), |body| (200, body));
+            write!(stream, "HTTP/1.1 {status} \r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len())
+                .unwrap();
+            stream.write_all(if head[0].starts_with("HEAD") { &[] } else { &body }).unwrap();
+        }
+    });
+    url
+}
+
+fn hub_file(path: &str) -> Option<Vec<u8>> {
+    if path.starts_with("/api/datasets/") {
+        return Some(json!({"sha": COMMIT}).to_string().into());
+    }
+    let fixture = match path.strip_prefix("/datasets/")?.split_once(&format!("/resolve/{COMMIT}/"))? {
+        ("rajpurkar/squad_v2", "squad_v2/validation-00000-of-00001.parquet") => "squad2.parquet",
+        (
+            "hotpotqa/hotpot_qa",
+            "distractor/train-00000-of-00002.parquet" | "distractor/train-00001-of-00002.parquet",
+        ) => "hotpotqa.parquet",
+        ("xanhho/2WikiMultihopQA", "dev.parquet") => "2wiki.parquet",
+        ("zai-org/LongBench", "data.zip") => "longbench.zip",
+        ("vtllms/sealqa", file) => file,
+        _ => return None,
+    };
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture)).ok()
+}
+
+#[test]
+fn sets_download_by_name_and_then_come_from_the_cache() {
+    let (folder, hub) = (TempDir::new().unwrap(), hub());
+    let (hops, unmarked) =
+        (json!([["900"], ["The ferry sails to Olvmere.", "It has 900 houses."]]), json!([["noon"], []]));
+    let sets = [
+        ("squad2:validation", json!([[["noon"], ["It leaves at noon."]], [[], []]])),
+        ("hotpotqa", json!([hops, hops])),
+        ("2wiki:dev", json!([hops])),
+        ("longbench/qasper", json!([unmarked])),
+        ("sealqa/seal-hard", json!([unmarked, [["900"], []]])),
+        ("sealqa/seal-0", json!([unmarked])),
+    ];
+    for endpoint in [Some(hub.as_str()), None] {
+        for (name, expected) in &sets {
+            assert_eq!(labels(&data(folder.path(), &[name], endpoint)), *expected, "{name}");
+        }
+    }
+    let refusal = |name, endpoint| data(folder.path(), &[name], endpoint).stderr;
+    assert!(refusal("musique", Some(&hub)).contains("404"));
+    assert!(refusal("musique", None).contains("HF_HUB_OFFLINE"));
+    assert!(refusal("musique:test", None).contains("only train, validation"));
+    assert!(refusal("nothing.csv", None).contains("does not exist"));
+}
