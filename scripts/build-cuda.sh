@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Builds ear-server with CUDA on x86-64 Linux. It needs no GPU, and no toolkit if micromamba is there.
+# Builds both binaries with CUDA on x86-64 Linux. It needs no GPU, and no toolkit if micromamba is there.
 #
-#   CUDA_COMPUTE_CAP=90 scripts/build-cuda.sh [cuda|flash-attn]
+#   CUDA_COMPUTE_CAP=90 CUDA_VERSION=13.0 scripts/build-cuda.sh [cuda|flash-attn]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -11,8 +11,8 @@ command -v nvidia-smi >/dev/null || export CUDA_COMPUTE_CAP=${CUDA_COMPUTE_CAP:-
 if ! command -v nvcc >/dev/null; then
     toolkit=${XDG_CACHE_HOME:-$HOME/.cache}/ear/cuda
     if [ ! -x "$toolkit/bin/nvcc" ]; then
-        command -v micromamba >/dev/null || { echo "error: install the CUDA toolkit 12, or micromamba" >&2; exit 1; }
-        micromamba create --yes --prefix "$toolkit" --channel conda-forge cuda-version=12.9 \
+        command -v micromamba >/dev/null || { echo "error: install the CUDA toolkit 12 or 13, or micromamba" >&2; exit 1; }
+        micromamba create --yes --prefix "$toolkit" --channel conda-forge "cuda-version=${CUDA_VERSION:-12.9}" \
             cuda-nvcc cuda-cudart-dev cuda-nvrtc-dev libcublas-dev libcurand-dev cuda-driver-dev
     fi
     export PATH=$PATH:$toolkit/bin:$toolkit/nvvm/bin
@@ -23,4 +23,4 @@ if ! command -v nvcc >/dev/null; then
     echo "To run the binary, add $CUDA_ROOT/lib to LD_LIBRARY_PATH." >&2
 fi
 
-cargo build --release --locked --bin ear-server --features "ear-server/${1:-cuda}"
+cargo build --release --locked --bin ear-server --bin ear-trainer --features "ear-server/${1:-cuda}"

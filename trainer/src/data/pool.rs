@@ -1,6 +1,5 @@
-//! Makes samples longer, shorter or unanswerable with the passages of others.
+//! Makes samples longer or shorter with the passages of others.
 
-use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once};
 
@@ -9,12 +8,12 @@ use ear_core::{Document, Place, Prompt};
 use fastrand::Rng;
 use rayon::prelude::*;
 
-use super::text::{Script, find_words, is_common, shared_terms, terms, whole_sentences};
+use super::text::{Script, whole_sentences};
 use crate::sample::{Passage, Sample};
 
 /// A passage is counted as document 1, and may become number 99,999 with a token a digit.
 const NUMBER_TOKENS: usize = 4;
-/// How many passages may prove too long, or too close to the question, before a search ends.
+/// How many passages may prove too long before a search ends.
 const MISSES: usize = 200;
 /// Shorter evidence, such as a clause's number, is in other passages by chance.
 const TELLING_BYTES: usize = 24;
@@ -86,22 +85,6 @@ impl Pool {
     pub fn try_fit(&self, sample: &Sample, tokens: usize, random: &mut Rng) -> anyhow::Result<Sample> {
         let (fitted, outcome) = self.fill(sample, tokens, random);
         outcome.map(|()| fitted)
-    }
-
-    /// The question asked of one passage on another subject, which does not answer it.
-    pub fn unrelated(&self, sample: &Sample, random: &mut Rng) -> Option<Sample> {
-        let (asked, subject) = (terms(&sample.question), subject(sample));
-        let is_unrelated = |entry: &&Entry| {
-            let is_own = |own: &Passage| own.text == *entry.text || (own.title.is_some() && own.title == entry.title);
-            !entry.text.trim().is_empty()
-                && !sample.documents.iter().any(is_own)
-                && shared_terms(&subject, &entry.text) == 0
-                && shared_terms(&asked, &entry.text) * 3 <= asked.len()
-                && sample.answers.iter().all(|answer| find_words(&entry.text, answer).is_none())
-        };
-        let passage = self.candidates(sample, random).take(MISSES).find(is_unrelated)?.passage();
-        let (id, question) = (format!("{}-unrelated", sample.id), sample.question.clone());
-        Some(Sample { id, question, documents: vec![passage], answers: vec![], evidence: vec![], reasoning: None })
     }
 
     fn fill(&self, sample: &Sample, tokens: usize, random: &mut Rng) -> (Sample, anyhow::Result<()>) {
@@ -225,17 +208,4 @@ fn is_gold(sample: &Sample, document: usize) -> bool {
 
 fn first_gold(sample: &Sample) -> usize {
     sample.evidence.first().map_or(0, |place| place.document)
-}
-
-/// The names in the question, and the words that its passage repeats most: SQuAD's samples have no title to go by.
-fn subject(sample: &Sample) -> Vec<String> {
-    let mut counts = HashMap::<String, usize>::new();
-    for term in sample.documents.get(first_gold(sample)).map(|gold| terms(&gold.text)).unwrap_or_default() {
-        *counts.entry(term).or_default() += 1;
-    }
-    let mut repeated: Vec<_> = counts.into_iter().map(|(term, count)| (Reverse(count), term)).collect();
-    repeated.sort_unstable();
-    let words = sample.question.split(|c: char| !c.is_alphanumeric());
-    let names = words.filter(|word| word.starts_with(char::is_uppercase) && !is_common(word)).flat_map(terms);
-    names.chain(repeated.into_iter().take(3).map(|(_, term)| term)).collect()
 }

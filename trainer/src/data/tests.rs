@@ -88,23 +88,6 @@ fn padding_is_of_the_same_script_and_neither_repeats_gold_nor_answers_a_twin() {
 }
 
 #[test]
-fn an_unrelated_passage_has_neither_the_subject_nor_the_answer() {
-    let samples = [
-        plain("When does it leave?", "The ferry is slow, and the ferry leaves at noon.", &["noon"]),
-        plain("What colour is it?", "The ferry is blue.", &["blue"]),
-        plain("When is lunch?", "Lunch is at Noon.", &["Noon"]),
-        plain("桥有多长？", "这座桥长九十米。", &["九十米"]),
-        plain("What grows?", "Moss grows here.", &["moss"]),
-    ];
-    let (pool, random) = (Pool::new(&samples, &words), &mut Rng::with_seed(4));
-    for _ in 0..10 {
-        let expected = Sample { id: "1-unrelated".into(), ..plain("When does it leave?", "Moss grows here.", &[]) };
-        assert_eq!(pool.unrelated(&samples[0], random), Some(expected));
-    }
-    assert_eq!(pool.unrelated(&samples[3], random), None);
-}
-
-#[test]
 fn a_copy_in_the_folder_stands_for_the_training_split_only() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("ferries.csv"), "question,document,answer\nWhen?,At noon.,noon\n").unwrap();

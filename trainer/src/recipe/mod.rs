@@ -15,7 +15,7 @@ pub type Mix = BTreeMap<String, f64>;
 
 /// Declares a table that refuses unknown keys, with each key's default beside it.
 macro_rules! table {
-    ($name:ident { $($(#[$doc:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
+    ($name:ident { $($(#[$doc:meta])* $key:ident: $kind:ty = $default:expr),* $(,)? }) => {
         #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name { $($(#[$doc])* pub $key: $kind,)* }

@@ -87,10 +87,10 @@ impl Saved {
     }
 }
 
-/// Of one layer's attention, which any training of the model would have changed.
+/// Of a few tensors, which any training of the model would have changed.
 fn checksum_of(model: &Checkpoint) -> anyhow::Result<u32> {
     let mut hasher = crc32fast::Hasher::new();
-    for (_, tensor) in model.tensors.iter().filter(|(name, _)| name.starts_with("model.layers.0.self_attn.")) {
+    for (_, tensor) in model.tensors.iter().filter(|(name, _)| name.starts_with("model.layers.0.")).take(12) {
         hasher.update(&tensor.read()?);
     }
     Ok(hasher.finalize())
@@ -131,7 +131,8 @@ pub fn save(folder: &Path, run: &Saved) -> anyhow::Result<()> {
             }
         }
     }
-    let (recipe, model, Saved { model_checksum, journal_bytes, .. }) = (run.recipe.clone(), run.model.clone(), *run);
+    let (recipe, model) = (run.recipe.clone(), run.model.clone());
+    let Saved { model_checksum, journal_bytes, .. } = *run;
     let notes =
         serde_json::to_vec(&Notes { recipe, model, model_checksum, journal_bytes, progress: progress.clone(), roles })?;
     tensors.insert(NOTES.into(), TensorView::new(Dtype::U8, vec![notes.len()], &notes)?);

@@ -47,7 +47,7 @@ fn grpo_has_no_evidence_reward_and_a_frozen_judge_stays_as_it_was() {
 
 #[test]
 fn gold_evidence_alone_teaches_the_answer() {
-    let steps = run("gold", &["judge.kind=gold", "rl.outcome_weight=0", "rl.steps=40", "rl.learning_rate=3e-4"]);
+    let steps = run("gold", &["judge.kind=gold", "rl.outcome_weight=0", "rl.steps=40", "rl.learning_rate=5e-5"]);
     assert!(mean(&steps[30..], "evidence_recall") > mean(&steps[..10], "evidence_recall") + 0.2);
 }
 
@@ -55,9 +55,10 @@ fn gold_evidence_alone_teaches_the_answer() {
 fn a_remote_judges_scores_are_the_evidence_reward() {
     // It likes the oak, which is wrong.
     let url = remote(|body| {
-        let oak = body.split("] Oak").next().and_then(|before| before.chars().last()).unwrap();
+        let oak = body.split("] Oak").next().and_then(|before| before.chars().last()).unwrap_or_default();
         let sets = body.split("\\nSet ").skip(1).map(|set| set.split("\\n").next().unwrap());
-        json!(sets.map(|set| if set.contains(&format!("[{oak}]")) { 5 } else { 1 }).collect::<Vec<_>>()).to_string()
+        json!({"scores": sets.map(|set| if set.contains(&format!("[{oak}]")) { 5 } else { 1 }).collect::<Vec<_>>()})
+            .to_string()
     });
     run("remote", &["judge.kind=remote", &format!("judge.url={url}")]);
     let groups = lines(&TAUGHT.path("remote/rollouts.jsonl"));
@@ -73,7 +74,7 @@ fn a_remote_judges_scores_are_the_evidence_reward() {
 
 #[test]
 fn an_outcome_judge_can_accept_an_answer_and_its_failure_is_no_zero() {
-    let kind = run("kind", &[&format!("rl.outcome_judge_url={}", remote(|_| "yes".into()))]);
+    let kind = run("kind", &[&format!("rl.outcome_judge_url={}", remote(|_| json!({"agrees": true}).to_string()))]);
     assert_eq!(mean(&kind, "outcome_reward"), mean(&kind, "format_reward"));
 
     let broken = run("mute", &[&format!("rl.outcome_judge_url={}", remote(|_| String::new()))]);

@@ -11,12 +11,11 @@ fn rise(steps: &[Value]) -> f64 {
 
 #[test]
 fn reward_rises_under_eapo_and_not_with_the_update_off() {
-    let settings = ["start_from=start", "rl.steps=60", "rl.learning_rate=3e-4"];
+    let settings = ["start_from=start", "rl.steps=40", "rl.learning_rate=5e-5"];
     let (on, off) =
         (TAUGHT.run("on", &settings), TAUGHT.run("off", &[&settings[..], &["rl.learning_rate=0"]].concat()));
-    println!("{} {}", rise(&on), rise(&off));
     assert!(rise(&on) > 0.15 && rise(&off).abs() < 0.1, "{} {}", rise(&on), rise(&off));
-    assert!(mean(&on[50..], "outcome_reward") > 0.8 && mean(&off[50..], "outcome_reward") < 0.5);
+    assert!(mean(&on[30..], "outcome_reward") > 0.8 && mean(&off[30..], "outcome_reward") < 0.5);
     assert!(
         on.iter().all(|step| step["stage"] == "eapo" && step["loss"].is_number() && step["judge_updates"].is_number())
     );
@@ -71,8 +70,7 @@ fn a_mixtures_adapter_learns_and_merges_into_the_same_model() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_step_at_131072_tokens_takes_little_memory() {
-    let small = json!({"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2});
-    let task = Task::new(Tiny::dense().with("config.json", small));
+    let task = Task::new(Tiny::dense());
     let document = "Ash is old. ".repeat(131_072 / 12) + "Elm is tan.";
     task.write("any.jsonl", &json!({"question": "Elm?", "document": document, "answer": "tan"}).to_string());
     let settings = ["weights=lora", "sft.steps=1", "judge.warm_up_steps=0", "memory.activation_mib=0"];

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde_json::json;
+
 use crate::support::*;
 use crate::tiny::Tiny;
 
@@ -15,8 +17,7 @@ fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
         "sft.learning_rate=1e-4",
         "rl.steps=12",
         "rl.kl=0.01",
-        "judge.warm_up_steps=30",
-        "judge.warm_up_learning_rate=1e-2",
+        "judge.warm_up_learning_rate=1e-5",
     ];
     let mut unbroken = TAUGHT.run("unbroken", &settings);
     assert!(unbroken[17]["judge_updates"].as_u64() > Some(0), "{:?}", unbroken[17]);
@@ -48,8 +49,17 @@ fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
 #[test]
 fn a_loss_that_is_not_finite_stops_the_run_and_leaves_its_checkpoint() {
     let task = Task::new(Tiny::dense());
-    let mut diverging =
-        task.command("run", &["sft.steps=50", "sft.learning_rate=1e9", "weights=lora", "lora.alpha=1e6"]);
+    // The embedding of `Z` is damaged, and one document in twenty has that letter.
+    let mut weights = std::fs::read(task.model.folder().join("model.safetensors")).unwrap();
+    let (header_bytes, header) = safetensors::SafeTensors::read_metadata(&weights).unwrap();
+    let table = header.info("model.embed_tokens.weight").unwrap();
+    let row = 8 + header_bytes + table.data_offsets.0 + usize::from(b'Z' - b'!') * table.shape[1] * 4;
+    weights[row..row + 4].copy_from_slice(&f32::NAN.to_le_bytes());
+    task.model.write("model.safetensors", weights);
+    let line =
+        |letter| format!("{}\n", json!({"question": "Who?", "document": format!("It is {letter}."), "answer": letter}));
+    task.write("any.jsonl", &('G'..='Z').map(line).collect::<String>());
+    let mut diverging = task.command("run", &["sft.steps=20", "weights=lora", "judge.warm_up_steps=0"]);
     assert_fails(&mut diverging, "the last good checkpoint is intact");
     assert!(lines(&task.path("run/metrics.jsonl")).iter().all(|step| step["loss"].is_number()));
     succeed(&mut task.trainer(&["export", "run", "--out", "kept"]));

@@ -51,7 +51,7 @@ impl AttentionBack<'_> {
         let run_task = |task: usize| {
             let mut sums = [(); 2].map(|()| vec![0.0; straight.length.next_multiple_of(BLOCK) * size]);
             let (head, part) = (task / PARTS, task % PARTS);
-            isa.run(Task { all: self, straight: &straight, crossed: &crossed, head, part, out, sums: &mut sums });
+            isa.run(Task { all: self, isa, straight: &straight, crossed: &crossed, head, part, out, sums: &mut sums });
             sums
         };
         let sums: Vec<Sums> = (0..kv_heads * PARTS).into_par_iter().with_max_len(1).map(run_task).collect();
@@ -76,6 +76,7 @@ impl AttentionBack<'_> {
 
 struct Task<'a> {
     all: AttentionBack<'a>,
+    isa: Isa,
     straight: &'a PackedKv,
     crossed: &'a PackedKv,
     head: usize,
@@ -126,7 +127,7 @@ impl Task<'_> {
             let panels = visible_to(rows - 1).div_ceil(LANES);
             let (keys, (values, turned_keys)) = (self.straight.tile(block, head).0, self.crossed.tile(block, head));
             for (left, right, out) in [(&queries, keys, &mut scores), (&slopes, values, &mut gains)] {
-                multiply(simd, (left, size), (right, size), [rows, size, panels], (out, BLOCK), false);
+                multiply(self.isa, (left, size), (right, size), [rows, size, panels], (out, BLOCK), false);
             }
             for row in 0..rows {
                 let scores = &mut scores[row * BLOCK..][..panels * LANES];
@@ -142,11 +143,11 @@ impl Task<'_> {
                 }
             }
             let shape = [rows, panels * LANES, padded / LANES];
-            multiply(simd, (&scores, BLOCK), (turned_keys, BLOCK), shape, (&mut of_queries, padded), true);
+            multiply(self.isa, (&scores, BLOCK), (turned_keys, BLOCK), shape, (&mut of_queries, padded), true);
             let factors = [(&turned_queries, &of_scores), (&turned_slopes, &weights)];
             for ((left, right), sums) in factors.into_iter().zip(self.sums.iter_mut()) {
                 let out = (&mut sums[block * size * BLOCK..], BLOCK);
-                multiply(simd, (left, rows), (right, rows), [size, rows, panels], out, true);
+                multiply(self.isa, (left, rows), (right, rows), [size, rows, panels], out, true);
             }
         }
         for (row, sums) in of_queries.chunks(padded).enumerate() {
@@ -157,10 +158,10 @@ impl Task<'_> {
     }
 }
 
-/// A product in f32. Each operand comes with its stride.
-#[inline(always)]
-fn multiply<S: Simd>(
-    simd: S,
+/// A product in f32. Each operand comes with its stride. Inlined at each use, it would take minutes to compile.
+#[inline(never)]
+fn multiply(
+    isa: Isa,
     (left, left_stride): (&[f32], usize),
     (right, panel_stride): (&[Line], usize),
     [rows, lines, panels]: [usize; 3],
@@ -171,6 +172,13 @@ fn multiply<S: Simd>(
     let (encoding, out) = (Encoding::F32, out.as_mut_ptr());
     let product =
         Product { left, left_stride, rows, right, encoding, panel_stride, lines, panels, out, out_stride, accumulate };
-    // SAFETY: the output is borrowed, and its bounds are checked above.
-    unsafe { product.run(simd) };
+    struct Checked<'a>(Product<'a>);
+    impl Kernel for Checked<'_> {
+        #[inline(always)]
+        fn run<S: Simd>(self, simd: S) {
+            // SAFETY: the output is borrowed, and its bounds are checked above.
+            unsafe { self.0.run(simd) };
+        }
+    }
+    isa.run(Checked(product));
 }
