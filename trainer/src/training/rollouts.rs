@@ -106,7 +106,7 @@ impl<K: ear_model::LayerKv> Writer<'_, K> {
     }
 
     fn write(&mut self, logits: &[f32], temperature: f32) -> anyhow::Result<()> {
-        ensure!(logits.iter().all(|logit| logit.is_finite()), "the policy's logits are not finite");
+        ensure!(logits.iter().fold(true, |all, logit| all & logit.is_finite()), "the policy's logits are not finite");
         // A move may write nothing, and the next one then has the same logits.
         while self.sequence.tokens.len() == self.kv.tokens() && !self.decoder.is_done() {
             let legal = self.decoder.legal();

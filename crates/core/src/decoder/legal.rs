@@ -25,15 +25,16 @@ impl Legal<'_> {
     pub(super) fn sample(&self, logits: &[f32], temperature: f32, random: &mut fastrand::Rng) -> Option<TokenId> {
         // `max` also turns NaN into the lowest logit.
         let logit = |token: TokenId| logits.get(token as usize).map_or(f32::MIN, |logit| logit.max(f32::MIN));
-        let scored = || self.iter().map(|token| (token, logit(token)));
-        let (best, top) = scored().reduce(|best, next| if next.1 > best.1 { next } else { best })?;
+        let mut scored: Vec<(TokenId, f32)> = Vec::with_capacity(self.text.len() + self.structure.len());
+        self.iter().for_each(|token| scored.push((token, logit(token))));
+        let (best, top) = scored.iter().copied().reduce(|best, next| if next.1 > best.1 { next } else { best })?;
         if temperature <= 0.0 || top.is_infinite() {
             return Some(best);
         }
-        let weighted = || scored().map(|(token, logit)| (token, f64::from(((logit - top) / temperature).exp())));
-        let mut left = random.f64() * weighted().map(|(_, weight)| weight).sum::<f64>();
-        let drawn = weighted().find(|(_, weight)| {
-            left -= weight;
+        scored.iter_mut().for_each(|(_, score)| *score = ((*score - top) / temperature).exp());
+        let mut left = random.f64() * scored.iter().map(|&(_, weight)| f64::from(weight)).sum::<f64>();
+        let drawn = scored.into_iter().find(|&(_, weight)| {
+            left -= f64::from(weight);
             left < 0.0
         });
         Some(drawn.map_or(best, |(token, _)| token))

@@ -12,17 +12,14 @@ pub struct TokenSet(pub(crate) Arc<[u32]>);
 impl FromIterator<u32> for TokenSet {
     fn from_iter<I: IntoIterator<Item = u32>>(tokens: I) -> Self {
         let mut words = Vec::new();
-        for token in tokens {
-            words.resize(words.len().max(token as usize / 32 + 1), 0);
-            words[token as usize / 32] |= 1 << (token % 32);
-        }
+        tokens.into_iter().for_each(|token| {
+            let word = token as usize / 32;
+            if word >= words.len() {
+                words.resize(word + 1, 0);
+            }
+            words[word] |= 1 << (token % 32);
+        });
         Self(words.into())
-    }
-}
-
-impl TokenSet {
-    pub fn contains(&self, token: u32) -> bool {
-        self.0.get(token as usize / 32).is_some_and(|word| word >> (token % 32) & 1 == 1)
     }
 }
 
@@ -44,8 +41,11 @@ impl Choice {
     /// Turns logits into weights. Returns the token's log-probability, and the weights' total.
     fn softmax(&self, logits: &mut [f32], temperature: f32) -> (f32, f32) {
         if let Some(among) = &self.among {
-            let outside = logits.iter_mut().zip(0..).filter(|&(_, token)| !among.contains(token));
-            outside.for_each(|(logit, _)| *logit = f32::NEG_INFINITY);
+            let words = among.0.iter().copied().chain(std::iter::repeat(0));
+            for (logits, word) in logits.chunks_mut(32).zip(words).filter(|&(_, word)| word != u32::MAX) {
+                let outside = logits.iter_mut().zip(0..).filter(|&(_, bit)| word >> bit & 1 == 0);
+                outside.for_each(|(logit, _): (_, u32)| *logit = f32::NEG_INFINITY);
+            }
         }
         let top = logits.iter().copied().fold(f32::MIN, f32::max);
         let (chosen, mut total) = ((logits[self.token as usize] - top) / temperature, 0.0);
