@@ -41,7 +41,7 @@ fn a_well_formed_reply_is_written_unchanged_in_every_mode() {
 fn tags_are_their_own_tokens_where_the_model_has_them() {
     let toy = Toy::new(Flavour::Tagged);
     let (run, _) = play(Flavour::Tagged, &[LEASE], Some(Sentence), SETTINGS, &quoting(&["Rent is 900 euros."]));
-    assert!(ear_core::TAGS.iter().all(|tag| run.tokens.contains(&toy.vocabulary().control(tag).unwrap())));
+    assert!(ear_core::EAR_TAGS.iter().all(|tag| run.tokens.contains(&toy.vocabulary().control(tag).unwrap())));
     assert!(toy.vocabulary().has_ear_tags() && !Toy::new(Flavour::Merged).vocabulary().has_ear_tags());
 }
 
