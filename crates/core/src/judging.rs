@@ -86,8 +86,7 @@ impl Ballot {
 }
 
 impl BallotTokens {
-    /// The mean score, from 1 to 5, under the five digits' logits. Rounded, it is the judge's score;
-    /// the fraction breaks ties.
+    /// The mean score, from 1 to 5, under the five digits' logits. Sets are ranked by it.
     pub fn score(&self, logits: &[f32]) -> f32 {
         let logits = self.digits.map(|digit| logits[digit as usize]);
         let top = logits.into_iter().fold(f32::MIN, f32::max);

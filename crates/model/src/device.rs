@@ -9,6 +9,14 @@ pub fn gpu() -> Option<Device> {
     Device::new_cuda(0).ok().or_else(|| std::panic::catch_unwind(|| Device::new_metal(0).ok()).ok()?)
 }
 
+/// Lets this thread free the device's memory. Other operations see to that themselves.
+pub(crate) fn enter(_device: &Device) {
+    #[cfg(feature = "cuda")]
+    if let Device::Cuda(cuda) = _device {
+        _ = cuda.cuda_stream().context().bind_to_thread();
+    }
+}
+
 /// In bytes. A Metal device shares the machine's memory.
 pub fn free_memory(device: &Device) -> usize {
     match device {

@@ -37,12 +37,28 @@ pub struct Probe {
     pub recalls: Vec<f64>,
 }
 
+/// What a judge makes of one set.
+#[derive(Clone, Copy)]
+pub struct Verdict {
+    /// From 1 to 5. A local judge's is its likeliest digit: the rounded mean is often one that it would never give.
+    pub score: u8,
+    /// What sets are ranked by.
+    pub mean: f32,
+}
+
+impl From<f32> for Verdict {
+    fn from(mean: f32) -> Self {
+        Self { score: mean.round() as u8, mean }
+    }
+}
+
 pub fn gold_score(overlap: &Overlap) -> f32 {
     1.0 + 4.0 * overlap.f1() as f32
 }
 
 /// Whether the best-scored set has the most recall, with ties shared out. None if all have the same.
-pub fn picks_best(scores: &[f32], recalls: &[f64]) -> Option<f64> {
+pub fn picks_best(verdicts: &[Verdict], recalls: &[f64]) -> Option<f64> {
+    let scores: Vec<f32> = verdicts.iter().map(|verdict| verdict.mean).collect();
     let (top, best) = (scores.iter().copied().fold(f32::MIN, f32::max), recalls.iter().copied().fold(0.0, f64::max));
     let picked = scores.iter().zip(recalls).filter(|&(&score, _)| score == top);
     mean(picked.map(|(_, &recall)| f64::from(u8::from(recall == best))))
@@ -107,8 +123,7 @@ impl Judgement {
 }
 
 impl<B: Differentiable> Trainer<'_, B> {
-    /// Each set's mean score under the five digits' probabilities, as the server reads it.
-    pub(super) fn ask_judge(&mut self, judge: &Learner, cases: &[&Case]) -> anyhow::Result<Vec<Vec<f32>>> {
+    pub(super) fn ask_judge(&mut self, judge: &Learner, cases: &[&Case]) -> anyhow::Result<Vec<Vec<Verdict>>> {
         let every_score = |case: &&Case| {
             case.sequence(self.voice, (0..case.sets.len()).flat_map(|set| (1..=5).map(move |score| (set, score))))
         };
@@ -117,9 +132,12 @@ impl<B: Differentiable> Trainer<'_, B> {
         let model = self.base.model(&judge.parameters)?;
         let found = self.score(&model, &sequences.iter().map(|one| vec![one]).collect::<Vec<_>>(), 1.0)?;
         anyhow::ensure!(found.iter().flatten().all(|score| !score.is_nan()), "the judge's logits are not numbers");
-        let expected =
-            |digits: &[f32]| digits.iter().zip(1_u8..).map(|(log, score)| log.exp() * f32::from(score)).sum();
-        Ok(found.iter().map(|scores| scores.chunks(5).map(expected).collect()).collect())
+        let verdict = |digits: &[f32]| {
+            let scored = || digits.iter().zip(1_u8..);
+            let score = scored().max_by(|a, b| a.0.total_cmp(b.0)).map_or(1, |(_, score)| score);
+            Verdict { score, mean: scored().map(|(log, score)| log.exp() * f32::from(score)).sum() }
+        };
+        Ok(found.iter().map(|scores| scores.chunks(5).map(verdict).collect()).collect())
     }
 
     /// One step; returns its loss.
@@ -169,8 +187,8 @@ mod tests {
 
     #[test]
     fn accuracy_counts_only_groups_with_a_choice_and_shares_ties() {
-        assert_eq!(picks_best(&[5.0, 1.0], &[0.5, 0.5]), None);
-        assert_eq!(picks_best(&[4.0, 4.0, 1.0], &[1.0, 0.5, 1.0]), Some(0.5));
-        assert_eq!(picks_best(&[2.0, 3.0], &[1.0, 0.0]), Some(0.0));
+        assert_eq!(picks_best(&[5.0, 1.0].map(Verdict::from), &[0.5, 0.5]), None);
+        assert_eq!(picks_best(&[4.0, 4.0, 1.0].map(Verdict::from), &[1.0, 0.5, 1.0]), Some(0.5));
+        assert_eq!(picks_best(&[2.0, 3.0].map(Verdict::from), &[1.0, 0.0]), Some(0.0));
     }
 }

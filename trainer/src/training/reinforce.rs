@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::curriculum::{Problem, Purpose};
-use super::judge::{Case, Judgement, Probe, gold_score, picks_best};
+use super::judge::{Case, Judgement, Probe, Verdict, gold_score, picks_best};
 use super::rewards::{Marks, Reward, rewards};
 use super::rollouts::{self, Rollout};
 use super::surrogate::{Sampled, term};
@@ -104,7 +104,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         let probes = &state.progress.probes;
         let accuracy = state.judge.as_ref().map(|judge| self.probe_judge(judge, probes)).transpose()?;
         let by_chance =
-            mean(probes.iter().filter_map(|probe| picks_best(&vec![1.0; probe.recalls.len()], &probe.recalls)));
+            mean(probes.iter().filter_map(|probe| picks_best(&vec![1.0.into(); probe.recalls.len()], &probe.recalls)));
         Ok(metrics(
             json!({"held_out_judge_accuracy": accuracy, "held_out_groups": probes.len(), "held_out_chance": by_chance}),
         ))
@@ -142,13 +142,13 @@ impl<B: Differentiable> Trainer<'_, B> {
     }
 
     /// The judge's scores for each group; None where a remote judge failed.
-    fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<f32>>>> {
+    fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<Verdict>>>> {
         if let Some(remote) = &self.remote_judge {
             let ask = |group: &&mut Group| {
                 let ballot = group.case.ballot();
                 let scores =
                     remote.scores(&ballot).inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
-                scores.ok().map(|scores| ballot.set_of().iter().map(|&set| scores[set]).collect())
+                scores.ok().map(|scores| ballot.set_of().iter().map(|&set| scores[set].into()).collect())
             };
             return Ok(groups.par_iter().map(ask).collect());
         }
@@ -159,7 +159,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                     "the judge is `gold`, and {} has no evidence",
                     group.problem.sample.id
                 );
-                Ok(Some(group.judged.iter().map(|&member| gold_score(&group.marks[member].overlap)).collect()))
+                Ok(Some(group.judged.iter().map(|&member| gold_score(&group.marks[member].overlap).into()).collect()))
             };
             return groups.iter().map(by_gold).collect();
         }
@@ -184,11 +184,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                 continue;
             };
             picks.extend(picks_best(&found, &group.recalls()));
-            group
-                .judged
-                .iter()
-                .zip(found)
-                .for_each(|(&member, score)| group.scores[member] = Some(score.round() as u8));
+            group.judged.iter().zip(found).for_each(|(&member, verdict)| group.scores[member] = Some(verdict.score));
             if recipe.judge.kind == JudgeKind::Evolving {
                 let outcomes =
                     group.judged.iter().filter_map(|&member| group.scores[member].zip(group.marks[member].is_right));

@@ -143,12 +143,19 @@ impl PlainKv {
     }
 }
 
+impl Drop for PlainKv {
+    fn drop(&mut self) {
+        crate::device::enter(&self.device);
+    }
+}
+
 impl LayerKv for PlainKv {
     fn bytes_per_token(&self) -> usize {
         2 * self.heads * self.head_size * self.dtype.size_in_bytes()
     }
 
     fn truncate(&mut self, length: usize) -> Result<()> {
+        crate::device::enter(&self.device);
         self.pieces.truncate(length.div_ceil(PIECE));
         let excess = self.length().saturating_sub(length);
         if let Some(last) = self.pieces.last_mut().filter(|_| excess > 0) {

@@ -46,12 +46,20 @@ impl CudaKv {
     }
 }
 
+impl Drop for CudaKv {
+    /// Any thread may drop a KV, and freeing fails on one that has not entered the GPU's context.
+    fn drop(&mut self) {
+        _ = self.stream.context().bind_to_thread();
+    }
+}
+
 impl LayerKv for CudaKv {
     fn bytes_per_token(&self) -> usize {
         2 * self.row_bytes
     }
 
     fn truncate(&mut self, length: usize) -> Result<()> {
+        self.stream.context().bind_to_thread().w()?;
         self.length = self.length.min(length);
         self.tiles.truncate(self.length.div_ceil(TILE));
         Ok(())
