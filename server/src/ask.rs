@@ -6,14 +6,15 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 use std::time::Instant;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use ear_ingest::Options;
 
 use crate::answering::{Listener, Prepared};
 use crate::api::{Answer, AnswerRequest, Status, StreamEvent};
 use crate::cli::{AskOptions, LogFormat};
 use crate::owner::Owner;
 use crate::source::Source;
-use crate::{limits, logging, model, text_file};
+use crate::{file, logging, model};
 
 const MAX_FILE_BYTES: usize = 256 << 20;
 
@@ -34,7 +35,9 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
         ..AnswerRequest::default()
     };
     let question = request.check()?;
-    let read = |file: &std::path::PathBuf| read_source(file).with_context(|| file.display().to_string());
+    let limits = options.file_limits.limits(MAX_FILE_BYTES);
+    let reading = Options { encoding: options.encoding, password: options.password, limits };
+    let read = |file: &std::path::PathBuf| read_source(file, &reading).with_context(|| file.display().to_string());
     let sources = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
 
     let model = model::load(&options.model, None)?;
@@ -57,15 +60,14 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     }
 }
 
-fn read_source(file: &Path) -> anyhow::Result<Source> {
+fn read_source(file: &Path, options: &Options) -> anyhow::Result<Source> {
     let is_stdin = file == Path::new("-");
     let reader: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    limits::check_text_bytes(bytes.len(), MAX_FILE_BYTES)?;
-    let (text, warnings) = text_file::decode(&bytes)?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "the file has more than the limit of {MAX_FILE_BYTES} bytes");
     let title = file.file_name().filter(|_| !is_stdin).map(|name| name.to_string_lossy().into_owned());
-    Ok(Source { warnings, ..Source::new(text, title)? })
+    Ok(file::read(&bytes, title, options)?)
 }
 
 fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error> {
@@ -81,9 +83,13 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
     for (number, quote) in (1..).zip(&answer.evidence) {
         let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
             let source = &sources[location.document_index];
-            let line = 1 + source.text[..location.byte_start].matches('\n').count();
+            let place = match location.page_start.zip(location.page_end) {
+                Some((first, last)) if first < last => format!("pages {first}-{last}"),
+                Some((page, _)) => format!("page {page}"),
+                None => format!("line {}", 1 + source.text[..location.byte_start].matches('\n').count()),
+            };
             let title = source.title.as_deref().unwrap_or("standard input");
-            format!("{title}, line {line}, characters {}-{} ({})", location.start, location.end, quote.kind.name())
+            format!("{title}, {place}, characters {}-{} ({})", location.start, location.end, quote.kind.name())
         });
         writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
     }

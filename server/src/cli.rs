@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use ear_ingest::Limits;
 use ear_model::Precision;
 
 use crate::api::{QuoteUnit, Quoting, ReadingChoice};
@@ -21,7 +22,7 @@ pub struct Cli {
 pub enum Command {
     /// Serve the REST API (the default)
     Serve(ServeOptions),
-    /// Answer one question about text files, with no server
+    /// Answer one question about files, with no server
     Ask(AskOptions),
 }
 
@@ -62,6 +63,34 @@ pub struct ModelOptions {
     /// The most document tokens that `auto` and `select` read [default: the context on a GPU, 2048 on a CPU]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Files")]
+pub struct FileLimits {
+    /// How long reading one PDF, DOCX or HTML file may take
+    #[arg(long, env = "EAR_PARSE_TIMEOUT", default_value_t = Limits::default().seconds,
+          value_parser = value_parser!(u64).range(1..=86_400), value_name = "SECONDS")]
+    pub parse_timeout: u64,
+    /// How much memory that may take
+    #[arg(long, env = "EAR_PARSE_MEMORY", default_value_t = Limits::default().memory_bytes >> 20,
+          value_parser = value_parser!(u64).range(128..=1 << 20), value_name = "MIB")]
+    pub parse_memory: u64,
+    /// How much a file may unpack to, pictures aside
+    #[arg(long, env = "EAR_MAX_UNPACKED", default_value_t = (Limits::default().unpacked_bytes >> 20) as u16,
+          value_parser = value_parser!(u16).range(1..), value_name = "MIB")]
+    pub max_unpacked: u16,
+}
+
+impl FileLimits {
+    pub fn limits(&self, text_bytes: usize) -> Limits {
+        Limits {
+            text_bytes,
+            unpacked_bytes: usize::from(self.max_unpacked) << 20,
+            memory_bytes: self.parse_memory << 20,
+            seconds: self.parse_timeout,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -115,12 +144,14 @@ pub struct ServeOptions {
     #[arg(long, env = "EAR_LOG_FORMAT", value_enum, default_value_t = LogFormat::Auto)]
     pub log_format: LogFormat,
     #[command(flatten)]
+    pub files: FileLimits,
+    #[command(flatten)]
     pub model: ModelOptions,
 }
 
 #[derive(Args)]
 pub struct AskOptions {
-    /// UTF-8 text files; `-` is standard input
+    /// Text, Markdown, HTML, PDF or DOCX files; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// What to ask about them
@@ -156,6 +187,14 @@ pub struct AskOptions {
     /// Let a thinking model think first
     #[arg(long, env = "EAR_THINKING", value_parser = clap::builder::BoolishValueParser::new())]
     pub thinking: bool,
+    /// Of the text and HTML files, such as gb18030 [default: detected]
+    #[arg(long, env = "EAR_ENCODING")]
+    pub encoding: Option<String>,
+    /// Of the PDF files
+    #[arg(long, env = "EAR_PASSWORD", hide_env_values = true)]
+    pub password: Option<String>,
+    #[command(flatten)]
+    pub file_limits: FileLimits,
     #[command(flatten)]
     pub model: ModelOptions,
 }

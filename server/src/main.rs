@@ -4,6 +4,7 @@ mod answering;
 mod api;
 mod ask;
 mod cli;
+mod file;
 mod http;
 mod limits;
 mod logging;
@@ -15,7 +16,6 @@ mod queue;
 mod serve;
 mod source;
 mod store;
-mod text_file;
 
 use std::process::ExitCode;
 
@@ -28,6 +28,7 @@ use cli::{Cli, Command};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    ear_ingest::run_if_child();
     let cli = Cli::parse();
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(options) => serve::run(options),

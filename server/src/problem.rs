@@ -25,6 +25,8 @@ pub enum Code {
     MethodNotAllowed,
     TooLarge,
     UnsupportedDocument,
+    DamagedDocument,
+    PasswordRequired,
     UploadStalled,
     QueueFull,
     ModelLoading,
@@ -42,6 +44,7 @@ impl Code {
             Self::InvalidRequest | Self::NotSupported | Self::ContextExceeded | Self::MemoryExceeded => {
                 StatusCode::UNPROCESSABLE_ENTITY
             }
+            Self::DamagedDocument | Self::PasswordRequired => StatusCode::UNPROCESSABLE_ENTITY,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,

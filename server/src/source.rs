@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use ear_core::{Document, OffsetMap, Place, Verifier, is_blank};
+use ear_ingest::{Format, PageMap};
 use ear_model::ModelTokenizer;
 use sha2::{Digest, Sha256};
 
@@ -21,6 +22,18 @@ pub struct Source {
     pub is_stored: bool,
     /// Its length in tokens, with the fingerprint of the tokenizer that counted.
     pub counted: Option<(usize, String)>,
+    pub pages: PageMap,
+    pub origin: Origin,
+}
+
+/// How the text was got from a file. The default is for text that came as text.
+#[derive(Default)]
+pub struct Origin {
+    pub format: Format,
+    pub encoding: Option<String>,
+    pub extractor_version: Option<u32>,
+    /// Of a file that is not UTF-8 text, until it is stored: two with one text may differ in pages and warnings.
+    pub digest: Option<String>,
 }
 
 impl Source {
@@ -35,7 +48,8 @@ impl Source {
                 return Err(Problem::invalid("`title` holds the character U+0000"));
             }
         }
-        Ok(Self { id: None, title, text, warnings: Vec::new(), is_stored: false, counted: None })
+        let (pages, origin) = Default::default();
+        Ok(Self { id: None, title, text, warnings: Vec::new(), is_stored: false, counted: None, pages, origin })
     }
 
     /// The id follows from the content, so the same document is stored once and its id can be
@@ -43,7 +57,8 @@ impl Source {
     pub fn assign_id(&mut self, owner: &Owner) -> &str {
         self.id.get_or_insert_with(|| {
             let parts = [owner.as_str(), "\0", self.title.as_deref().unwrap_or_default(), "\0", &self.text];
-            format!("doc_{:.32x}", parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize())
+            let file = self.origin.digest.iter().flat_map(|digest| ["\0", digest]);
+            format!("doc_{:.32x}", parts.into_iter().chain(file).fold(Sha256::new(), Sha256::chain_update).finalize())
         })
     }
 
@@ -90,6 +105,7 @@ impl<'a> QuoteChecker<'a> {
         let source = &self.sources[place.document];
         let offsets = self.offsets[place.document].get_or_init(|| OffsetMap::new(&source.text));
         let (start, end) = (offsets.at(place.start), offsets.at(place.end));
+        let (page_start, page_end) = source.pages.pages_of(place.start..place.end).unzip();
         Location {
             document_index: place.document,
             document_id: source.id.clone(),
@@ -99,8 +115,8 @@ impl<'a> QuoteChecker<'a> {
             utf16_end: end.utf16,
             byte_start: place.start,
             byte_end: place.end,
-            page_start: None,
-            page_end: None,
+            page_start,
+            page_end,
         }
     }
 }

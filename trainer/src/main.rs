@@ -35,6 +35,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    ear_ingest::run_if_child();
     let result = match Command::parse() {
         Command::Run(options) => run::run(&options),
         Command::Export(options) => run::export::run(&options),

@@ -24,15 +24,15 @@ pub struct NewDocument {
 /// A file, sent as a form or as the body.
 #[derive(Default, ToSchema)]
 pub struct DocumentUpload {
-    /// UTF-8 text.
+    /// Text, Markdown, HTML, PDF or DOCX, told by its content.
     #[schema(value_type = String, format = Binary, content_media_type = "application/octet-stream")]
     pub file: Option<axum::body::Bytes>,
     /// The file's name, if left out.
     pub title: Option<String>,
-    /// Only `utf-8`.
+    /// Of a text or HTML file, such as `gb18030`; detected if left out.
     #[schema(examples("utf-8"))]
     pub encoding: Option<String>,
-    /// Not needed for a text file.
+    /// Of a PDF.
     pub password: Option<String>,
 }
 
@@ -52,5 +52,14 @@ pub struct DocumentInfo {
     /// Null for a document without pages.
     #[schema(required)]
     pub pages: Option<u32>,
+    /// `text`, `html`, `pdf` or `docx`.
+    pub format: &'static str,
+    /// What a text or HTML file was read as; otherwise null.
+    #[schema(required)]
+    pub encoding: Option<String>,
+    /// Of the rules by which the text was got from its file; null if none were recorded, as for JSON.
+    #[schema(required)]
+    pub extractor_version: Option<u32>,
+    /// All that was guessed, changed or left out.
     pub warnings: Vec<String>,
 }

@@ -24,6 +24,7 @@ pub struct App {
     pub stopping: CancellationToken,
     /// Work that outlives its request, and that a shutdown waits a moment for.
     pub tasks: TaskTracker,
+    file_limits: ear_ingest::Limits,
     max_queue: usize,
     loaded: OnceLock<(Arc<Model>, Queue)>,
     cores: Arc<Semaphore>,
@@ -38,6 +39,7 @@ impl App {
             request_timeout: Duration::from_secs(options.request_timeout.into()),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
+            file_limits: options.files.limits(options.max_text_bytes as usize),
             max_queue: options.max_queue.into(),
             loaded: OnceLock::new(),
             // Twice the cores, so that a short job need not wait behind a few long ones.
@@ -56,6 +58,11 @@ impl App {
 
     pub fn queue(&self) -> Result<&Queue, Problem> {
         Ok(&self.loaded()?.1)
+    }
+
+    /// The server's limits, with no encoding and no password.
+    pub fn file_options(&self) -> ear_ingest::Options {
+        ear_ingest::Options { limits: self.file_limits, ..Default::default() }
     }
 
     /// Runs CPU work off the async runtime, a bounded number at a time.

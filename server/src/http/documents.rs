@@ -14,18 +14,19 @@ use crate::store::PageRequest;
 
 /// Store a document
 ///
-/// Takes JSON, a form with the field `file`, or a UTF-8 text file as the body. The same text
-/// under the same title is stored once, and keeps its id.
+/// Takes JSON, a form with the field `file`, or the file as the body: text, Markdown, HTML, PDF or DOCX.
+/// The same file under the same title is stored once, and keeps its id.
 #[utoipa::path(post, path = "/v1/documents", tag = "documents", operation_id = "create_document",
     params(
         ("X-Document-Title" = Option<String>, Header, description = "For a file sent as the body"),
-        ("X-Document-Encoding" = Option<String>, Header, description = "Only `utf-8`"),
-        ("X-Document-Password" = Option<String>, Header, description = "Not needed for a text file"),
+        ("X-Document-Encoding" = Option<String>, Header, description = "Of a text or HTML file; detected if left out"),
+        ("X-Document-Password" = Option<String>, Header, description = "Of a PDF"),
     ),
     request_body(content(
         (NewDocument = "application/json"),
         (DocumentUpload = "multipart/form-data"),
         (String = "text/plain", example = "Rent is due on the first day of each month."),
+        ("application/octet-stream"),
     )),
     responses((status = CREATED, description = "Stored", body = DocumentInfo)))]
 pub async fn create(

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::header;
+use ear_ingest::Options;
 
 use super::App;
 use super::extract::{JsonBody, body_bytes};
 use crate::api::{DocumentUpload, NewDocument};
 use crate::problem::{Code, Problem};
 use crate::source::Source;
-use crate::{limits, text_file};
+use crate::{file, limits};
 
 pub struct Uploaded(pub Source);
 
@@ -37,8 +38,10 @@ impl FromRequest<Arc<App>> for Uploaded {
             "multipart/form-data" => read_form(request, &mut upload).await?,
             _ => upload.file = Some(body_bytes(request).await?),
         }
-        let limit = app.max_text_bytes;
-        let mut source = app.compute(move || decode(upload, limit)).await?;
+        let DocumentUpload { file, title, encoding, password } = upload;
+        let bytes = file.ok_or_else(|| Problem::invalid("the form has no field `file`"))?;
+        let options = Options { encoding, password, ..app.file_options() };
+        let mut source = file::from_file(bytes.into(), title, options).await?;
         if content_type.starts_with("application/x-www-form-urlencoded") && source.text.starts_with("{\"") {
             source
                 .warnings
@@ -80,24 +83,6 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
         }
     }
     Ok(())
-}
-
-fn decode(upload: DocumentUpload, limit: usize) -> Result<Source, Problem> {
-    let bytes = upload.file.ok_or_else(|| Problem::invalid("the form has no field `file`"))?;
-    limits::check_text_bytes(bytes.len(), limit)?;
-    if let Some(encoding) =
-        upload.encoding.filter(|name| !matches!(name.to_ascii_lowercase().as_str(), "utf-8" | "utf8"))
-    {
-        return Err(Problem::new(
-            Code::UnsupportedDocument,
-            format!("the `encoding` {encoding:?} is not supported; save the file as UTF-8"),
-        ));
-    }
-    let (text, mut warnings) = text_file::decode(&bytes)?;
-    if upload.password.is_some() {
-        warnings.push("A text file has no password, so `password` was not used.".into());
-    }
-    Ok(Source { warnings, ..Source::new(text, upload.title)? })
 }
 
 fn utf8(name: &str, bytes: &[u8]) -> Result<String, Problem> {

@@ -1,14 +1,19 @@
+use ear_ingest::{Format, PageMap};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use super::{PageRequest, Store, damaged, now, to_json};
 use crate::api::{self, DocumentInfo, Page};
 use crate::owner::Owner;
-use crate::source::Source;
+use crate::source::{Origin, Source};
 
 macro_rules! select_info {
     ($rest:literal) => {
-        concat!("SELECT id, created_at, title, tokens, characters, bytes, warnings FROM documents ", $rest)
+        concat!(
+            "SELECT id, created_at, title, tokens, characters, bytes, warnings, ",
+            "format, encoding, extractor_version, page_starts FROM documents ",
+            $rest
+        )
     };
 }
 
@@ -35,7 +40,10 @@ impl Store {
     }
 
     pub async fn document(&self, owner: &Owner, id: &str) -> sqlx::Result<Option<Source>> {
-        let query = sqlx::query("SELECT title, tokens, tokenizer, content FROM documents WHERE owner = $1 AND id = $2");
+        let query = sqlx::query(
+            "SELECT title, tokens, tokenizer, content, format, encoding, extractor_version, page_starts \
+             FROM documents WHERE owner = $1 AND id = $2",
+        );
         let Some(row) = query.bind(owner.as_str()).bind(id).fetch_optional(&self.pool).await? else { return Ok(None) };
         Ok(Some(Source {
             id: Some(id.to_owned()),
@@ -44,6 +52,8 @@ impl Store {
             warnings: Vec::new(),
             is_stored: true,
             counted: Some((row.try_get::<i64, _>("tokens")? as usize, row.try_get("tokenizer")?)),
+            pages: pages(&row)?,
+            origin: origin(&row)?,
         }))
     }
 
@@ -62,8 +72,9 @@ impl Store {
 
 /// A document that is there already keeps its row, and takes the newer token count.
 pub(super) async fn insert(connection: &mut AnyConnection, owner: &Owner, source: &Source) -> sqlx::Result<()> {
-    let sql = "INSERT INTO documents (owner, id, created_at, title, bytes, characters, tokens, tokenizer, warnings, content) \
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) \
+    let sql = "INSERT INTO documents (owner, id, created_at, title, bytes, characters, tokens, tokenizer, warnings, content, \
+               format, encoding, extractor_version, page_starts) \
+               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) \
                ON CONFLICT (owner, id) DO UPDATE SET tokens = excluded.tokens, tokenizer = excluded.tokenizer \
                WHERE documents.tokenizer <> excluded.tokenizer";
     sqlx::query(sql)
@@ -77,13 +88,33 @@ pub(super) async fn insert(connection: &mut AnyConnection, owner: &Owner, source
         .bind(source.counted.as_ref().map(|(_, tokenizer)| tokenizer.clone()))
         .bind(to_json(&source.warnings)?)
         .bind(source.text.as_bytes())
+        .bind(source.origin.format.name())
+        .bind(&source.origin.encoding)
+        .bind(source.origin.extractor_version.map(i64::from))
+        .bind(to_json(&source.pages)?)
         .execute(connection)
         .await
         .map(drop)
 }
 
+fn pages(row: &AnyRow) -> sqlx::Result<PageMap> {
+    serde_json::from_str(&row.try_get::<String, _>("page_starts")?).map_err(damaged)
+}
+
+fn origin(row: &AnyRow) -> sqlx::Result<Origin> {
+    let name: String = row.try_get("format")?;
+    let format = Format::ALL.into_iter().find(|format| format.name() == name);
+    Ok(Origin {
+        format: format.ok_or_else(|| damaged(format!("a document has the unknown format {name:?}")))?,
+        encoding: row.try_get("encoding")?,
+        extractor_version: row.try_get::<Option<i64>, _>("extractor_version")?.map(|version| version as u32),
+        digest: None,
+    })
+}
+
 fn info(row: &AnyRow) -> sqlx::Result<DocumentInfo> {
     let count = |column| row.try_get::<i64, _>(column).map(i64::cast_unsigned);
+    let Origin { format, encoding, extractor_version, .. } = origin(row)?;
     Ok(DocumentInfo {
         id: row.try_get("id")?,
         created_at: api::timestamp(row.try_get("created_at")?),
@@ -91,7 +122,10 @@ fn info(row: &AnyRow) -> sqlx::Result<DocumentInfo> {
         tokens: count("tokens")?,
         characters: count("characters")?,
         bytes: count("bytes")?,
-        pages: None,
+        pages: pages(row)?.count(),
+        format: format.name(),
+        encoding,
+        extractor_version,
         warnings: serde_json::from_str(&row.try_get::<String, _>("warnings")?).map_err(damaged)?,
     })
 }

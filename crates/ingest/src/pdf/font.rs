@@ -1,0 +1,164 @@
+//! A font as far as text needs it: each code's characters and width.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::rc::Rc;
+
+use hayro_cmap::{BfString, CMap, CMapName, CidFamily, WritingMode, load_embedded};
+use hayro_syntax::object::{self, Array, Dict, Name, Object, Stream};
+
+use super::codes;
+use super::streams::Unpacker;
+
+/// Stands for a glyph whose character is not known. Left out, it would join its neighbours.
+pub const UNKNOWN: &str = "\u{FFFD}";
+
+#[derive(Clone)]
+pub struct Character {
+    pub text: Rc<str>,
+    /// In ems.
+    pub width: f32,
+    /// Whether word spacing applies to it.
+    pub is_word_gap: bool,
+}
+
+pub enum Font {
+    Simple(Vec<Character>),
+    Composite(Box<Composite>),
+}
+
+/// A font of several bytes a code, as Chinese needs. A code leads to a CID, which numbers a glyph.
+pub struct Composite {
+    encoding: CMap,
+    to_unicode: Option<CMap>,
+    /// From CIDs to Unicode, for Adobe's public collections.
+    collection: Option<CMap>,
+    embedded: HashMap<u32, char>,
+    widths: Vec<(RangeInclusive<u32>, f32)>,
+    default_width: f32,
+    seen: RefCell<HashMap<u32, Character>>,
+}
+
+impl Font {
+    pub fn new(font: &Dict, unpacker: &mut Unpacker) -> Self {
+        let to_unicode =
+            font.get::<Stream>("ToUnicode").and_then(|map| CMap::parse(&unpacker.unpack(&map), load_embedded));
+        match font.get::<Array>("DescendantFonts").and_then(|fonts| fonts.iter::<Dict>().next()) {
+            Some(inner) => Self::Composite(Box::new(Composite::new(font, &inner, to_unicode, unpacker))),
+            None => Self::Simple(simple(font, to_unicode.as_ref(), unpacker)),
+        }
+    }
+
+    pub fn is_vertical(&self) -> bool {
+        matches!(self, Self::Composite(font) if font.encoding.metadata().writing_mode == Some(WritingMode::Vertical))
+    }
+
+    /// Takes one character's code off the front of `bytes`.
+    pub fn next(&self, bytes: &mut &[u8]) -> Option<Character> {
+        match self {
+            Self::Simple(characters) => Some(characters[usize::from(*bytes.split_off_first()?)].clone()),
+            Self::Composite(font) => (!bytes.is_empty()).then(|| font.next(bytes)),
+        }
+    }
+}
+
+fn simple(font: &Dict, to_unicode: Option<&CMap>, unpacker: &mut Unpacker) -> Vec<Character> {
+    let name = font.get::<Name>("BaseFont");
+    let name = name.as_ref().and_then(|name| name.as_str().rsplit('+').next()).unwrap_or_default();
+    let (first, widths) = (font.get::<usize>("FirstChar").unwrap_or(0), font.get::<Vec<f32>>("Widths"));
+    let standard = if widths.is_none() { codes::standard_widths(name) } else { HashMap::new() };
+    let unit = font.get::<[f32; 6]>("FontMatrix").map_or(0.001, |matrix| matrix[0]);
+    let missing = font.get::<Dict>("FontDescriptor").and_then(|descriptor| descriptor.get("MissingWidth"));
+    let character = |(code, encoded): (usize, Option<String>)| {
+        let width = match &widths {
+            Some(widths) => code.checked_sub(first).and_then(|at| widths.get(at).copied()).or(missing).unwrap_or(0.0),
+            None => encoded.as_ref().and_then(|text| standard.get(text).copied()).unwrap_or(500.0),
+        };
+        let text = looked_up(to_unicode, code as u32).or_else(|| cleaned(&encoded?));
+        Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width * unit, is_word_gap: code == 32 }
+    };
+    codes::simple(font, name, unpacker).into_iter().enumerate().map(character).collect()
+}
+
+impl Composite {
+    fn new(font: &Dict, inner: &Dict, to_unicode: Option<CMap>, unpacker: &mut Unpacker) -> Self {
+        let predefined = |name| CMap::parse(load_embedded(name)?, load_embedded);
+        let name = font.get::<Name>("Encoding");
+        let encoding = match name.as_deref() {
+            Some(b"Identity-H") => Some(CMap::identity_h()),
+            Some(b"Identity-V") => Some(CMap::identity_v()),
+            Some(name) => predefined(CMapName::from_bytes(name)),
+            None => font.get::<Stream>("Encoding").and_then(|map| CMap::parse(&unpacker.unpack(&map), load_embedded)),
+        };
+        unpacker.met_damage |= encoding.is_none() && to_unicode.is_none();
+        let ordering = inner.get::<Dict>("CIDSystemInfo").and_then(|info| info.get::<object::String>("Ordering"));
+        let collection =
+            ordering.and_then(|ordering| CidFamily::from_registry_ordering(b"Adobe", &ordering).ucs2_cmap());
+        let is_unmapped = to_unicode.is_none() && collection.is_none();
+
+        let (mut widths, mut numbers) = (Vec::new(), Vec::new());
+        for item in inner.get::<Array>("W").iter().flat_map(Array::iter::<Object>) {
+            match (item, numbers.as_slice()) {
+                (Object::Array(list), &[first]) => {
+                    widths.extend((first..=u32::MAX).zip(list.iter::<f32>()).map(|(cid, width)| (cid..=cid, width)));
+                }
+                (Object::Number(width), &[first, last]) => widths.push((first..=last, width.as_f32())),
+                (item, _) => {
+                    numbers.extend(item.into_number().map(|number| number.as_i64() as u32));
+                    continue;
+                }
+            }
+            numbers.clear();
+        }
+        Self {
+            encoding: encoding.unwrap_or_else(CMap::identity_h),
+            to_unicode,
+            collection: collection.and_then(predefined),
+            embedded: is_unmapped.then(|| codes::of_true_type(inner, unpacker)).flatten().unwrap_or_default(),
+            widths,
+            default_width: inner.get("DW").unwrap_or(1000.0),
+            seen: RefCell::default(),
+        }
+    }
+
+    fn next(&self, bytes: &mut &[u8]) -> Character {
+        let code = |length: usize| bytes[..length].iter().fold(0, |code, &byte| code << 8 | u32::from(byte));
+        let cid = |length: usize| Some((length, self.encoding.lookup_cid_code(code(length), length as u8)?));
+        let (length, cid) = (1..=bytes.len().min(4)).find_map(cid).unwrap_or((bytes.len().min(2), 0));
+        let code = code(length);
+        *bytes = &bytes[length..];
+        let character = || {
+            let text = looked_up(self.to_unicode.as_ref(), code)
+                .or_else(|| looked_up(self.collection.as_ref(), cid))
+                .or_else(|| cleaned(&self.embedded.get(&cid)?.to_string()));
+            let width =
+                self.widths.iter().find(|(cids, _)| cids.contains(&cid)).map_or(self.default_width, |entry| entry.1);
+            let is_word_gap = length == 1 && code == 32;
+            Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width / 1000.0, is_word_gap }
+        };
+        self.seen.borrow_mut().entry(code).or_insert_with(character).clone()
+    }
+}
+
+fn looked_up(map: Option<&CMap>, code: u32) -> Option<String> {
+    match map?.lookup_bf_string(code)? {
+        BfString::Char(c) => cleaned(c.encode_utf8(&mut [0; 4])),
+        BfString::String(text) => cleaned(&text),
+    }
+}
+
+/// With ligatures as their letters. None if it is no text.
+pub fn cleaned(text: &str) -> Option<String> {
+    let clean = |c: char| match c {
+        '\u{FB00}'..='\u{FB06}' => Some(["ff", "fi", "fl", "ffi", "ffl", "st", "st"][c as usize - 0xFB00].into()),
+        // A soft hyphen that is drawn is a hyphen.
+        '\u{AD}' => Some("-".into()),
+        // Word's bullets, in the fonts Symbol and Wingdings.
+        '\u{F0B7}' | '\u{F0A7}' => Some("•".into()),
+        '\u{FE00}'..='\u{FE0F}' | '\u{E0100}'..='\u{E01EF}' => Some(String::new()),
+        _ if c.is_whitespace() => Some(" ".into()),
+        _ => (!c.is_control() && c < '\u{FFFD}' || c > '\u{FFFF}').then(|| c.to_string()),
+    };
+    text.chars().map(clean).collect()
+}

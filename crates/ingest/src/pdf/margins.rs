@@ -1,0 +1,103 @@
+//! Running headers, footers and page numbers, which would cut the sentences that cross a page's end.
+
+use std::collections::HashMap;
+
+use super::rows::{Row, Sheet, median};
+
+/// The share of a page's height, at each end, in which they are looked for.
+const MARGIN: f32 = 0.16;
+const MOST_ROWS: usize = 3;
+/// In ems: how far they stand from the text, at least.
+const CLEARANCE: f32 = 1.7;
+/// In points: how far one may be from its place on other pages.
+const DRIFT: f32 = 4.0;
+const EXAMPLES: usize = 4;
+
+/// Returns a warning that says what went. A header stays on the first page and a footer on the
+/// last, where they cut nothing.
+pub fn remove_running_lines(sheets: &mut [Sheet]) -> Option<String> {
+    let size = median(sheets.iter().flat_map(|sheet| sheet.layers.iter().take(1).flatten()).map(Row::size))?;
+    let mut places = HashMap::<_, Vec<f32>>::new();
+    for (page, sheet) in sheets.iter().enumerate() {
+        for (_, row, depth) in [true, false].into_iter().flat_map(|is_top| outer_rows(sheet, is_top, size)) {
+            keys(&row.text(), page).into_iter().for_each(|key| places.entry(key).or_default().push(depth));
+        }
+    }
+
+    let (count, needed) = (sheets.len(), if sheets.len() > 4 { 3 } else { 2 });
+    let (mut removed, mut examples) = (0, Vec::<String>::new());
+    for (page, sheet) in sheets.iter_mut().enumerate() {
+        let mut gone = Vec::new();
+        for is_top in [true, false] {
+            let recurs = |(_, row, depth): &(usize, &Row, f32)| {
+                let nearby =
+                    |key| places[key].iter().filter(|other| (*other - depth).abs() < DRIFT).take(needed).count();
+                keys(&row.text(), page).iter().any(|key| nearby(key) == needed)
+            };
+            let mut running: Vec<_> = outer_rows(sheet, is_top, size).into_iter().take_while(recurs).collect();
+            // What stands close to the text is part of it, as is a table's heading on each of its pages.
+            while running.pop_if(|(at, row, _)| !is_clear(&sheet.layers[0], *at, row, is_top)).is_some() {}
+            let is_harmless = page == if is_top { 0 } else { count - 1 };
+            for (at, row, _) in running {
+                let text = row.text().replace('\t', " ");
+                if is_harmless && !is_page_number(&text) {
+                    continue;
+                }
+                let pattern = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+                if examples.len() < EXAMPLES && examples.iter().all(|other| pattern(other) != pattern(&text)) {
+                    examples.push(text);
+                }
+                gone.push(at);
+            }
+        }
+        if let Some(rows) = sheet.layers.first_mut().filter(|rows| gone.len() < rows.len()) {
+            gone.sort_unstable();
+            gone.iter().rev().for_each(|&at| _ = rows.remove(at));
+            removed += gone.len();
+        }
+    }
+    let examples = examples.iter().map(|text| format!("“{text:.100}”")).collect::<Vec<_>>().join(", ");
+    (removed > 0).then(|| {
+        format!("Running headers, footers and page numbers were left out, {removed} in all, such as {examples}.")
+    })
+}
+
+/// From the edge inwards, each with its index and its distance from the top, or negated from the bottom.
+fn outer_rows(sheet: &Sheet, is_top: bool, text_size: f32) -> Vec<(usize, &Row, f32)> {
+    let rows = sheet.layers.first().map_or(&[][..], Vec::as_slice);
+    let outer = (0..rows.len().min(MOST_ROWS)).map(|step| if is_top { step } else { rows.len() - 1 - step });
+    let placed = outer.map(|at| (at, &rows[at], rows[at].baseline() - if is_top { 0.0 } else { sheet.height }));
+    // Larger type is a heading, even where "Article 3" is on page 3.
+    placed.take_while(|(_, row, depth)| depth.abs() < MARGIN * sheet.height && row.size() < 1.15 * text_size).collect()
+}
+
+fn is_clear(rows: &[Row], at: usize, row: &Row, is_top: bool) -> bool {
+    let inner = if is_top { rows.get(at + 1) } else { at.checked_sub(1).map(|at| &rows[at]) };
+    let is_table = |inner: &Row| row.0.len() > 2 && inner.0.len() > 2 && is_top;
+    inner.is_some_and(|inner| {
+        let distance = (inner.baseline() - row.baseline()).abs() / row.size();
+        is_page_number(&row.text()) || distance > CLEARANCE * if is_table(inner) { 1.6 } else { 1.0 }
+    })
+}
+
+/// What two rows must share to be one running line: all of their text, or all but a number that counts the pages.
+fn keys(text: &str, page: usize) -> Vec<String> {
+    let text = text.replace(char::is_whitespace, " ");
+    if text.len() < 7 && text.chars().all(|c| "ivxl".contains(c)) {
+        return vec!["\0roman".into()];
+    }
+    let mut keys = vec![text.clone()];
+    let mut end = 0;
+    for run in text.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+        let start = end;
+        end += run.len();
+        if let Ok(number) = text[start..end].parse::<u32>() {
+            keys.push(format!("{}\0{}\0{}", &text[..start], i64::from(number) - page as i64, &text[end..]));
+        }
+    }
+    keys
+}
+
+fn is_page_number(text: &str) -> bool {
+    text.trim_matches(['-', '–', '—', ' ']).parse::<u16>().is_ok()
+}
