@@ -39,5 +39,19 @@ fn a_file_that_cannot_be_read_is_named() {
     let model = Tiny::dense();
     model.write("scan.pdf", "%PDF-1.4");
     assert!(failure_of(&mut ask(&model, &["gone.txt"])).contains("gone.txt"));
-    assert!(failure_of(&mut ask(&model, &["scan.pdf"])).contains("scan.pdf: the file is a PDF"));
+    assert!(failure_of(&mut ask(&model, &["scan.pdf"])).contains("scan.pdf: the PDF is cut"));
+}
+
+#[test]
+fn a_quote_from_a_locked_pdf_is_given_with_its_page() {
+    let model = Tiny::dense();
+    let locked = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/locked.pdf");
+    assert!(failure_of(&mut ask(&model, &[locked])).contains("give its `password`"));
+    let mut outputs = (0..60).map(|seed| {
+        let flags = ["--password", "sesame", "--temperature", "2", "--seed", &seed.to_string()];
+        ask(&model, &[locked]).args(flags).output().unwrap()
+    });
+    let output = outputs.find(|output| String::from_utf8_lossy(&output.stdout).contains("[1] ")).unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("[1] locked.pdf, page"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("no text on page 2"), "{output:?}");
 }

@@ -55,11 +55,14 @@ fn a_bad_body_or_route_is_a_problem_too() {
 }
 
 #[test]
-fn a_file_that_is_not_utf8_text_is_refused_and_nothing_is_stored() {
+fn a_file_that_cannot_be_read_is_refused_and_nothing_is_stored() {
     let server = Server::tiny(&[]);
-    for (bytes, cause) in
-        [(&b"%PDF-1.7 text"[..], "PDF"), (b"\xFF\xFEa\0", "UTF-16"), (b"a\0b\0", "UTF-16"), (b"one\ncaf\xE9", "line 2")]
-    {
+    for (bytes, cause) in [
+        (&b"\xD0\xCF\x11\xE0"[..], ".doc"),
+        (b"\x89PNG", "OCR"),
+        (b"\0\0\x01\0", "not text"),
+        (b"\xC3\xA9\ncaf\xE9", "line 2"),
+    ] {
         server.post_bytes("/v1/documents", "text/plain", bytes).assert_problem(415, "unsupported_document", &[cause]);
     }
     server.post_bytes("/v1/documents", "text/plain", "").assert_problem(422, "invalid_request", &["empty"]);

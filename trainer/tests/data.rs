@@ -139,6 +139,31 @@ fn own_records_read_alike_however_they_were_saved() {
 }
 
 #[test]
+fn a_sheet_saved_as_gbk_is_read_with_a_warning() {
+    let run = convert(b"q,text,a\n\xD7\xE2\xBD\xF0\xB6\xE0\xC9\xD9,\xD7\xE2\xBD\xF0\xC3\xBF\xD4\xC2\xBE\xC5\xB0\xD9\xD4\xAA\xA1\xA3,900");
+    assert_eq!(run.samples[0]["documents"][0]["text"], "租金每月九百元。");
+    assert!(run.stderr.contains("read as gb18030"), "{}", run.stderr);
+}
+
+#[test]
+fn a_record_may_name_its_document_s_file() {
+    let folder = TempDir::new().unwrap();
+    let sets = folder.path().join("sets");
+    std::fs::create_dir(&sets).unwrap();
+    std::fs::write(sets.join("lease.pdf"), include_bytes!("../../tests/fixtures/lease.pdf")).unwrap();
+    std::fs::write(sets.join("the ferry.html"), format!("<html><p>{FERRY}")).unwrap();
+    let rows = "question,document,file,answer,evidence\nPets?,,lease.pdf,no,Pets are not\n\
+                When?,the ferry.html,,noon,\nWhen?,At noon.,gone.pdf,noon,\nWho?,gone.pdf,,me,";
+    std::fs::write(sets.join("in.csv"), rows).unwrap();
+    let run = data(folder.path(), &["sets/in.csv"], None);
+
+    assert_eq!(labels(&run), json!([[["no"], ["Pets are not allowed."]], [["noon"], []], [["noon"], []]]));
+    assert_eq!(run.samples[1]["documents"], json!([{"title": "the ferry.html", "text": FERRY}]));
+    assert_eq!(run.samples[2]["documents"][0]["text"], "At noon.");
+    assert!(run.stderr.contains("line 5: sets/gone.pdf") && run.stderr.contains("no text on page 2"), "{}", run.stderr);
+}
+
+#[test]
 fn bad_rows_are_named_by_line_and_an_empty_answer_is_reported() {
     let rows = [
         "question,document,answer,evidence\n\nWho?,\"One.\nTwo.\",,",
@@ -169,7 +194,7 @@ fn a_file_with_nothing_usable_is_an_error_that_names_the_cause() {
         (b"name,age\n", "no row names the columns"),
         (b"question,document,answer\n", "no usable record"),
         (b"[\n{\"question\": \"Why?\",\n", "line 3 is not valid JSON"),
-        (b"q,text,a\n\xCE\xCA\xCC\xE2,b,c", "line 2 is not UTF-8"),
+        (b"q,text,a\n\xE9\x97\xAE\xE9\xA2,b,c", "line 2, is not UTF-8"),
         (b"PAR1 and no more", "cannot read it as Parquet"),
         (b"{\"ear_sample\": 2}", "version 2"),
     ];

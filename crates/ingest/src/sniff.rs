@@ -43,9 +43,8 @@ pub fn format(bytes: &[u8]) -> Result<Format, Error> {
 
 /// Readers allow junk before the header, but a text may also speak of one.
 fn is_pdf(bytes: &[u8]) -> bool {
-    let find = |part: &[u8], mark: &[u8]| part.windows(mark.len()).position(|window| window == mark);
-    let header = find(&bytes[..bytes.len().min(1024)], b"%PDF-");
-    header.is_some_and(|at| bytes[..at].trim_ascii().is_empty() || find(bytes, b"endobj").is_some())
+    let header = bytes[..bytes.len().min(1024)].windows(5).position(|window| window == b"%PDF-");
+    header.is_some_and(|at| bytes[..at].trim_ascii().is_empty() || bytes.trim_ascii_end().ends_with(b"%%EOF"))
 }
 
 fn is_html(bytes: &[u8]) -> bool {

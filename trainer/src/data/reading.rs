@@ -59,6 +59,7 @@ impl Loaded {
     fn add(&mut self, path: &Path, member: Option<&str>) -> anyhow::Result<()> {
         let file = member.map_or_else(|| path.to_owned(), |member| path.join(member)).display().to_string();
         let (mut good, mut bad, mut unanswered) = (0, 0, 0);
+        let mut documents = files::DocumentFiles::beside(path);
         let read = files::each_record(path, member, &mut |record| {
             let mut take = |id: Option<String>, sample: anyhow::Result<Sample>, format| match sample {
                 Ok(sample) => {
@@ -72,7 +73,7 @@ impl Loaded {
                 }
             };
             match record.value {
-                Ok(value) => formats::each_sample(&value, &mut take),
+                Ok(value) => formats::each_sample(&value, &mut documents, &mut take),
                 Err(error) => take(None, Err(error), Format::Own),
             }
         });

@@ -9,6 +9,20 @@ use ttf_parser::{Face, cff};
 
 use super::streams::Unpacker;
 
+/// Common glyphs of TeX's fonts that the Adobe Glyph List lacks.
+const TEX_NAMES: [(&str, &str); 10] = [
+    ("angbracketleft", "⟨"),
+    ("angbracketright", "⟩"),
+    ("bardbl", "‖"),
+    ("epsilon1", "ϵ"),
+    ("greatermuch", "≫"),
+    ("latticetop", "⊤"),
+    ("lessmuch", "≪"),
+    ("lscript", "ℓ"),
+    ("negationslash", "\u{338}"),
+    ("prime", "′"),
+];
+
 /// The text of each code of a one-byte font.
 pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<String>> {
     let encoding = font.get::<Dict>("Encoding").unwrap_or_else(Dict::empty);
@@ -44,6 +58,11 @@ pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<St
         }
     };
     let text = |code: u8| match names.get(&code.into()) {
+        Some(glyph) if name.contains("Dingbats") => {
+            let line = afms::ZAPF_DINGBATS.lines().find(|line| line.split(' ').nth(7) == Some(glyph));
+            let listed = line.and_then(|line| pdf_encoding::ZDINGBAT.get(line.split(' ').nth(1)?.parse().ok()?));
+            of_glyph_name(glyph).or(listed.map(String::from))
+        }
         // TeX's bitmap fonts name each glyph after its code.
         Some(name) if *name != format!("a{code}") => of_glyph_name(name),
         _ => unnamed(code).map(String::from),
@@ -73,7 +92,8 @@ fn built_in(font: &Dict, unpacker: &mut Unpacker) -> HashMap<i64, String> {
 fn of_glyph_name(name: &str) -> Option<String> {
     let hex = |digits: &[u8]| char::from_u32(u32::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()?);
     let part = |part: &str| {
-        let listed = pdf_encoding::glyphname_to_unicode(part).map(String::from);
+        let in_tex = || TEX_NAMES.iter().find(|(name, _)| *name == part).map(|(_, text)| *text);
+        let listed = pdf_encoding::glyphname_to_unicode(part).or_else(in_tex).map(String::from);
         listed.or_else(|| match part.as_bytes() {
             [b'u', b'n', b'i', digits @ ..] => digits.chunks(4).map(hex).collect(),
             [b'u', digits @ ..] if digits.len() >= 4 => hex(digits).map(String::from),

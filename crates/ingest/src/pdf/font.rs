@@ -93,8 +93,10 @@ impl Composite {
         };
         unpacker.met_damage |= encoding.is_none() && to_unicode.is_none();
         let ordering = inner.get::<Dict>("CIDSystemInfo").and_then(|info| info.get::<object::String>("Ordering"));
-        let collection =
-            ordering.and_then(|ordering| CidFamily::from_registry_ordering(b"Adobe", &ordering).ucs2_cmap());
+        let stated = ordering.and_then(|ordering| CidFamily::from_registry_ordering(b"Adobe", &ordering).ucs2_cmap());
+        let implied =
+            encoding.as_ref().and_then(|map| map.metadata().character_collection.as_ref()?.family.ucs2_cmap());
+        let collection = implied.or(stated);
         let is_unmapped = to_unicode.is_none() && collection.is_none();
 
         let (mut widths, mut numbers) = (Vec::new(), Vec::new());

@@ -43,7 +43,7 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Extracted, Error> {
         let page = order::text_of(sheet);
         if !text.is_empty() && !page.is_empty() {
             // A blank line would end the sentence that runs on to this page.
-            text += if text.ends_with(['.', '?', '!', '。', '？', '！']) && !page.starts_with(char::is_lowercase) {
+            text += if text.ends_with(order::SENTENCE_ENDS) && !page.starts_with(char::is_lowercase) {
                 "\n\n"
             } else {
                 "\n"

@@ -13,6 +13,10 @@ const FEWEST_LINES: usize = 3;
 /// A larger step than this many of the usual ones starts a paragraph.
 const PARAGRAPH_STEP: f32 = 1.35;
 
+/// In ems: closer lines are taken for one cell, even where the cells beside them do not say so.
+const WRAPPED_LEADING: f32 = 1.8;
+pub const SENTENCE_ENDS: [char; 6] = ['.', '?', '!', '。', '？', '！'];
+
 struct Line {
     text: String,
     top: f32,
@@ -27,7 +31,16 @@ pub fn text_of(sheet: Sheet) -> String {
         arrange(rows, &mut lines);
         joined(&lines)
     };
-    sheet.layers.into_iter().map(layer).collect::<Vec<_>>().join("\n\n")
+    let mut layers = sheet.layers.into_iter().map(layer);
+    let mut text = layers.next().unwrap_or_default();
+    let turned = layers.collect::<Vec<_>>().join("\n\n");
+    if !turned.is_empty() {
+        // A watermark or a side note goes where it cuts no sentence.
+        let ends = text.match_indices(SENTENCE_ENDS).map(|(at, end)| at + end.len());
+        let at = ends.rev().find(|&at| at == text.len() || text[at..].starts_with('\n')).unwrap_or(text.len());
+        text = [&text[..at], &turned, text[at..].trim_start()].join("\n\n").trim_end().to_owned();
+    }
+    text
 }
 
 fn joined(lines: &[Line]) -> String {
@@ -105,10 +118,19 @@ fn by_rows(region: Vec<Row>, lines: &mut Vec<Line>) {
         region.iter().enumerate().flat_map(|(at, row)| row.0.iter().map(move |span| (at, span))).collect();
     drawn.sort_by_key(|(_, span)| span.index);
     let mut joins_next = vec![false; region.len()];
-    for pair in drawn.windows(2) {
+    let wraps = |at: usize| {
+        let ((_, above), (_, below)) = (drawn[at], drawn[at + 1]);
+        let step = (below.baseline - above.baseline) / below.size;
+        (0.5..WRAPPED_LEADING).contains(&step) && below.left < above.right && above.left < below.right
+    };
+    for (at, pair) in drawn.windows(2).enumerate() {
         let ((from, last), (to, next)) = (pair[0], pair[1]);
         if to < from && next.left >= last.right {
-            joins_next[to..from].fill(true);
+            let earlier = (0..at).rev().take_while(|&at| wraps(at) && drawn[at].1.right <= next.left);
+            let later = (at + 2..drawn.len()).take_while(|&at| wraps(at - 1) && drawn[at].1.left >= last.right);
+            let (top, bottom) =
+                earlier.chain(later).fold((to, from), |(a, b), at| (a.min(drawn[at].0), b.max(drawn[at].0)));
+            joins_next[top..bottom].fill(true);
         }
     }
     let mut end = 0;

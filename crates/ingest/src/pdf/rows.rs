@@ -7,17 +7,21 @@ use crate::numerals;
 
 const WORD_GAP: f32 = 0.13;
 /// Justified Chinese spreads its characters, and has no spaces.
-const WIDE_SCRIPT_GAP: f32 = 0.6;
+const WIDE_SCRIPT_GAP: f32 = 0.45;
 /// The narrowest gutter between columns.
 const SPAN_GAP: f32 = 0.8;
 const CELL_GAP: f32 = 1.5;
 /// TeX draws an accent and its letter as two glyphs, one over the other.
-const ACCENTS: [(&str, char); 8] = [
+const ACCENTS: [(&str, char); 12] = [
     ("`", '\u{300}'),
     ("´", '\u{301}'),
     ("ˆ", '\u{302}'),
     ("˜", '\u{303}'),
     ("¯", '\u{304}'),
+    ("˘", '\u{306}'),
+    ("˙", '\u{307}'),
+    ("˚", '\u{30A}'),
+    ("˝", '\u{30B}'),
     ("¨", '\u{308}'),
     ("ˇ", '\u{30C}'),
     ("¸", '\u{327}'),

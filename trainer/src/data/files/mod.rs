@@ -1,6 +1,7 @@
 //! A file as a series of JSON records, whatever its container and its encoding.
 
 mod columns;
+mod documents;
 mod encoding;
 mod json;
 mod table;
@@ -11,6 +12,8 @@ use std::path::Path;
 
 use anyhow::{Context, bail};
 use serde_json::Value;
+
+pub use documents::DocumentFiles;
 
 pub struct Record<'a> {
     pub origin: Origin<'a>,
@@ -43,7 +46,7 @@ impl Origin<'_> {
 }
 
 pub fn read_text(path: &Path) -> anyhow::Result<String> {
-    encoding::decode(std::fs::read(path)?, path)
+    encoding::decode(&std::fs::read(path)?, path)
 }
 
 /// `member` names a file inside a ZIP archive.
@@ -62,7 +65,7 @@ pub fn each_record(path: &Path, member: Option<&str>, sink: &mut Sink) -> anyhow
             _ => file.read_to_end(&mut bytes)?,
         };
     }
-    let text = encoding::decode(bytes, path)?;
+    let text = encoding::decode(&bytes, path)?;
     match text.trim_start().chars().next() {
         None => bail!("it is empty"),
         Some('[') => json::each_item(&text, sink),

@@ -11,6 +11,7 @@ mod squad;
 use anyhow::{anyhow, ensure};
 use serde_json::Value;
 
+use super::files::DocumentFiles;
 use super::text::{find_words, whole_sentences};
 use crate::sample::{Passage, Sample};
 pub use fields::scalar;
@@ -26,7 +27,7 @@ pub enum Format {
 /// Takes each question's id, if it has one, and its sample, whose own id is not yet set.
 type Sink<'a> = dyn FnMut(Option<String>, anyhow::Result<Sample>, Format) + 'a;
 
-pub fn each_sample(record: &Value, sink: &mut Sink) {
+pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
     let has = |name| record.get(name).is_some();
     if !record.is_object() {
         return sink(None, Err(anyhow!("it is not an object")), Format::Own);
@@ -53,9 +54,9 @@ pub fn each_sample(record: &Value, sink: &mut Sink) {
     } else if has("documents") && record["labels"].is_object() {
         return contracts::each_sample(record, sink);
     } else if let Some(inner) = wrapped(record) {
-        return inner.iter().for_each(|record| each_sample(record, sink));
+        return inner.iter().for_each(|record| each_sample(record, files, sink));
     } else {
-        return sink(own::id(record), own::read(record).and_then(finish), Format::Own);
+        return sink(own::id(record), own::read(record, files).and_then(finish), Format::Own);
     };
     sink(fields::id(record), read(record).and_then(finish), Format::Published);
 }

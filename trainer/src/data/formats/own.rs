@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::fields::{scalar, title};
 use super::sample;
+use crate::data::files::DocumentFiles;
 use crate::sample::{Passage, Sample};
 
 // Where a record has several names of one field, the earliest here counts. A final "s" is ignored.
@@ -23,6 +24,7 @@ const DOCUMENT: &[&str] = &[
     "source",
     "文档",
 ];
+const FILE: &[&str] = &["documentfile", "documentpath", "file", "filepath", "filename", "path", "文件"];
 const ANSWER: &[&str] = &[
     "answer",
     "answertext",
@@ -43,7 +45,7 @@ const ID: &[&str] = &["id", "questionid", "qid"];
 
 pub fn is_header(cells: &[&str]) -> bool {
     let has = |names: &[&str]| cells.iter().any(|cell| names.contains(&key(cell).as_str()));
-    [QUESTION, DOCUMENT, ANSWER].into_iter().all(has)
+    has(QUESTION) && (has(DOCUMENT) || has(FILE)) && has(ANSWER)
 }
 
 /// A wrapper's list may well be called `questions`.
@@ -55,15 +57,22 @@ pub fn id(record: &Value) -> Option<String> {
     field(record, ID).and_then(title)
 }
 
-pub fn read(record: &Value) -> anyhow::Result<Sample> {
+pub fn read(record: &Value, files: &mut DocumentFiles) -> anyhow::Result<Sample> {
     let required = |names: &[&str]| {
         let present = || record.as_object().into_iter().flat_map(|fields| fields.keys()).collect::<Vec<_>>();
         field(record, names).with_context(|| format!("it has no {}, only {:?}", names[0], present()))
     };
     let question = scalar(required(QUESTION)?).context("its question is not text")?;
-    let mut documents = items(required(DOCUMENT)?).iter().map(passage).collect::<Result<Vec<_>, _>>()?;
-    if let [only @ Passage { title: None, .. }] = documents.as_mut_slice() {
-        only.title = field(record, &["title", "documenttitle"]).and_then(title);
+    let (mut documents, is_titled) = match file_names(record) {
+        Some(names) => (names.iter().map(|name| files.read(name)).collect::<Result<Vec<_>, _>>()?, false),
+        None => {
+            let listed = items(required(DOCUMENT)?);
+            let documents = listed.iter().map(|value| passage(value, files)).collect::<Result<_, _>>()?;
+            (documents, listed.iter().any(|value| field(value, &["title"]).and_then(title).is_some()))
+        }
+    };
+    if let ([only], false) = (documents.as_mut_slice(), is_titled) {
+        only.title = field(record, &["title", "documenttitle"]).and_then(title).or(only.title.take());
     }
     let answers = strings(required(ANSWER)?).context("its answer is neither text nor a list of texts")?;
     let quotes = field(record, EVIDENCE).map_or(Some(Vec::new()), strings);
@@ -91,10 +100,21 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
-fn passage(value: &Value) -> anyhow::Result<Passage> {
-    let text = scalar(field(value, DOCUMENT).unwrap_or(value));
-    let text = text.context("its document is neither text nor an object with a text")?.trim().to_owned();
-    Ok(Passage { title: field(value, &["title"]).and_then(title), text })
+/// Beside a text, a file's name only says where that came from.
+fn file_names(value: &Value) -> Option<Vec<String>> {
+    let has_text = field(value, DOCUMENT).is_some_and(|text| scalar(text).is_none_or(|text| !text.trim().is_empty()));
+    strings(field(value, FILE)?).filter(|names| !has_text && !names.is_empty())
+}
+
+fn passage(value: &Value, files: &mut DocumentFiles) -> anyhow::Result<Passage> {
+    let passage = if let Some([name]) = file_names(value).as_deref() {
+        files.read(name)?
+    } else {
+        let text = scalar(field(value, DOCUMENT).unwrap_or(value));
+        let text = text.context("its document is neither text nor an object with a text")?.trim().to_owned();
+        if files.is_name(&text) { files.read(&text)? } else { Passage { title: None, text } }
+    };
+    Ok(Passage { title: field(value, &["title"]).and_then(title).or(passage.title), ..passage })
 }
 
 /// The texts that are not blank: of a text, a list, a cell that spells a JSON list, or objects with a `text`.

@@ -1,0 +1,171 @@
+use std::io::{Cursor, Write};
+
+use ear_ingest::Limits;
+use zip::write::SimpleFileOptions;
+
+use super::*;
+
+fn archive(files: &[(String, String)]) -> Vec<u8> {
+    let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in files {
+        writer.start_file(name, SimpleFileOptions::default()).unwrap();
+        writer.write_all(content.as_bytes()).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+/// `parts` are the kind and the content of each part beside the body.
+fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
+    let relation = |kind: &str, target: &str| format!("<Relationship Type='relationships/{kind}' Target='{target}'/>");
+    let root = |name: &str, content: &str| format!("<{name} xmlns='urn:word'>{content}</{name}>");
+    let related: String = parts.iter().map(|(kind, _)| relation(kind, &format!("{kind}.xml"))).collect();
+    let mut files = vec![
+        ("_rels/.rels".into(), root("Relationships", &relation("officeDocument", "/word/main.xml"))),
+        ("word/_rels/main.xml.rels".into(), root("Relationships", &related)),
+        ("word/main.xml".into(), root("document", &format!("<body>{body}</body>"))),
+    ];
+    files.extend(parts.iter().map(|(kind, content)| (format!("word/{kind}.xml"), root(kind, content))));
+    archive(&files)
+}
+
+fn run(text: &str) -> String {
+    format!("<r><t>{text}</t></r>")
+}
+
+fn paragraph(properties: &str, text: &str) -> String {
+    format!("<p><pPr>{properties}</pPr>{}</p>", run(text))
+}
+
+fn item(list: u32, depth: u32) -> String {
+    paragraph(&format!("<numPr><ilvl val='{depth}'/><numId val='{list}'/></numPr>"), "x")
+}
+
+fn level(depth: u32, format: &str, text: &str, start: u32) -> String {
+    format!("<lvl ilvl='{depth}'><start val='{start}'/><numFmt val='{format}'/><lvlText val='{text}'/></lvl>")
+}
+
+#[test]
+fn clauses_get_the_numbers_that_word_shows() {
+    let levels = [level(0, "decimal", "%1.", 3), level(1, "decimal", "%1.%2", 1), level(2, "lowerLetter", "(%3)", 1)];
+    let numbering = format!(
+        "<abstractNum abstractNumId='0'>{}</abstractNum><num numId='1'><abstractNumId val='0'/></num>\
+         <num numId='2'><abstractNumId val='0'/><lvlOverride ilvl='0'><startOverride val='1'/></lvlOverride></num>",
+        levels.concat()
+    );
+    let styles = "<style styleId='Clause'><pPr><numPr><numId val='1'/></numPr></pPr></style>\
+                  <style styleId='Bold'><basedOn val='Clause'/></style>";
+    let styled = paragraph("<pStyle val='Bold'/>", "x");
+    let unnumbered = paragraph("<pStyle val='Bold'/><numPr><numId val='0'/></numPr>", "x");
+    let body = [
+        item(1, 0),
+        item(1, 1),
+        item(1, 2),
+        item(1, 2),
+        item(1, 1),
+        item(1, 2),
+        styled,
+        unnumbered,
+        item(2, 0),
+        item(2, 0),
+    ];
+    let text = read(docx(&body.concat(), &[("numbering", &numbering), ("styles", styles)])).text;
+    assert_eq!(text.replace("\n\n", ","), "3. x,3.1 x,(a) x,(b) x,3.2 x,(a) x,4. x,x,1. x,2. x");
+}
+
+#[test]
+fn numbers_are_spelled_in_their_format_or_else_with_a_warning() {
+    let cases = [
+        ("chineseCountingThousand", 1, "一"),
+        ("chineseCountingThousand", 11, "十一"),
+        ("chineseCountingThousand", 20, "二十"),
+        ("chineseCountingThousand", 105, "一百零五"),
+        ("upperRoman", 49, "XLIX"),
+        ("lowerLetter", 28, "bb"),
+        ("ordinal", 112, "112th"),
+        ("thaiCounting", 7, "7"),
+    ];
+    for (format, start, expected) in cases {
+        let level = level(0, format, "第%1条", start);
+        let numbering = format!(
+            "<abstractNum abstractNumId='0'>{level}</abstractNum><num numId='1'><abstractNumId val='0'/></num>"
+        );
+        let document = read(docx(&item(1, 0), &[("numbering", &numbering)]));
+        assert_eq!(document.text, format!("第{expected}条 x"));
+        assert_eq!(warns(&document, "not known"), format == "thaiCounting");
+    }
+}
+
+#[test]
+fn any_tracked_changes_read_as_accepted() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let (mut body, mut expected) = (format!("<p><ins>{}</ins>", run("a")), "a".to_owned());
+        for word in words(&mut chance, 1, 20) {
+            let change = ["ins", "del", "moveFrom", "moveTo", "hyperlink"][chance.usize(..5)];
+            body += &format!("<{change}>{}</{change}>", run(&word));
+            expected += if matches!(change, "del" | "moveFrom") { "" } else { &word };
+            match chance.u8(..5) {
+                0 => (body, expected) = (format!("{body}</p><p>{}", run("b")), expected + "\n\nb"),
+                1 => body += "<pPr><rPr><del/></rPr></pPr></p><p>",
+                _ => {}
+            }
+        }
+        let document = read(docx(&(body + "</p>"), &[]));
+        assert_eq!(document.text, expected);
+        assert!(warns(&document, "tracked changes"));
+    }
+}
+
+#[test]
+fn a_table_has_a_line_for_each_row() {
+    let cell = |properties: &str, text: &str| format!("<tc><tcPr>{properties}</tcPr>{}</tc>", paragraph("", text));
+    let inner = format!("<tc><tbl><tr>{}{}</tr><tr>{0}{1}</tr></tbl><p/></tc>", cell("", "May"), cell("", "8"));
+    let rows = [
+        [cell("<gridSpan val='2'/>", "Flat"), cell("", "Rent")].concat(),
+        [cell("<vMerge val='restart'/>", "North"), cell("", "1"), cell("", "900")].concat(),
+        [cell("<vMerge/>", ""), format!("<sdt><sdtContent>{}</sdtContent></sdt>", cell("", "2")), inner].concat(),
+        format!("<trPr><del/></trPr>{}", cell("", "Gone")),
+    ];
+    let body = format!("<tbl><tr>{}</tr></tbl>", rows.join("</tr><tr>"));
+    assert_eq!(read(docx(&body, &[])).text, "Flat |  | Rent\nNorth | 1 | 900\nNorth | 2 | May | 8; May | 8");
+}
+
+#[test]
+fn notes_boxes_and_headers_cut_no_sentence() {
+    let boxed = format!("<txbxContent>{}</txbxContent>", paragraph("", "In a box."));
+    let body = format!(
+        "<p>{}<r><AlternateContent><Choice>{boxed}</Choice><Fallback>{boxed}</Fallback></AlternateContent></r>\
+         <r><instrText>REF a</instrText></r><r><rPr><vanish/></rPr><t>never </t></r>{}\
+         <r><footnoteReference id='7'/><endnoteReference id='7'/></r></p>",
+        run("Rent is "),
+        run("due.")
+    );
+    let note = |kind: &str, text| format!("<{kind} id='7'>{}</{kind}>", paragraph("", text));
+    let (footnote, endnote, header) = (note("footnote", "Net."), note("endnote", "Monthly."), paragraph("", "Lease"));
+    let parts = [("footnotes", &*footnote), ("endnotes", &endnote), ("header", &header), ("comments", "<comment/>")];
+    let document = read(docx(&body, &parts));
+    assert_eq!(document.text, "Rent is due.[1][i]\n\nIn a box.\n\n[1] Net.\n\n[i] Monthly.\n\nLease");
+    assert!(warns(&document, "hidden") && warns(&document, "comments") && document.warnings.len() == 2);
+}
+
+#[test]
+fn a_cut_or_changed_file_is_refused_or_reads_the_same() {
+    let file = docx(&paragraph("", "Rent is due."), &[]);
+    for at in 4..file.len() {
+        assert_refused(&file[..at], &Options::default(), ErrorKind::Damaged, "cut or damaged");
+        let mut changed = file.clone();
+        changed[at] ^= 0x10;
+        if let Ok(document) = extract(&changed, &Options::default()) {
+            assert_eq!(document.text, "Rent is due.");
+        }
+    }
+}
+
+#[test]
+fn other_archives_and_bombs_are_refused_by_name() {
+    let options = Options { limits: Limits { unpacked_bytes: 10_000, ..Limits::default() }, ..Options::default() };
+    assert_refused(docx(&"<p/>".repeat(10_000), &[]), &options, ErrorKind::TooLarge, "10000");
+    assert_refused(docx("<p/>", &[]), &options, ErrorKind::Unsupported, "no text");
+    for (name, cause) in [("xl/workbook.xml", "Excel"), ("a.txt", "ZIP archive")] {
+        assert_refused(archive(&[(name.into(), "a".into())]), &options, ErrorKind::Unsupported, cause);
+    }
+}

@@ -1,0 +1,52 @@
+use super::*;
+
+#[test]
+fn a_page_reads_as_a_browser_shows_it() {
+    let page = "<!-- saved --><!DOCTYPE html><title>Lease</title><style>p { color: red }</style><script src=a />\
+                <h1>Rent</h1><script>if (a<b) write('<p>no')</script><p>Tom &amp; <b>Je</b>rry\n  pay&nbsp;&euro;9\
+                &#x30;<br>for 10<sup>2</sup> feet.<ol type=a start=2><li><p>Pets<li>Keys<ul><li>Two</ul></ol>\
+                <pre>a\n  b</pre><template><p>No</template>";
+    let expected = "Lease\n\nRent\n\nTom & Jerry pay €90\nfor 10² feet.\n\nb. Pets\n\nc. Keys\n\n• Two\n\na\n  b";
+    assert_eq!((read(page).text.as_str(), read(page).warnings.len()), (expected, 0));
+    assert!(warns(&read("<html>Rent<script>var a"), "may be cut"));
+}
+
+#[test]
+fn a_table_has_a_line_for_each_row() {
+    let page = "<table><tr><th colspan=2>Flat<th><th>Rent<tr><td rowspan=2>North<td>1<td><td><p>900<p>net\
+                <tr><td><td><td><table><tr><td>May<td>8<tr><td>June<td>9</table></table>";
+    assert_eq!(read(page).text, "Flat |  | Rent\nNorth | 1 | 900 net\nNorth |  | May | 8; June | 9");
+}
+
+#[test]
+fn the_declared_charset_counts_unless_the_bytes_belie_it() {
+    let declared = read(b"<html><meta http-equiv=Content-Type content='text/html; charset=gb2312'>\xD7\xE2");
+    assert_eq!((declared.text.as_str(), declared.encoding.as_deref(), declared.warnings.len()), ("租", Some("GBK"), 0));
+    for belied in [read("<meta charset=\"iso-8859-1\">café"), read(b"<meta charset=utf-8>caf\xE9")] {
+        assert!(belied.text == "café" && warns(&belied, "declares"), "{belied:?}");
+    }
+    let wide: Vec<u8> = "\u{FEFF}<html><meta charset=big5>租".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(read(wide).text, "租");
+}
+
+#[test]
+fn inline_tags_anywhere_change_no_word() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let text = words(&mut chance, 1, 30).join(" ");
+        let tags = ["", "", "<b>", "</b>", "<span class='a>b'>", "</span>", "<!-- <p> -->", "<wbr>", "<x:y>"];
+        let page: String = text.chars().map(|c| format!("{c}{}", tags[chance.usize(..tags.len())])).collect();
+        assert_eq!(read(format!("<html>{page}")).text, text);
+    }
+}
+
+#[test]
+fn no_word_is_lost_among_tags_in_any_order() {
+    let tags: Vec<_> =
+        "table tr td th li ol p pre".split(' ').flat_map(|name| [name.into(), format!("/{name}")]).collect();
+    for mut chance in (0..CASES * 5).map(fastrand::Rng::with_seed) {
+        let words = words(&mut chance, 1, 40);
+        let page: String = words.iter().map(|word| format!("<{}>{word}", tags[chance.usize(..tags.len())])).collect();
+        let text = read(format!("<html>{page}")).text;
+        assert!(words.iter().all(|word| text.contains(word)), "{page}\n{text}");
+    }
+}

@@ -1,0 +1,185 @@
+use std::io::Write;
+
+use ear_ingest::Limits;
+
+use super::*;
+
+const FONTS: &str = "/F <</Subtype /Type1 /BaseFont /Courier /Encoding /WinAnsiEncoding>> \
+    /Named <</Subtype /Type1 /BaseFont /Times-Roman /Encoding <</Differences [1 /fi /f_f_i /uni4E2D /g77 /lessmuch]>>>> \
+    /Marks <</Subtype /Type1 /BaseFont /ABCDEF+Dingbats /Encoding <</Differences [1 /a19]>>>> \
+    /Gbk <</Subtype /Type0 /Encoding /GBK-EUC-H /DescendantFonts [<</CIDSystemInfo <</Ordering (GB1)>>>>]>> \
+    /Down <</Subtype /Type0 /Encoding /ETen-B5-V /DescendantFonts [<</CIDSystemInfo <</Ordering (CNS1)>>>>]>> \
+    /Mapped <</Subtype /Type0 /Encoding /Identity-H /ToUnicode 3 0 R /DescendantFonts [<</W [1 [500] 2 2 500]>>]>>";
+const TO_UNICODE: &str = "1 begincodespacerange <0000> <FFFF> endcodespacerange \
+                          2 beginbfchar <0001> <FB02> <0002> <0079> endbfchar";
+
+/// A file with a page for each content stream. Object 4 is a picture.
+fn pdf(pages: &[impl AsRef<str>]) -> Vec<u8> {
+    let stream = |keys: &str, content: &str| {
+        let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+        packer.write_all(content.as_bytes()).unwrap();
+        let packed = packer.finish().unwrap();
+        let head = format!("<<{keys} /Filter /FlateDecode /Length {}>>\nstream\n", packed.len());
+        [head.as_bytes(), &packed, b"\nendstream"].concat()
+    };
+    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 5 + 2 * page)).collect();
+    let shared = format!("/MediaBox [0 0 600 800] /Resources <</Font <<{FONTS}>> /XObject <</Scan 4 0 R>>>>");
+    let mut objects = vec![
+        b"<</Type /Catalog /Pages 2 0 R>>".to_vec(),
+        format!("<</Type /Pages /Kids [{kids}] /Count {} {shared}>>", pages.len()).into(),
+        stream("", TO_UNICODE),
+        stream("/Subtype /Image /Width 1 /Height 1", "a"),
+    ];
+    for content in pages {
+        objects.push(format!("<</Type /Page /Parent 2 0 R /Contents {} 0 R>>", objects.len() + 2).into());
+        objects.push(stream("", content.as_ref()));
+    }
+    let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
+    let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
+    for (number, object) in (1..).zip(objects) {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file.extend([format!("{number} 0 obj\n").as_bytes(), &object, b"\nendobj\n"].concat());
+    }
+    file.extend(format!("{table}trailer <</Size {size} /Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).bytes());
+    file
+}
+
+/// Ten points high and six wide a letter, on a line counted from the top.
+fn at(x: usize, line: usize, text: &str) -> String {
+    format!("BT /F 10 Tf {x} {} Td ({text}) Tj ET\n", 780 - 12 * line)
+}
+
+#[test]
+fn fonts_give_their_characters() {
+    let cases = [
+        ("/Named 10 Tf (\\001rst o\\002ce \\003) Tj", "first office 中"),
+        ("/Marks 10 Tf (\\001) Tj /Named 10 Tf (\\005) Tj", "✓≪"),
+        ("/Gbk 10 Tf <D7E2BDF0 39> Tj", "租金9"),
+        ("/Down 10 Tf <AFB2AAF7> Tj -12 0 Td <A445A6CA> Tj", "租金\n九百"),
+        ("/Mapped 10 Tf <00010002> Tj", "fly"),
+        ("/F 10 Tf [(ke) 30 (rned) -300 (apart\\222s)] TJ", "kerned apart’s"),
+        ("/F 10 Tf (10) Tj /F 7 Tf 4 Ts (2) Tj", "10²"),
+        ("/F 10 Tf (bold) Tj 0.3 0 Td (bold) Tj", "bold"),
+        ("/F 10 Tf /Span <</ActualText (ffi)>> BDC (x) Tj EMC (x) Tj", "ffix"),
+        ("/F 10 Tf 0 1 -1 0 300 300 Tm 12 TL (turned) Tj (over) '", "turned\nover"),
+    ];
+    for (content, expected) in cases {
+        let document = read(pdf(&[format!("BT 100 500 Td {content} ET")]));
+        assert_eq!((document.text.as_str(), document.warnings), (expected, vec![]));
+    }
+    let document = read(pdf(&["BT /Named 10 Tf 9 9 Td (1\\0040) Tj ET"]));
+    assert!(document.text == "1\u{FFFD}0" && warns(&document, "page 1 stand for no known"), "{document:?}");
+}
+
+#[test]
+fn columns_are_read_down_whichever_way_they_were_drawn() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let (columns, height) = (chance.usize(2..=3), chance.usize(4..30));
+        let title = "A title that runs across all of the columns on this page, from the left to the right";
+        let (mut drawn, mut expected) = (Vec::new(), vec![title.to_owned()]);
+        for (column, line) in (0..columns).flat_map(|column| (0..height).map(move |line| (column, line))) {
+            expected.push(words(&mut chance, 7, 7).join(" ")[..28].trim().to_owned());
+            drawn.push((line, at(20 + 185 * column, 11 + line, &expected[expected.len() - 1])));
+        }
+        if chance.bool() {
+            drawn.sort_by_key(|(line, _)| *line);
+        }
+        let content = drawn.into_iter().map(|(_, line)| line).collect::<String>() + &at(20, 10, title);
+        assert_eq!(read(pdf(&[content])).text, expected.join("\n"));
+    }
+}
+
+#[test]
+fn tables_are_read_across_whichever_way_they_were_drawn() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let (columns, height) = (chance.usize(2..6), chance.usize(2..20));
+        let mut cell =
+            |column| if column == 0 { words(&mut chance, 1, 1).concat() } else { chance.u32(..).to_string() };
+        let rows: Vec<Vec<_>> = (0..height).map(|_| (0..columns).map(&mut cell).collect()).collect();
+        let mut places: Vec<_> = (0..height).flat_map(|row| (0..columns).map(move |column| (row, column))).collect();
+        if chance.bool() {
+            places.sort_by_key(|&(_, column)| column);
+        }
+        let content: String =
+            places.iter().map(|&(row, column)| at(20 + 100 * column, 10 + row, &rows[row][column])).collect();
+        assert_eq!(read(pdf(&[content])).text, rows.iter().map(|row| row.join("\t")).collect::<Vec<_>>().join("\n"));
+    }
+}
+
+#[test]
+fn a_cell_of_several_lines_stays_whole() {
+    let cells = [(20, 10, "Rent of"), (20, 11, "the north"), (20, 12, "flat"), (200, 11, "900"), (300, 11, "due in")];
+    let rest = [(300, 12, "May"), (20, 14, "Keys"), (200, 14, "5")];
+    let content: String = cells.into_iter().chain(rest).map(|(x, line, text)| at(x, line, text)).collect();
+    assert_eq!(read(pdf(&[content])).text, "Rent of the north flat\t900\tdue in May\nKeys\t5");
+}
+
+#[test]
+fn every_word_keeps_its_page_and_no_running_line_comes_between() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let count = chance.usize(3..9);
+        let pages: Vec<_> = (0..count).map(|page| words(&mut chance, usize::from(page < 3), 5)).collect();
+        let content = |(page, words): (usize, &Vec<String>)| {
+            let lines = words.iter().zip(4..).map(|(word, line)| at(20, line, word)).collect::<String>();
+            let margins = at(20, 0, "Lease of 1999") + &at(300, 63, &format!("{}", page + 7));
+            if words.is_empty() { String::new() } else { margins + &lines }
+        };
+        let document = read(pdf(&pages.iter().enumerate().map(content).collect::<Vec<_>>()));
+        let body: Vec<_> = document.text.strip_prefix("Lease of 1999").unwrap().split_whitespace().collect();
+        assert_eq!(body, pages.concat());
+        assert!(warns(&document, "“Lease of 1999”") && document.pages.count() == Some(count as u32));
+        assert_eq!(warns(&document, "no text on page"), pages.iter().any(Vec::is_empty));
+        let mut start = 0;
+        for (page, word) in (1..).zip(&pages).flat_map(|(page, words)| words.iter().map(move |word| (page, word))) {
+            start += document.text[start..].find(word).unwrap();
+            assert_eq!(document.pages.pages_of(start..start + word.len()), Some((page, page)));
+            start += word.len();
+        }
+    }
+}
+
+#[test]
+fn totals_at_the_foot_of_each_page_are_no_footer_and_a_watermark_cuts_no_sentence() {
+    let mark = "BT /F 40 Tf 0.7 0.7 -0.7 0.7 200 300 Tm (DRAFT) Tj ET";
+    let page = |first, total| at(20, 20, first) + &at(20, 63, total);
+    let text =
+        read(pdf(&[page("Flats.", "Sum 120 of") + mark, page("rent.", "Sum 450 of"), page("keys.", "Sum 7 of")])).text;
+    assert_eq!(text.replace("\n\n", "\n"), "Flats.\nDRAFT\nSum 120 of\nrent.\nSum 450 of\nkeys.\nSum 7 of");
+}
+
+#[test]
+fn scans_are_named_and_a_file_of_them_is_refused() {
+    let scan = "q 600 0 0 800 0 0 cm /Scan Do Q ";
+    assert_refused(pdf(&[scan, scan]), &Options::default(), ErrorKind::Unsupported, "OCR");
+    assert_refused(pdf(&["BT /Mapped 9 Tf 9 9 Td <0007> Tj ET"]), &Options::default(), ErrorKind::Unsupported, "fonts");
+    let document = read(pdf(&[at(20, 20, "Rent"), scan.into(), scan.into(), scan.to_owned() + &at(20, 20, "Stamp")]));
+    assert!(warns(&document, "no text on pages 2-3") && warns(&document, "large picture on page 4"), "{document:?}");
+}
+
+#[test]
+fn damage_to_a_page_is_a_warning_and_moves_no_other() {
+    let file = pdf(&[at(20, 20, "One"), at(20, 20, "Two"), at(20, 20, "Three")]);
+    let find =
+        |from: usize, mark: &[u8]| from + file[from..].windows(mark.len()).position(|part| part == mark).unwrap();
+    let start = find(find(0, b"\n8 0 obj"), b"stream\n") + 7;
+    for at in start..find(start, b"\nendstream") {
+        let mut damaged = file.clone();
+        damaged[at] ^= 0x55;
+        let document = read(damaged);
+        assert!(warns(&document, "damaged on page 2"), "{document:?}");
+        assert_eq!(document.pages.pages_of(document.text.len() - 5..document.text.len()), Some((3, 3)));
+    }
+    let mut lost = file.clone();
+    lost[find(0, b"\n7 0 obj")..find(0, b"\n8 0 obj")].fill(b' ');
+    assert_refused(lost, &Options::default(), ErrorKind::Damaged, "2 of its 3 pages");
+}
+
+#[test]
+fn a_cut_file_or_a_bomb_is_refused() {
+    let file = pdf(&[at(20, 20, "Rent") + &" ".repeat(20_000)]);
+    for length in 5..file.len() - 1 {
+        assert_refused(&file[..length], &Options::default(), ErrorKind::Damaged, "cut");
+    }
+    let options = Options { limits: Limits { unpacked_bytes: 10_000, ..Limits::default() }, ..Options::default() };
+    assert_refused(file, &options, ErrorKind::TooLarge, "10000");
+}

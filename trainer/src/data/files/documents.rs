@@ -1,0 +1,49 @@
+//! The document files that records name, each read once and as the server would read it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use ear_ingest::{Options, extract_in_child};
+
+use super::encoding::with_unix_line_ends;
+use crate::sample::Passage;
+
+const EXTENSIONS: [&str; 6] = ["pdf", "docx", "html", "htm", "md", "txt"];
+
+pub struct DocumentFiles {
+    folder: PathBuf,
+    texts: HashMap<PathBuf, Result<String, String>>,
+}
+
+impl DocumentFiles {
+    /// Names are relative to the file of `questions`.
+    pub fn beside(questions: &Path) -> Self {
+        Self { folder: questions.parent().unwrap_or(questions).to_owned(), texts: HashMap::new() }
+    }
+
+    /// Whether what stands for a document's text is a file's name instead.
+    pub fn is_name(&self, text: &str) -> bool {
+        let extension = Path::new(text).extension().unwrap_or_default();
+        EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+            && (!text.contains(|c: char| c.is_whitespace() || !c.is_ascii()) || self.path(text).is_file())
+    }
+
+    pub fn read(&mut self, name: &str) -> anyhow::Result<Passage> {
+        let path = self.path(name);
+        let text = self.texts.entry(path.clone()).or_insert_with(|| text_of(&path).map_err(|error| error.to_string()));
+        let text = text.clone().map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+        Ok(Passage { title: path.file_name().map(|name| name.to_string_lossy().into_owned()), text })
+    }
+
+    /// A sheet from Windows has its backslashes.
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name.replace('\\', "/"))
+    }
+}
+
+fn text_of(path: &Path) -> anyhow::Result<String> {
+    let document = extract_in_child(&std::fs::read(path)?, &Options::default())?;
+    document.warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
+    Ok(with_unix_line_ends(document.text).trim().to_owned())
+}
