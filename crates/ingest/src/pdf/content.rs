@@ -28,6 +28,8 @@ pub struct Glyph {
     pub size: f32,
     /// How far the page was turned, in steps of 15 degrees.
     pub turn: i8,
+    /// Whether it was filled in on top of the page, so that the order of drawing says nothing of it.
+    pub is_added: bool,
 }
 
 #[derive(Default)]
@@ -82,9 +84,11 @@ impl Interpreter {
         };
         let content = streams.iter().map(|stream| self.unpacker.unpack(stream)).collect::<Vec<_>>().join(&b'\n');
         self.run(&content, page.resources(), state.clone(), 0);
+        let own = self.drawn.glyphs.len();
         for annotation in page.raw().get::<Array>("Annots").iter().flat_map(Array::filter_iter::<Dict>) {
             self.annotation(&annotation, page.resources(), &state);
         }
+        self.drawn.glyphs[own..].iter_mut().for_each(|glyph| glyph.is_added = true);
         self.drawn.is_damaged |= self.unpacker.met_damage;
         std::mem::take(&mut self.drawn)
     }
@@ -227,7 +231,15 @@ impl Interpreter {
                 (-size..self.page_size.0 + size).contains(&x) && (-size..self.page_size.1 + size).contains(&y);
             if is_on_page && size.is_normal() {
                 let right = left + width * along_x.hypot(along_y);
-                self.drawn.glyphs.push(Glyph { text: character.text, left, right, baseline, size, turn });
+                self.drawn.glyphs.push(Glyph {
+                    text: character.text,
+                    left,
+                    right,
+                    baseline,
+                    size,
+                    turn,
+                    is_added: false,
+                });
             }
             let gaps = state.character_gap + if character.is_word_gap { state.word_gap } else { 0.0 };
             *pen = advanced(*pen, if is_vertical { -state.size } else { width * state.size } + gaps);

@@ -7,14 +7,12 @@ use super::rows::{Row, Sheet, Span, is_wide, median, rows};
 /// In ems, as are the next two. Narrower text beside other text is a table's cell.
 const NARROWEST_COLUMN: f32 = 9.0;
 const NARROWEST_GUTTER: f32 = 0.7;
-/// The lines of one cell are no further apart than this.
-const WIDEST_LEADING: f32 = 2.2;
+/// The lines of one cell are closer than this.
+const WIDEST_LEADING: f32 = 1.8;
 const FEWEST_LINES: usize = 3;
 /// A larger step than this many of the usual ones starts a paragraph.
 const PARAGRAPH_STEP: f32 = 1.35;
 
-/// In ems: closer lines are taken for one cell, even where the cells beside them do not say so.
-const WRAPPED_LEADING: f32 = 1.8;
 pub const SENTENCE_ENDS: [char; 6] = ['.', '?', '!', '。', '？', '！'];
 
 struct Line {
@@ -116,12 +114,13 @@ fn by_rows(region: Vec<Row>, lines: &mut Vec<Line>) {
     // Drawing that goes up and to the right has finished a cell of several lines, and begins the next.
     let mut drawn: Vec<_> =
         region.iter().enumerate().flat_map(|(at, row)| row.0.iter().map(move |span| (at, span))).collect();
+    drawn.retain(|(_, span)| !span.is_added);
     drawn.sort_by_key(|(_, span)| span.index);
     let mut joins_next = vec![false; region.len()];
     let wraps = |at: usize| {
         let ((_, above), (_, below)) = (drawn[at], drawn[at + 1]);
         let step = (below.baseline - above.baseline) / below.size;
-        (0.5..WRAPPED_LEADING).contains(&step) && below.left < above.right && above.left < below.right
+        (0.5..WIDEST_LEADING).contains(&step) && below.left < above.right && above.left < below.right
     };
     for (at, pair) in drawn.windows(2).enumerate() {
         let ((from, last), (to, next)) = (pair[0], pair[1]);
@@ -157,6 +156,9 @@ fn table_row(group: &[Row]) -> Option<String> {
     drawn.sort_by_key(|span| span.index);
     let mut cells: Vec<Vec<&Span>> = Vec::new();
     let (mut edge, mut previous_edge) = (f32::MIN, f32::MIN);
+    if drawn.iter().any(|span| span.is_added) {
+        return None;
+    }
     for span in drawn {
         match cells.last_mut().filter(|_| span.left < edge) {
             Some(cell) => {

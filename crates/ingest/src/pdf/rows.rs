@@ -36,6 +36,7 @@ pub struct Span {
     pub size: f32,
     /// Its place in the order of drawing.
     pub index: usize,
+    pub is_added: bool,
 }
 
 /// Never empty; from the left.
@@ -101,8 +102,8 @@ fn spans(glyphs: &[&Glyph]) -> Vec<Span> {
                 continue;
             }
         }
-        let Glyph { left, right, baseline, size, .. } = *glyph;
-        spans.push(Span { text: glyph.text.to_string(), left, right, baseline, size, index: spans.len() });
+        let Glyph { left, right, baseline, size, is_added, .. } = *glyph;
+        spans.push(Span { text: glyph.text.to_string(), left, right, baseline, size, index: spans.len(), is_added });
     }
     spans
 }

@@ -115,6 +115,22 @@ fn a_cell_of_several_lines_stays_whole() {
 }
 
 #[test]
+fn a_form_s_value_follows_its_label() {
+    let stream =
+        |keys: &str, content: String| format!("<<{keys} /Length {}>> stream\n{content}\nendstream", content.len());
+    let page = stream("", at(20, 15, "Tenant:") + &at(20, 16, "Landlord:"));
+    let value = stream("/BBox [0 0 90 12]", "BT /F 10 Tf 0 2 Td (North Ltd) Tj ET".into());
+    let file = format!(
+        "%PDF-1.4\n1 0 obj <</Type /Catalog /Pages 2 0 R>> endobj\n\
+         2 0 obj <</Type /Pages /Kids [3 0 R] /Count 1>> endobj\n\
+         3 0 obj <</Type /Page /Parent 2 0 R /Contents 4 0 R /Resources <</Font <<{FONTS}>>>> \
+         /Annots [<</Subtype /Widget /Rect [200 598 290 610] /AP <</N 5 0 R>>>>]>> endobj\n\
+         4 0 obj {page} endobj\n5 0 obj {value} endobj\ntrailer <</Root 1 0 R>>\n%%EOF"
+    );
+    assert_eq!(read(file).text, "Tenant:\tNorth Ltd\nLandlord:");
+}
+
+#[test]
 fn every_word_keeps_its_page_and_no_running_line_comes_between() {
     for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
         let count = chance.usize(3..9);
