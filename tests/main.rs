@@ -17,3 +17,4 @@ mod samples;
 mod startup;
 mod support;
 mod tokenizer;
+mod web;

@@ -51,7 +51,7 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     tokio::select! {
         model = loading => {
             app.set_model(model.context("loading the model crashed; its files may be damaged")??);
-            tracing::info!(docs = %format_args!("http://{address}/docs"), "ready");
+            tracing::info!(page = %format_args!("http://{address}/"), docs = %format_args!("http://{address}/docs"), "ready");
             signals.next().await;
         }
         () = signals.next() => {}

@@ -78,6 +78,10 @@ impl Model {
         Ok(Self { judge, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
     }
 
+    pub fn has_judge(&self) -> bool {
+        self.judge.is_some()
+    }
+
     fn start(
         name: &str,
         checkpoint: &Checkpoint,

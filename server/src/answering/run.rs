@@ -50,6 +50,7 @@ impl Prepared {
             status: draft.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
             warnings,
             question: self.question.text.clone(),
+            document_ids: self.sources.iter().map(|source| source.id.clone()).collect(),
             thinking: draft.thinking,
             analysis: draft.analysis,
             evidence,

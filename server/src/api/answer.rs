@@ -50,6 +50,9 @@ pub struct Answer {
     pub model: String,
     pub status: Status,
     pub question: String,
+    /// The ids of the request's documents, in order; null for one that is not stored.
+    #[serde(default)]
+    pub document_ids: Vec<Option<String>>,
     /// Present if the model thought first.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub thinking: String,

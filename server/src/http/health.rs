@@ -25,6 +25,8 @@ pub struct Ready {
     max_context: usize,
     /// The most document tokens that `auto` and `select` read.
     read_budget: usize,
+    /// Whether there is a judge, which `samples` above 1 needs.
+    judge: bool,
 }
 
 /// Whether the server is alive
@@ -48,6 +50,7 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<Json<Ready>, Problem> 
         gpu: info.on_gpu,
         max_context: info.longest_job(),
         read_budget: model.read_budget,
+        judge: model.has_judge(),
     }))
 }
 

@@ -13,14 +13,14 @@ mod sources;
 mod sweep;
 mod upload;
 mod verify;
+mod web;
 
 use std::sync::Arc;
 
 use axum::error_handling::HandleErrorLayer;
 use axum::extract::DefaultBodyLimit;
 use axum::http::{Method, Uri};
-use axum::response::{IntoResponse, Redirect};
-use axum::routing::get;
+use axum::response::IntoResponse;
 use axum::{BoxError, Router, middleware};
 use tower::ServiceBuilder;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -61,7 +61,7 @@ pub fn router(app: Arc<App>) -> Router {
         .layer(DefaultBodyLimit::disable());
     routes
         .merge(docs)
-        .route("/", get(Redirect::temporary("/docs/")))
+        .merge(web::router())
         .fallback(async |uri: Uri| Problem::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path())))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Problem::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))

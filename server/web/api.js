@@ -1,0 +1,82 @@
+// The server's routes. Paths are relative, so the page also works under a proxy's prefix.
+
+/** @import { Answer, StreamEvent } from "./types.js" */
+
+export class Problem extends Error {
+  /** @param {{code: string, detail: string}} problem */
+  constructor({ code, detail }) {
+    super(detail);
+    this.code = code;
+  }
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+export async function send(path, options) {
+  const response = await fetch(path, options).catch(() => {
+    throw new Problem({ code: "unreachable", detail: "the server cannot be reached" });
+  });
+  if (response.ok) return response;
+  // A proxy's errors are not problems.
+  const isProblem = response.headers.get("content-type") === "application/problem+json";
+  throw new Problem(
+    isProblem
+      ? await response.json()
+      : { code: "unknown", detail: `the server answered with status ${response.status}` },
+  );
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+export async function json(path, options) {
+  return (await send(path, options)).json();
+}
+
+/**
+ * @param {object} body
+ * @returns {RequestInit}
+ */
+export function posting(body) {
+  if (body instanceof FormData) return { method: "POST", body };
+  return { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+}
+
+/** @param {string} id */
+export async function documentText(id) {
+  const response = await send(`v1/documents/${id}/text`);
+  // `response.text()` drops a leading U+FEFF, which would shift every offset.
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(await response.arrayBuffer());
+}
+
+/**
+ * Streams a reply. Only `done` counts as an end: a stream that merely stops is a problem.
+ * @param {object} request
+ * @param {AbortSignal} signal
+ * @param {(event: StreamEvent) => void} notify
+ * @returns {Promise<Answer>}
+ */
+export async function answer(request, signal, notify) {
+  const response = await send("v1/answers", { ...posting({ ...request, stream: true }), signal });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (;;) {
+    const part = await reader?.read().catch(() => undefined);
+    if (!part || part.done)
+      throw new Problem({ code: "broken", detail: "the connection broke before the reply ended" });
+    const blocks = (rest + part.value).split("\n\n");
+    rest = blocks.pop() ?? "";
+    for (const block of blocks) {
+      // Not `.`, which stops at the U+2028 that a quote may hold.
+      const [, name, text] = /^event: (\w+)\ndata: ([^\n]*)$/.exec(block) ?? [];
+      if (!text) continue;
+      const data = JSON.parse(text);
+      if (name === "done") return data;
+      if (name === "error") throw new Problem(data);
+      notify(/** @type {StreamEvent} */ ({ name, data }));
+    }
+  }
+}

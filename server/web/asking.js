@@ -1,0 +1,82 @@
+// The question's form: asks, and stops.
+
+import { answer } from "./api.js";
+import { find, onSubmit } from "./dom.js";
+import { ready } from "./readiness.js";
+import { abandonReply, advanceReply, beginReply, finishReply } from "./reply.js";
+import { chosenDocuments } from "./shelf.js";
+import { explain } from "./words.js";
+
+const form = find("form", "ask-form");
+const question = find("textarea", "question");
+const options = find("details", "options");
+const askButton = find("button", "ask");
+const stopButton = find("button", "stop");
+
+/** @type {AbortController | undefined} */
+let running;
+
+export function isAsking() {
+  return running !== undefined;
+}
+
+function settings() {
+  const quoting = find("select", "quoting").value;
+  return {
+    question: question.value,
+    ...(quoting === "free" ? { quoting } : { quote_unit: quoting }),
+    reading: find("select", "reading").value,
+    max_evidence: find("input", "max-evidence").valueAsNumber,
+    max_tokens: find("input", "max-tokens").valueAsNumber,
+    samples: find("label", "samples-field").hidden ? 1 : find("input", "samples").valueAsNumber,
+    thinking: find("input", "thinking").checked,
+  };
+}
+
+async function ask() {
+  if (running) return;
+  running = new AbortController();
+  const { signal } = running;
+  const request = settings();
+  swap(askButton, stopButton);
+  find("p", "ask-problem").textContent = "";
+  beginReply(request.question);
+  try {
+    const stopped = new Promise((_, reject) => signal.addEventListener("abort", reject));
+    const documents = await Promise.race([ready.then(chosenDocuments), stopped]);
+    finishReply(await answer({ ...request, documents }, signal, advanceReply));
+  } catch (error) {
+    abandonReply(signal.aborted ? undefined : explain(error));
+  } finally {
+    running = undefined;
+    swap(stopButton, askButton);
+  }
+}
+
+/**
+ * @param {HTMLElement} from
+ * @param {HTMLElement} to
+ */
+function swap(from, to) {
+  const hadFocus = document.activeElement === from;
+  to.hidden = false;
+  from.hidden = true;
+  if (hadFocus) to.focus();
+}
+
+onSubmit(form, ask);
+stopButton.addEventListener("click", () => running?.abort());
+form.addEventListener("keydown", (event) => {
+  // While an input method composes, Enter and Escape are its own. Safari says so only by this key code.
+  if (event.isComposing || event.keyCode === 229) return;
+  if (event.key === "Escape") running?.abort();
+  if (event.key === "Enter" && !event.shiftKey && event.target === question) {
+    event.preventDefault();
+    form.requestSubmit();
+  }
+});
+// The browser cannot point at a field that is folded away.
+options.addEventListener("invalid", () => options.setAttribute("open", ""), { capture: true });
+ready.then(({ judge }) => {
+  find("label", "samples-field").hidden = !judge;
+});

@@ -1,0 +1,67 @@
+// Earlier answers: their list, and opening one from it or from the address.
+
+/** @import { Answer } from "./types.js" */
+
+import { json } from "./api.js";
+import { isAsking } from "./asking.js";
+import { entry, find } from "./dom.js";
+import { showPaged } from "./paged.js";
+import { beginReply, finishReply, forgetReply } from "./reply.js";
+import { restock } from "./shelf.js";
+import { showTab } from "./tabs.js";
+import { dotted, explain, isPartial, STATUSES, when } from "./words.js";
+
+/** The answer that was asked for last, as replies may come in any order. */
+let wanted = "";
+
+/**
+ * Brings its documents back too, so that the next question is about them.
+ * @param {string} id
+ */
+async function openAnswer(id) {
+  const problem = find("p", "ask-problem");
+  wanted = id;
+  problem.textContent = "";
+  showTab("ask");
+  try {
+    /** @type {Answer} */
+    const answer = await json(`v1/answers/${id}`);
+    // Answers stored without `document_ids` still name the documents that they quote.
+    const places = answer.evidence.flatMap(({ location, also_at }) => (location ? [location, ...also_at] : []));
+    const ids = new Set([...answer.document_ids, ...places.map((place) => place.document_id)]);
+    const infos = await Promise.all([...ids].map((document) => json(`v1/documents/${document}`)));
+    if (wanted !== id) return;
+    if (isAsking()) throw new Error("a question is being answered; stop it or let it end before opening another");
+    restock(infos);
+    beginReply(answer.question);
+    finishReply(answer);
+  } catch (error) {
+    problem.textContent = explain(error);
+  }
+}
+
+function openFromAddress() {
+  if (/^#ans_\w+$/.test(location.hash)) openAnswer(location.hash.slice(1));
+}
+
+/** @param {Answer} answer */
+function answerEntry(answer) {
+  const particulars = dotted(STATUSES[answer.status].name, isPartial(answer) && "partly read", when(answer.created_at));
+  return entry(answer.question, particulars, () => {
+    openAnswer(answer.id);
+    find("button", "ask-tab").focus();
+  });
+}
+
+find("button", "history-tab").addEventListener("click", () =>
+  showPaged(find("div", "history"), {
+    path: "v1/answers",
+    whenEmpty: "No answers are stored.",
+    name: (/** @type {Answer} */ answer) => answer.question,
+    entry: answerEntry,
+    consequence: "Its documents stay.",
+    onDeleted: forgetReply,
+  }),
+);
+window.addEventListener("hashchange", openFromAddress);
+openFromAddress();

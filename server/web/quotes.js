@@ -1,0 +1,62 @@
+// One quote in a list, with the verifier's verdict and the way to its places.
+
+/** @import { Evidence, Place } from "./types.js" */
+
+import { make } from "./dom.js";
+import { titleOf } from "./titles.js";
+import { enterViewer, reveal } from "./viewer.js";
+import { count, dotted, pagesOf } from "./words.js";
+
+const VERDICTS = {
+  exact: "✓ Verbatim",
+  normalized: "✓ Verbatim but for spacing or typography",
+  not_found: "✕ Not in the documents",
+};
+
+/**
+ * @param {Evidence} quote
+ * @param {number} index
+ */
+export function quoteItem({ text, match, location, also_at: others, occurrences }, index) {
+  const source = make("span", { className: "small" }, make("strong", {}, VERDICTS[match]));
+  const parts = [
+    make("span", { className: "number" }, `${index + 1}`),
+    make("span", { className: "words", dir: "auto" }, text),
+    source,
+  ];
+  if (!location) return make("li", { className: "bad" }, make("div", { className: "quote" }, ...parts));
+
+  /** @type {(place: Place, className: string, ...children: (Node | string)[]) => HTMLElement} */
+  const link = (place, className, ...children) => {
+    const button = make("button", { type: "button", className }, ...children);
+    button.addEventListener("click", () => {
+      reveal(index, place, button);
+      enterViewer(button);
+    });
+    return button;
+  };
+  source.append(" · ", make("bdi", {}, titleOf(location.document_id)));
+  if (pagesOf(location)) source.append(" · ", pagesOf(location));
+  const item = make("li", { className: "good" }, link(location, "quote", ...parts));
+  if (others.length === 0) return item;
+
+  const links = others.map((place, at) => {
+    const title = place.document_id !== location.document_id && titleOf(place.document_id);
+    return link(place, "quiet", dotted(title, pagesOf(place)) || `place ${at + 2}`);
+  });
+  const listed = occurrences - 1 > others.length ? `; ${others.length} are listed` : "";
+  const summary = make("summary", {}, `Also in ${count(occurrences - 1, "other place")}${listed}`);
+  item.append(make("details", { className: "elsewhere" }, summary, ...links));
+  return item;
+}
+
+/**
+ * Shows the first quote that has a place, and leaves the keyboard where it is.
+ * @param {Evidence[]} evidence
+ * @param {HTMLElement} list Their items.
+ */
+export function revealFirst(evidence, list) {
+  const index = evidence.findIndex(({ location }) => location);
+  const place = evidence[index]?.location;
+  if (place) reveal(index, place, list.querySelector("button") ?? undefined);
+}

@@ -1,0 +1,50 @@
+// The three tabs. The document's highlights are those of the tab that is shown.
+
+/** @import { Findings } from "./types.js" */
+
+import { find } from "./dom.js";
+import { highlight } from "./viewer.js";
+
+const NAMES = /** @type {const} */ (["ask", "check", "history"]);
+/** @typedef {typeof NAMES[number]} Tab */
+
+/** @type {Record<Tab, Findings>} */
+const findings = { ask: { evidence: [] }, check: { evidence: [] }, history: { evidence: [] } };
+/** @type {Tab} */
+let shown = "ask";
+
+/** @param {Tab} tab */
+export function showTab(tab) {
+  shown = tab;
+  for (const name of NAMES) {
+    const button = find("button", `${name}-tab`);
+    button.ariaSelected = `${name === tab}`;
+    button.tabIndex = name === tab ? 0 : -1;
+    find("div", `${name}-panel`).hidden = name !== tab;
+  }
+  highlight(findings[tab]);
+}
+
+/**
+ * Returns whether that tab is shown.
+ * @param {Tab} tab
+ * @param {Findings} next
+ */
+export function setFindings(tab, next) {
+  findings[tab] = next;
+  if (tab === shown) highlight(next);
+  return tab === shown;
+}
+
+NAMES.forEach((name, index) => {
+  const button = find("button", `${name}-tab`);
+  button.addEventListener("click", () => showTab(name));
+  button.addEventListener("keydown", (event) => {
+    const to = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: -1 }[event.key];
+    if (to === undefined) return;
+    event.preventDefault();
+    const next = find("button", `${NAMES.at(to % NAMES.length)}-tab`);
+    next.focus();
+    next.click();
+  });
+});

@@ -1,0 +1,64 @@
+// What the page uses of the API's replies. Only the type checker reads this file.
+
+/**
+ * @typedef {object} Place
+ * @property {string} document_id
+ * @property {number} utf16_start
+ * @property {number} utf16_end
+ * @property {number | null} page_start
+ * @property {number | null} page_end
+ */
+
+/**
+ * @typedef {object} Evidence
+ * @property {string} text
+ * @property {"exact" | "normalized" | "not_found"} match
+ * @property {number} occurrences
+ * @property {Place | null} location
+ * @property {Place[]} also_at
+ */
+
+/** @typedef {"thinking" | "analysis" | "evidence" | "reasoning" | "answer"} Stage */
+
+/**
+ * @typedef {object} Answer
+ * @property {string} id
+ * @property {string} created_at
+ * @property {string} model
+ * @property {"answered" | "no_evidence" | "unverified" | "incomplete"} status
+ * @property {string} question
+ * @property {string[]} document_ids
+ * @property {string} [thinking]
+ * @property {string} analysis
+ * @property {Evidence[]} evidence
+ * @property {string} reasoning
+ * @property {string} answer
+ * @property {{tokens_read: number, tokens_total: number, passages?: Place[]}} reading
+ * @property {{total_ms: number}} timings
+ * @property {string[]} warnings
+ */
+
+/**
+ * @typedef {{name: "progress", data: {tokens_read: number, tokens_total: number}}
+ *   | {name: "stage", data: {stage: Stage}}
+ *   | {name: "delta", data: {stage: Stage, text: string}}
+ *   | {name: "evidence", data: Evidence}} StreamEvent
+ */
+
+/**
+ * @typedef {object} DocumentInfo
+ * @property {string} id
+ * @property {string} created_at
+ * @property {string | null} title
+ * @property {number} tokens
+ * @property {number | null} pages
+ * @property {string | null} [encoding]
+ * @property {string[]} warnings
+ */
+
+/**
+ * Quotes to highlight. `passages` is what the model read, if that was not everything.
+ * @typedef {{evidence: Evidence[], passages?: Place[]}} Findings
+ */
+
+export {};

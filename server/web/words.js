@@ -1,0 +1,70 @@
+// How the page words numbers, places, statuses and errors.
+
+/** @import { Answer, DocumentInfo, Place } from "./types.js" */
+
+/** @type {Record<Answer["status"], {tone: string, name: string, meaning: string}>} */
+export const STATUSES = {
+  answered: {
+    tone: "good",
+    name: "Quotes verified",
+    meaning: "Every quote is in the documents. Whether they bear out the answer is for you to judge.",
+  },
+  no_evidence: {
+    tone: "warn",
+    name: "No evidence",
+    meaning: "The model found nothing that answers this in what it read.",
+  },
+  unverified: {
+    tone: "bad",
+    name: "Unverified",
+    meaning: "A quote is not in the documents. Do not rely on this answer.",
+  },
+  incomplete: {
+    tone: "warn",
+    name: "Incomplete",
+    meaning: "The reply ran out of tokens before it was finished.",
+  },
+};
+
+/**
+ * @param {number} number
+ * @param {string} noun
+ */
+export function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** @param {(string | number | false | null | undefined)[]} parts */
+export function dotted(...parts) {
+  return parts.filter(Boolean).join(" · ");
+}
+
+/** @param {string} timestamp */
+export function when(timestamp) {
+  return new Date(timestamp).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
+/** @param {Place} place */
+export function pagesOf({ page_start: first, page_end: last }) {
+  if (first === null) return "";
+  return first === last ? `page ${first}` : `pages ${first}–${last}`;
+}
+
+/** @param {DocumentInfo} info */
+export function sizeOf({ pages, tokens }) {
+  return dotted(pages && count(pages, "page"), count(tokens, "token"));
+}
+
+/** @param {Answer} answer */
+export function isPartial({ reading }) {
+  return reading.tokens_read < reading.tokens_total;
+}
+
+/**
+ * A problem's detail is a clause; this makes it a sentence.
+ * @param {unknown} error
+ */
+export function explain(error) {
+  const detail = error instanceof Error ? error.message : String(error);
+  return `${detail.charAt(0).toUpperCase()}${detail.slice(1)}${detail.endsWith(".") ? "" : "."}`;
+}
