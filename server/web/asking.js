@@ -65,7 +65,10 @@ function swap(from, to) {
 }
 
 onSubmit(form, ask);
-stopButton.addEventListener("click", () => running?.abort());
+stopButton.addEventListener("click", (event) => {
+  // Stop takes the place of Ask, and so gets the second half of a double click.
+  if (event.detail < 2) running?.abort();
+});
 form.addEventListener("keydown", (event) => {
   // While an input method composes, Enter and Escape are its own. Safari says so only by this key code.
   if (event.isComposing || event.keyCode === 229) return;

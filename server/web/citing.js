@@ -3,11 +3,11 @@
 /** @import { Answer } from "./types.js" */
 
 import { titleOf, warningsOf } from "./titles.js";
-import { pagesOf, STATUSES } from "./words.js";
+import { pagesOf, statusOf } from "./words.js";
 
 /** @param {Answer} answer */
 export function cited(answer) {
-  const { name, meaning } = STATUSES[answer.status];
+  const { name, meaning } = statusOf(answer);
   const marks = answer.evidence.map((_, index) => `[${index + 1}]`);
   const quotes = answer.evidence.map(({ text, location }, index) => {
     const source = location ? [titleOf(location.document_id), pagesOf(location)] : ["NOT IN THE DOCUMENTS"];

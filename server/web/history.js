@@ -9,7 +9,7 @@ import { showPaged } from "./paged.js";
 import { beginReply, finishReply, forgetReply } from "./reply.js";
 import { restock } from "./shelf.js";
 import { showTab } from "./tabs.js";
-import { dotted, explain, isPartial, STATUSES, when } from "./words.js";
+import { dotted, explain, statusOf, when } from "./words.js";
 
 /** The answer that was asked for last, as replies may come in any order. */
 let wanted = "";
@@ -46,14 +46,16 @@ function openFromAddress() {
 
 /** @param {Answer} answer */
 function answerEntry(answer) {
-  const particulars = dotted(STATUSES[answer.status].name, isPartial(answer) && "partly read", when(answer.created_at));
-  return entry(answer.question, particulars, () => {
+  const { name, tone } = statusOf(answer);
+  const button = entry(answer.question, dotted(name, when(answer.created_at)), () => {
     openAnswer(answer.id);
     find("button", "ask-tab").focus();
   });
+  button.classList.add(tone);
+  return button;
 }
 
-find("button", "history-tab").addEventListener("click", () =>
+export function listAnswers() {
   showPaged(find("div", "history"), {
     path: "v1/answers",
     whenEmpty: "No answers are stored.",
@@ -61,7 +63,9 @@ find("button", "history-tab").addEventListener("click", () =>
     entry: answerEntry,
     consequence: "Its documents stay.",
     onDeleted: forgetReply,
-  }),
-);
+  });
+}
+
+find("button", "history-tab").addEventListener("click", listAnswers);
 window.addEventListener("hashchange", openFromAddress);
 openFromAddress();

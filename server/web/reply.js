@@ -1,13 +1,14 @@
 // Shows a reply: as it arrives, once it is whole, or as far as it came.
 
 /** @import { Answer, Evidence, Stage, StreamEvent } from "./types.js" */
+/** @import { Status } from "./words.js" */
 
 import { cited, copy } from "./citing.js";
 import { find, make } from "./dom.js";
 import { quoteItem, revealFirst } from "./quotes.js";
 import { setFindings } from "./tabs.js";
 import { warningsOf } from "./titles.js";
-import { count, dotted, isPartial, STATUSES } from "./words.js";
+import { count, dotted, isPartial, statusOf } from "./words.js";
 
 const PROSE = /** @type {const} */ (["thinking", "analysis", "reasoning", "answer"]);
 const DOING = {
@@ -67,10 +68,9 @@ export function finishReply(answer) {
     find("p", `${stage}-text`).textContent = "";
     write(stage, answer[stage] ?? "");
   }
-  const status = STATUSES[answer.status];
-  end({ ...status, name: dotted(status.name, isPartial(answer) && "partly read") });
+  end(statusOf(answer));
   copyButton.hidden = false;
-  const warnings = warningsOf(answer).map((warning) => make("li", { className: "note warn" }, warning));
+  const warnings = warningsOf(answer).map((warning) => make("li", {}, warning));
   find("ul", "warnings").replaceChildren(...warnings);
   const { tokens_read: read, tokens_total: total, passages = [] } = answer.reading;
   find("p", "facts").textContent = dotted(
@@ -131,13 +131,13 @@ function addQuotes(added) {
   if (setFindings("ask", { evidence }) && !hadPlace) revealFirst(evidence, quotes);
 }
 
-/** @param {typeof STATUSES.answered} status */
+/** @param {Status} status */
 function end(status) {
   steps.hidden = progress.hidden = true;
   setStatus(status);
 }
 
-/** @param {typeof STATUSES.answered} status */
+/** @param {Status} status */
 function setStatus({ tone, name, meaning }) {
   const line = find("p", "status");
   find("div", "verdict").className = `verdict ${tone}`;

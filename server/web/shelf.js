@@ -82,12 +82,11 @@ export function unshelve(id) {
 }
 
 /**
- * Puts these in place of all that is on the shelf.
+ * Puts these in place of the documents on the shelf. Uploads stay, under way or failed.
  * @param {DocumentInfo[]} infos
  */
 export function restock(infos) {
-  list.replaceChildren();
-  closeDocument();
+  for (const id of ids()) unshelve(id);
   for (const info of infos) shelve(info);
 }
 

@@ -4,6 +4,7 @@
 
 import { forgetChecked } from "./checking.js";
 import { entry, find } from "./dom.js";
+import { listAnswers } from "./history.js";
 import { showPaged } from "./paged.js";
 import { forgetReply } from "./reply.js";
 import { shelve, unshelve } from "./shelf.js";
@@ -29,6 +30,7 @@ find("button", "add-stored").addEventListener("click", () => {
       unshelve(id);
       forgetReply(id);
       forgetChecked();
+      listAnswers();
     },
   });
   dialog.showModal();

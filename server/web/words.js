@@ -2,12 +2,14 @@
 
 /** @import { Answer, DocumentInfo, Place } from "./types.js" */
 
-/** @type {Record<Answer["status"], {tone: string, name: string, meaning: string}>} */
-export const STATUSES = {
+/** @typedef {{tone: string, name: string, meaning: string}} Status */
+
+/** @type {Record<Answer["status"], Status>} */
+const STATUSES = {
   answered: {
     tone: "good",
     name: "Quotes verified",
-    meaning: "Every quote is in the documents. Whether they bear out the answer is for you to judge.",
+    meaning: "The quotes are real. Read them to see if the answer follows.",
   },
   no_evidence: {
     tone: "warn",
@@ -58,6 +60,15 @@ export function sizeOf({ pages, tokens }) {
 /** @param {Answer} answer */
 export function isPartial({ reading }) {
   return reading.tokens_read < reading.tokens_total;
+}
+
+/**
+ * @param {Answer} answer
+ * @returns {Status}
+ */
+export function statusOf(answer) {
+  const status = STATUSES[answer.status];
+  return { ...status, name: dotted(status.name, isPartial(answer) && "partly read") };
 }
 
 /**
