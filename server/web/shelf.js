@@ -110,8 +110,7 @@ function removal(row, name) {
 function refuse(source, row, error) {
   const note = make("p", { className: "note bad" }, explain(error));
   row.replaceChildren(entry(source.name, "Not added"), removal(row, source.name), note);
-  const cause = error instanceof Problem ? `${error.code} ${error.message}` : "";
-  const field = /** @type {const} */ (["password", "encoding"]).find((name) => cause.includes(name));
+  const field = error instanceof Problem && remedy(error);
   if (field && source.body instanceof FormData) {
     row.append(retryForm(field, source, row));
     row.querySelector("input")?.focus();
@@ -119,6 +118,15 @@ function refuse(source, row, error) {
     const retry = action("Try again", `with ${source.name}`, () => upload(source, row));
     row.append(make("div", {}, retry));
   }
+}
+
+/**
+ * The field of the upload, if any, that could mend it.
+ * @param {Problem} problem
+ */
+function remedy({ code, message }) {
+  if (code === "password_required") return "password";
+  return /\bencoding\b/.test(message) ? "encoding" : undefined;
 }
 
 /**
