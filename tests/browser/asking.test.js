@@ -11,6 +11,8 @@ import {
   BEFORE_RENT,
   beginAsking,
   button,
+  CLIPBOARD,
+  copied,
   ENDLESS,
   ending,
   eventually,
@@ -19,14 +21,6 @@ import {
   RENT,
   texts,
 } from "./support/page.js";
-
-const CLIPBOARD = { browser: { permissions: ["clipboard-read", "clipboard-write"] } };
-
-async function copied(page) {
-  await button(page, "Copy with citations").click();
-  await button(page, "Copied").waitFor();
-  return page.evaluate(() => navigator.clipboard.readText());
-}
 
 pageTest("the stages arrive in order, and the quote is highlighted in its place", {}, async (page) => {
   await addFile(page, "lease.txt", LEASE);

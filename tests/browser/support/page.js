@@ -18,6 +18,7 @@ export const BEFORE_RENT = "Lease 😀👩‍👩‍👧 of the flat.\r\n租金�
 export const LEASE = `${BEFORE_RENT}${RENT} Pets are not allowed.\r\n`;
 /** Takes even the scripted model far longer to read than a test that uses it runs. */
 export const ENDLESS = "Word upon word. ".repeat(8400);
+export const CLIPBOARD = { browser: { permissions: ["clipboard-read", "clipboard-write"] } };
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
 let browser;
@@ -94,6 +95,12 @@ export async function ask(page, question, options) {
 export async function ending(page) {
   await page.locator("#verdict:is(.good, .warn, .bad)").waitFor();
   return page.locator("#status").textContent();
+}
+
+export async function copied(page) {
+  await button(page, "Copy with citations").click();
+  await button(page, "Copied").waitFor();
+  return page.evaluate(() => navigator.clipboard.readText());
 }
 
 export async function check(page, quotes) {
