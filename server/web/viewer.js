@@ -81,7 +81,9 @@ export async function reveal(index, place, button) {
   for (let frame = 0; frame < 3 && current === target; frame++) {
     const mark = sheet.querySelector("mark.current");
     if (!mark) return;
-    sheet.scrollTop += mark.getBoundingClientRect().top - sheet.getBoundingClientRect().top - sheet.clientHeight / 3;
+    const depth = mark.getBoundingClientRect().top - sheet.getBoundingClientRect().top;
+    const isInSight = depth >= 0 && depth < sheet.clientHeight * 0.6;
+    if (!isInSight) sheet.scrollTop += depth - sheet.clientHeight / 3;
     await new Promise(requestAnimationFrame);
   }
 }
