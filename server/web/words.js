@@ -72,10 +72,10 @@ export function statusOf(answer) {
 }
 
 /**
- * A problem's detail is a clause; this makes it a sentence.
+ * A problem's detail is a clause with fields in backticks; this makes it a sentence.
  * @param {unknown} error
  */
 export function explain(error) {
-  const detail = error instanceof Error ? error.message : String(error);
+  const detail = (error instanceof Error ? error.message : String(error)).replace(/`(\w+)`/g, "$1");
   return `${detail.charAt(0).toUpperCase()}${detail.slice(1)}${detail.endsWith(".") ? "" : "."}`;
 }
