@@ -19,3 +19,4 @@ mod samples;
 mod startup;
 mod support;
 mod tokenizer;
+mod web;
