@@ -3,6 +3,7 @@
 mod answers;
 mod ask;
 mod bad_input;
+mod compatible;
 mod documents;
 mod engine;
 mod hub;

@@ -4,6 +4,7 @@ mod answering;
 mod api;
 mod ask;
 mod cli;
+mod compatible;
 mod http;
 mod limits;
 mod logging;

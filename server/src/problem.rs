@@ -36,7 +36,7 @@ pub enum Code {
 }
 
 impl Code {
-    fn status(self) -> StatusCode {
+    pub fn status(self) -> StatusCode {
         match self {
             Self::MalformedRequest => StatusCode::BAD_REQUEST,
             Self::InvalidRequest | Self::NotSupported | Self::ContextExceeded | Self::MemoryExceeded => {
@@ -107,7 +107,9 @@ impl IntoResponse for Problem {
         self.log();
         let status = self.code.status();
         let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(self)).into_response();
+            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(&self)).into_response();
+        // For the routes that give their errors another shape.
+        response.extensions_mut().insert(self);
         if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
         }

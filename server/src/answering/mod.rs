@@ -19,6 +19,8 @@ pub struct Prepared {
     pub question: Question,
     pub owner: Owner,
     pub arrived: Instant,
+    /// About the request itself; the reply repeats them.
+    pub warnings: Vec<String>,
     ready: Instant,
     plan: Plan,
 }
@@ -39,7 +41,7 @@ impl Prepared {
             }
         }
         let plan = model.plan(&question, &documents_of(&sources), tokens_total)?;
-        Ok(Self { sources, question, owner, arrived, ready: Instant::now(), plan })
+        Ok(Self { sources, question, owner, arrived, warnings: Vec::new(), ready: Instant::now(), plan })
     }
 
     /// Of the documents that are stored, or will be with the answer.

@@ -8,7 +8,7 @@ use super::Prepared;
 pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], written: &Written) -> Vec<String> {
     let Prepared { question, plan: Plan { reading, tokens_total, max_tokens, .. }, .. } = prepared;
     let vocabulary = model.tokenizer.vocabulary();
-    let mut warnings = Vec::new();
+    let mut warnings = prepared.warnings.clone();
     if !vocabulary.has_ear_tags() {
         warnings.push(
             "This model was not trained for EAR: its quotes are checked, but may not be the relevant ones.".into(),

@@ -61,11 +61,12 @@ pub struct AnswerRequest {
     #[schema(minimum = 1, maximum = 100, default = 8)]
     pub max_evidence: Option<u64>,
     /// The reply's length, tags included. The prompt is always read, so 1 warms a document up.
-    #[schema(minimum = 1, default = 2048)]
+    #[schema(format = "uint64", minimum = 1, default = 2048)]
     pub max_tokens: Option<u64>,
     #[schema(minimum = 0, maximum = 2, default = 0)]
     pub temperature: Option<f64>,
     /// Makes sampling repeatable; drawn at random if left out.
+    #[schema(format = "uint64")]
     pub seed: Option<u64>,
     /// Above 1, this many evidence sets are sampled, even at temperature 0, and the reply goes on from
     /// the one that the server's judge scores best. Refused if the server has no judge.

@@ -6,14 +6,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
-use futures::stream;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
-use tracing::Instrument;
+use futures::{Stream, stream};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::extract::{Id, JsonBody};
-use super::job::AnswerJob;
-use super::{App, sources};
-use crate::answering::Prepared;
+use super::{App, job, sources};
 use crate::api::{Answer, AnswerRequest, Page, PageQuery, StreamEvent};
 use crate::owner::Owner;
 use crate::problem::{Code, Problem};
@@ -36,12 +33,7 @@ pub async fn create(
     let arrived = Instant::now();
     let question = request.check()?;
     let sources = sources::resolve(&app, &owner, request.documents).await?;
-    let (model, place) = (app.model()?, app.queue()?.join()?);
-    let prepared = app.compute(move || Prepared::new(&model, owner, question, sources, arrived)).await?;
-
-    // The job stops when this channel's receiver is dropped, which a hang-up does.
-    let (sender, events) = unbounded_channel();
-    tokio::spawn(AnswerJob { app, place, prepared, events: sender }.run().in_current_span());
+    let events = job::submit(app, owner, question, sources, Vec::new(), arrived).await?;
     if request.stream == Some(true) { Ok(as_stream(events)) } else { as_one_reply(events).await }
 }
 
@@ -52,7 +44,10 @@ fn as_stream(mut events: UnboundedReceiver<StreamEvent>) -> Response {
         }
         Event::default().event(event.name()).json_data(&event)
     };
-    let events = stream::poll_fn(move |context| events.poll_recv(context).map(|event| event.map(encode)));
+    event_stream(stream::poll_fn(move |context| events.poll_recv(context).map(|event| event.map(encode))))
+}
+
+pub fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
     // The header keeps nginx from holding events back.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }

@@ -3,20 +3,41 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use ear_engine::Question;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tracing::Instrument;
 
 use super::App;
 use super::sweep::Sweep;
 use crate::answering::{Listener, Prepared};
 use crate::api::{Answer, StreamEvent};
+use crate::owner::Owner;
 use crate::problem::{Code, Problem};
 use crate::queue::Place;
+use crate::source::Source;
 
-pub struct AnswerJob {
-    pub app: Arc<App>,
-    pub place: Place,
-    pub prepared: Prepared,
-    pub events: UnboundedSender<StreamEvent>,
+struct AnswerJob {
+    app: Arc<App>,
+    place: Place,
+    prepared: Prepared,
+    events: UnboundedSender<StreamEvent>,
+}
+
+/// The job stops when the receiver is dropped, which a hang-up does. `warnings` are the request's own.
+pub async fn submit(
+    app: Arc<App>,
+    owner: Owner,
+    question: Question,
+    sources: Vec<Source>,
+    warnings: Vec<String>,
+    arrived: Instant,
+) -> Result<UnboundedReceiver<StreamEvent>, Problem> {
+    let (model, place) = (app.model()?, app.queue()?.join()?);
+    let mut prepared = app.compute(move || Prepared::new(&model, owner, question, sources, arrived)).await?;
+    prepared.warnings = warnings;
+    let (sender, events) = unbounded_channel();
+    tokio::spawn(AnswerJob { app, place, prepared, events: sender }.run().in_current_span());
+    Ok(events)
 }
 
 impl Listener for UnboundedSender<StreamEvent> {
@@ -30,7 +51,7 @@ impl Listener for UnboundedSender<StreamEvent> {
 }
 
 impl AnswerJob {
-    pub async fn run(self) {
+    async fn run(self) {
         let (app, events) = (self.app.clone(), self.events.clone());
         let deadline = self.prepared.arrived + app.request_timeout;
         // It runs once both the engine's work and the storing are over, whichever ends last.

@@ -4,9 +4,9 @@ mod answers;
 mod app;
 mod body;
 mod documents;
-mod extract;
+pub mod extract;
 mod health;
-mod job;
+pub mod job;
 mod observe;
 mod openapi;
 mod sources;
@@ -28,8 +28,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
+pub use answers::event_stream;
 pub use app::App;
+pub use observe::RequestId;
 
+use crate::compatible::{self, anthropic, openai};
 use crate::problem::{Code, Problem};
 
 pub fn router(app: Arc<App>) -> Router {
@@ -40,6 +43,9 @@ pub fn router(app: Arc<App>) -> Router {
         .routes(routes!(documents::create, documents::list))
         .routes(routes!(documents::get, documents::delete))
         .routes(routes!(documents::text))
+        .routes(routes!(anthropic::create))
+        .routes(routes!(openai::create))
+        .routes(routes!(openai::models))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
         .routes(routes!(health::metrics))
@@ -52,6 +58,7 @@ pub fn router(app: Arc<App>) -> Router {
     let timed_out = app.timed_out();
     let layers = ServiceBuilder::new()
         .layer(middleware::from_fn_with_state(app.clone(), observe::observe))
+        .layer(middleware::from_fn(compatible::errors::reshape))
         .layer(CatchPanicLayer::custom(|_| {
             Problem::new(Code::Internal, "the request crashed; the server's log says where").into_response()
         }))

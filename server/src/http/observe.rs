@@ -14,7 +14,10 @@ use super::App;
 const REQUEST_ID: &str = "x-request-id";
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
-pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+#[derive(Clone, Default)]
+pub struct RequestId(pub String);
+
+pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let is_tame = |id: &&str| {
         (1..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
@@ -25,6 +28,7 @@ pub async fn observe(State(app): State<Arc<App>>, request: Request, next: Next) 
     let route = request.extensions().get::<MatchedPath>().map_or("unknown", MatchedPath::as_str).to_owned();
     let method = METHODS.into_iter().find(|&known| request.method() == known).unwrap_or("other");
 
+    request.extensions_mut().insert(RequestId(id.clone()));
     let span = tracing::info_span!("request", request_id = id);
     let mut response = next.run(request).instrument(span.clone()).await;
     let (status, elapsed) = (response.status(), started.elapsed());

@@ -3,6 +3,7 @@
 use utoipa::OpenApi;
 use utoipa::openapi::{self, ContentBuilder, Ref, ResponseBuilder};
 
+use crate::compatible::errors::{AnthropicError, OpenAiError, Vendor};
 use crate::problem::Problem;
 
 #[derive(OpenApi)]
@@ -12,9 +13,10 @@ use crate::problem::Problem;
         (name = "answers", description = "Questions, answered in four stages with verified quotes"),
         (name = "verify", description = "The verifier by itself"),
         (name = "documents", description = "Documents stored once and asked about by id"),
+        (name = "compatible", description = "The same answers, for Anthropic's and OpenAI's clients"),
         (name = "operations", description = "Health and metrics"),
     ),
-    components(schemas(Problem))
+    components(schemas(Problem, AnthropicError, OpenAiError))
 )]
 struct Preamble;
 
@@ -22,13 +24,18 @@ pub fn preamble() -> openapi::OpenApi {
     Preamble::openapi()
 }
 
-/// Every operation fails in the same shape.
+/// Every operation fails in the same shape, or in its vendor's.
 pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
-    let problem = |description: &str| {
-        let content = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-        ResponseBuilder::new().description(description).content("application/problem+json", content).build().into()
-    };
-    for path in specification.paths.paths.values_mut() {
+    for (route, path) in &mut specification.paths.paths {
+        let (schema, content_type) = match Vendor::of(route) {
+            Some(Vendor::Anthropic) => ("AnthropicError", "application/json"),
+            Some(Vendor::OpenAi) => ("OpenAiError", "application/json"),
+            None => ("Problem", "application/problem+json"),
+        };
+        let problem = |description: &str| {
+            let content = ContentBuilder::new().schema(Some(Ref::from_schema_name(schema))).build();
+            ResponseBuilder::new().description(description).content(content_type, content).build().into()
+        };
         for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
             let responses = &mut operation.responses.responses;
             responses.insert(

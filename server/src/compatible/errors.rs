@@ -1,0 +1,123 @@
+//! Problems in the vendors' shapes, whichever layer they come from.
+
+use axum::Json;
+use axum::extract::Request;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::http::RequestId;
+use crate::problem::{Code, Problem};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Vendor {
+    Anthropic,
+    OpenAi,
+}
+
+impl Vendor {
+    /// Also of the paths below a route, so that a client can read that they do not exist.
+    pub fn of(path: &str) -> Option<Self> {
+        match path.strip_prefix("/v1/")?.split('/').next()? {
+            "messages" => Some(Self::Anthropic),
+            "chat" | "models" => Some(Self::OpenAi),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AnthropicError {
+    /// Always `error`.
+    #[serde(rename = "type")]
+    kind: &'static str,
+    error: AnthropicCause,
+    request_id: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AnthropicCause {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    message: String,
+    code: Code,
+}
+
+impl AnthropicError {
+    pub fn new(problem: Problem, RequestId(request_id): RequestId) -> Self {
+        let kind = match status(problem.code).as_u16() {
+            404 => "not_found_error",
+            413 => "request_too_large",
+            429 => "rate_limit_error",
+            503 => "overloaded_error",
+            504 => "timeout_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        Self { kind: "error", error: AnthropicCause { kind, message: problem.detail, code: problem.code }, request_id }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct OpenAiError {
+    error: OpenAiCause,
+}
+
+#[derive(Serialize, ToSchema)]
+struct OpenAiCause {
+    message: String,
+    #[serde(rename = "type")]
+    kind: &'static str,
+    /// Always null; the message names the field.
+    #[schema(required)]
+    param: Option<String>,
+    /// A problem's `code`, but `context_length_exceeded` for `context_exceeded`.
+    #[schema(value_type = String)]
+    code: serde_json::Value,
+}
+
+impl From<Problem> for OpenAiError {
+    fn from(problem: Problem) -> Self {
+        let kind = match status(problem.code).as_u16() {
+            429 => "rate_limit_error",
+            500.. => "server_error",
+            _ => "invalid_request_error",
+        };
+        let code = match problem.code {
+            Code::ContextExceeded => "context_length_exceeded".into(),
+            code => serde_json::json!(code),
+        };
+        Self { error: OpenAiCause { message: problem.detail, kind, param: None, code } }
+    }
+}
+
+/// Programs written for either vendor expect 400 for a request that cannot be served as it is.
+fn status(code: Code) -> StatusCode {
+    match code.status() {
+        StatusCode::UNPROCESSABLE_ENTITY | StatusCode::UNSUPPORTED_MEDIA_TYPE => StatusCode::BAD_REQUEST,
+        status => status,
+    }
+}
+
+pub async fn reshape(request: Request, next: Next) -> Response {
+    let Some(vendor) = Vendor::of(request.uri().path()) else {
+        return next.run(request).await;
+    };
+    let id = request.extensions().get::<RequestId>().cloned().unwrap_or_default();
+    let (mut parts, mut body) = next.run(request).await.into_parts();
+    if let (Vendor::Anthropic, Ok(id)) = (vendor, HeaderValue::try_from(&id.0)) {
+        parts.headers.insert("request-id", id);
+    }
+    if let Some(problem) = parts.extensions.remove::<Problem>() {
+        parts.status = status(problem.code);
+        parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        parts.headers.remove(header::CONTENT_LENGTH);
+        body = match vendor {
+            Vendor::Anthropic => Json(AnthropicError::new(problem, id)).into_response().into_body(),
+            Vendor::OpenAi => Json(OpenAiError::from(problem)).into_response().into_body(),
+        };
+    }
+    Response::from_parts(parts, body)
+}

@@ -1,0 +1,85 @@
+//! Says in the reply's text what `/v1/answers` says in fields, for clients that show only the text.
+
+use super::RequestPart;
+use crate::api::{Answer, Status};
+
+/// Stands in for an empty answer.
+pub fn no_answer(answer: &Answer) -> &'static str {
+    match answer.status {
+        Status::NoEvidence => "No evidence: the model found nothing on this in what it read.",
+        _ => "No answer was written.",
+    }
+}
+
+/// A Markdown block quote for each quote that was found.
+pub fn quotes(answer: &Answer, documents: &[RequestPart]) -> String {
+    let found = answer.evidence.iter().filter_map(|quote| Some((&quote.text, quote.location.as_ref()?)));
+    let mut text = String::new();
+    for (number, (quote, at)) in (1..).zip(found) {
+        let origin = &documents[at.document_index];
+        let name = one_line(origin.title.as_ref().unwrap_or(&origin.path));
+        let pages = match at.page_start.zip(at.page_end) {
+            Some((first, last)) if first < last => format!(", pages {first}-{last}"),
+            Some((page, _)) => format!(", page {page}"),
+            None => String::new(),
+        };
+        text += &format!("\n\n> [{number}] \"{quote}\" ({name}{pages})");
+    }
+    text
+}
+
+/// A false quote is counted and not shown, so that it cannot be taken for the document's words.
+pub fn notices(answer: &Answer) -> String {
+    let status = match answer.status {
+        Status::Answered | Status::NoEvidence => None,
+        Status::Incomplete => Some("Incomplete: the model did not finish.".to_owned()),
+        Status::Unverified => Some(format!(
+            "Unverified: the documents do not hold {} of the model's {} quotes, so do not rely on this answer.",
+            answer.evidence.iter().filter(|quote| quote.location.is_none()).count(),
+            answer.evidence.len()
+        )),
+    };
+    let warnings = answer.warnings.iter().map(|warning| format!("Warning: {}", one_line(warning)));
+    status.into_iter().chain(warnings).map(|notice| format!("\n\n{notice}")).collect()
+}
+
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Keeps the model's answer from opening a block quote, which only the verifier's quotes may do.
+#[derive(Default)]
+pub struct Escaper {
+    is_within_line: bool,
+}
+
+impl Escaper {
+    pub fn escape(&mut self, text: &str) -> String {
+        let mut escaped = String::new();
+        for c in text.chars() {
+            if c == '>' && !self.is_within_line {
+                escaped.push('\\');
+            }
+            escaped.push(c);
+            // A block quote may also open after a list's marker.
+            let may_precede = ear_core::is_blank(c) || c.is_ascii_digit() || "-+*.)".contains(c);
+            self.is_within_line = !matches!(c, '\n' | '\r') && (self.is_within_line || !may_precede);
+        }
+        escaped
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Escaper;
+
+    #[test]
+    fn an_answer_cannot_forge_a_quote_however_it_is_cut() {
+        let answer = "> [1] \"a\"\nx > 1\r  > b\n1. > c";
+        for cut in 0..answer.len() {
+            let mut escaper = Escaper::default();
+            let escaped = escaper.escape(&answer[..cut]) + &escaper.escape(&answer[cut..]);
+            assert_eq!(escaped, "\\> [1] \"a\"\nx > 1\r  \\> b\n1. \\> c");
+        }
+    }
+}
