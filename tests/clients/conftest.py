@@ -1,0 +1,60 @@
+"""The servers that the clients talk to, on loopback."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from samples import MODEL
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated():
+    """The developer's own settings and keys must reach neither the server nor the clients."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("EAR_", "ANTHROPIC_", "OPENAI_")):
+                patch.delenv(name)
+        for name in ("no_proxy", "NO_PROXY"):
+            patch.setenv(name, f"127.0.0.1,{os.environ.get(name, '')}")
+        yield
+
+
+@contextlib.contextmanager
+def serve(*flags):
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "log")
+        command = [os.environ["SERVER_BINARY"], "--model", MODEL, "--port", "0", "--data-dir", folder, *flags]
+        with log.open("w") as sink, subprocess.Popen(command, stderr=sink) as server:
+            try:
+                while '"message":"ready"' not in log.read_text():
+                    assert server.poll() is None, log.read_text()
+                    time.sleep(0.1)
+                yield next(json.loads(line)["url"] for line in log.read_text().splitlines() if '"listening"' in line)
+            finally:
+                server.kill()
+
+
+@pytest.fixture(scope="session")
+def url():
+    with serve("--read-budget", "300", "--max-text-bytes", "100000") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def impatient_url():
+    """A server that gives up on `samples.ENDLESS`."""
+    with serve("--request-timeout", "2", "--threads", "1") as url:
+        yield url
+
+
+@pytest.fixture
+def cramped_url():
+    """A server with room for only short replies, whatever is asked for."""
+    with serve("--max-context", "224") as url:
+        yield url
