@@ -3,7 +3,7 @@
 import anthropic
 import pytest
 
-from samples import ENDLESS, LEASE, MODEL, PAGES, QUESTION, SENTENCES, pdf
+from samples import ENDLESS, LEASE, MODEL, PAGES, PDF, QUESTION, SENTENCES
 
 
 def connect(url):
@@ -47,7 +47,7 @@ def test_plain_text_is_cited_by_character_streamed_or_not(url):
 
 
 def test_a_pdf_is_cited_by_page_with_an_exclusive_end(url):
-    source = {"type": "base64", "media_type": "application/pdf", "data": pdf(PAGES)}
+    source = {"type": "base64", "media_type": "application/pdf", "data": PDF}
     citations = connect(url).messages.create(**asking(source)).content[0].citations
     assert citations
     for citation in citations:

@@ -3,7 +3,7 @@
 import openai
 import pytest
 
-from samples import ENDLESS, LEASE, MODEL, PAGES, QUESTION, pdf
+from samples import ENDLESS, LEASE, MODEL, PAGES, PDF, QUESTION
 
 
 def connect(url):
@@ -52,7 +52,7 @@ def test_a_long_lone_message_is_streamed_and_said_to_be_read_in_part(url):
 
 
 def test_a_pdf_is_quoted_with_its_pages(url):
-    file = {"filename": "lease.pdf", "file_data": f"data:application/pdf;base64,{pdf(PAGES)}"}
+    file = {"filename": "lease.pdf", "file_data": f"data:application/pdf;base64,{PDF}"}
     completion = connect(url).chat.completions.create(**beside({"type": "file", "file": file}))
     assert completion.ear["evidence"]
     for quote in completion.ear["evidence"]:

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::*;
 
 const BLOCKS: [&str; 4] = ["Keys are at the desk. Ask for them", "", "水电另计。", "Closed 😀 on Sundays."];
@@ -68,6 +70,26 @@ fn citations_slice_back_from_documents_in_any_turn() {
         }
     }
     assert_eq!(cited, [0, 1, 2].into());
+}
+
+#[test]
+fn a_pdf_is_cited_by_page_and_its_empty_page_is_said() {
+    let server = Server::tiny(&[]);
+    let pages = ["The flat has two rooms.", "", "The security deposit is 900 euros.", "Pets are not allowed."];
+    let data = BASE64_STANDARD.encode(include_bytes!("lease.pdf"));
+    let pdf = document(json!({"type": "base64", "media_type": "application/pdf", "data": data}));
+    let mut cited = BTreeSet::new();
+    for seed in 0..24 {
+        let message = server.post(MESSAGES, &request(pdf.clone(), seed)).json();
+        assert!(shown(&message).contains("Warning: messages[0].content[0]: There is no text on page 2"), "{message}");
+        for citation in citations(&message) {
+            let (start, end) = (number(&citation["start_page_number"]), number(&citation["end_page_number"]));
+            assert_eq!(citation["type"], "page_location");
+            assert_eq!(pages[start - 1..end - 1], [text(&citation["cited_text"])]);
+            cited.insert(start);
+        }
+    }
+    assert_eq!(cited, [1, 3, 4].into());
 }
 
 #[test]

@@ -44,6 +44,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (document(json!({"type": "content", "content": [{"type": "image"}]})), "source.content[0]: `image`"),
         (document(json!({"type": "text", "data": " "})), "blank"),
         (document(json!({"type": "base64", "data": "%"})), "base64"),
+        (document(json!({"type": "base64", "data": "JVBERi0xLjcK"})), "PDF"),
     ] {
         let reply = server.post(MESSAGES, &with(request("A."), settings));
         assert_error(MESSAGES, &reply, 400, "invalid_request_error", cause);

@@ -14,7 +14,7 @@ use crate::http::{App, job};
 use crate::owner::Owner;
 use crate::problem::Problem;
 use crate::source::Source;
-use crate::{limits, text_file};
+use crate::{file, limits};
 
 pub struct Asked {
     pub model: String,
@@ -30,7 +30,7 @@ pub async fn ask(
     settings: AnswerRequest,
 ) -> Result<Asked, Problem> {
     let arrived = Instant::now();
-    let (question, attachments, warnings) = app.compute(move || conversation.finish()).await?;
+    let (question, attachments, mut warnings) = app.compute(move || conversation.finish()).await?;
     let question = AnswerRequest { question, ..settings }.check()?;
     limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
     let model = app.model()?.name.clone();
@@ -41,6 +41,8 @@ pub async fn ask(
         let source = source.map_err(|problem| problem.within(&origin.path))?;
         bytes += source.text.len();
         limits::check_text_bytes(bytes, app.max_text_bytes)?;
+        // There is no upload's reply to say, for one, that a page had no text.
+        warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
         origin.title = origin.title.or_else(|| source.title.clone());
         sources.push(source);
         documents.push(origin);
@@ -54,11 +56,7 @@ async fn read(app: &App, owner: &Owner, body: Body, title: Option<String>) -> Re
         Body::Text(text) => Source::new(text, title),
         Body::Stored(id) => app.store.document(owner, &id).await?.ok_or_else(|| Problem::not_found("document", &id)),
         Body::Base64(data) => {
-            app.compute(move || {
-                let (text, warnings) = text_file::decode(&decode(data)?)?;
-                Ok(Source { warnings, ..Source::new(text, title)? })
-            })
-            .await
+            file::from_file(app.compute(move || decode(data)).await?, title, app.file_options()).await
         }
     }
 }
