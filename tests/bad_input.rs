@@ -26,6 +26,7 @@ fn a_bad_question_is_refused_by_name() {
         ("documents", json!([]), 422, "invalid_request", "`documents` is empty"),
         ("documents", json!([{"text": "a"}, {"text": " "}]), 422, "invalid_request", "documents[1]"),
         ("documents", json!([{"text": "a", "id": kept["id"]}]), 422, "invalid_request", "either"),
+        ("documents", json!([[null, "a", null]]), 422, "invalid_request", "documents[0]: invalid type: sequence"),
         ("documents", json!([{"txt": "a"}]), 422, "invalid_request", "txt"),
         ("documents", json!([{"id": "doc_none"}]), 404, "not_found", "doc_none"),
         ("documents", json!([{"text": "a".repeat(600)}, {"text": "b".repeat(600)}]), 413, "too_large", "1200"),

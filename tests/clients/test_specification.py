@@ -35,7 +35,8 @@ def test_each_event_of_a_stream_is_as_specified(url, path):
     operation, components = specification["paths"][path]["post"], specification["components"]
     name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
     example = components["schemas"][name]["examples"][0]
-    schema = operation["responses"]["200"]["content"]["text/event-stream"]["schema"]
+    event = operation["responses"]["200"]["content"]["text/event-stream"]["schema"]
+    schema = event["properties"]["data"]["anyOf"][0]["contentSchema"]
     validator = jsonschema_rs.Draft202012Validator(schema | {"components": components})
 
     lines = requests.post(url + path, json=example | {"stream": True}).content.split(b"\n")

@@ -1,15 +1,19 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::only_from_objects;
+
 /// Either a stored document's `id`, or `text` with an optional `title`.
 #[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(remote = "Self", deny_unknown_fields)]
 pub struct DocumentRef {
     pub id: Option<String>,
     pub text: Option<String>,
     #[schema(max_length = 1000)]
     pub title: Option<String>,
 }
+
+only_from_objects!(DocumentRef);
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -3,12 +3,14 @@
 mod answer;
 mod document;
 mod evidence;
+mod object;
 mod page;
 mod question;
 
 pub use answer::{Answer, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
 pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
 pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
+pub(crate) use object::{AsObject, only_from_objects};
 pub use page::{Page, PageQuery};
 pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
 

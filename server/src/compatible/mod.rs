@@ -13,11 +13,11 @@ mod wording;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::{Answer, AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
+use crate::api::{Answer, AnswerRequest, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
 
 /// The fields of `/v1/answers` that the vendors have no word for.
 #[derive(Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(remote = "Self", deny_unknown_fields)]
 pub struct EarOptions {
     quoting: Option<Quoting>,
     quote_unit: Option<QuoteUnit>,
@@ -30,6 +30,8 @@ pub struct EarOptions {
     seed: Option<u64>,
     store: Option<bool>,
 }
+
+only_from_objects!(EarOptions);
 
 impl From<EarOptions> for AnswerRequest {
     fn from(EarOptions { quoting, quote_unit, reading, max_evidence, samples, seed, store }: EarOptions) -> Self {

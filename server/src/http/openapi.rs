@@ -1,7 +1,8 @@
 //! The parts of the OpenAPI specification that belong to no single route.
 
 use utoipa::OpenApi;
-use utoipa::openapi::{self, ContentBuilder, Ref, ResponseBuilder};
+use utoipa::openapi::schema::{AnyOf, AnyOfBuilder, ObjectBuilder, Type};
+use utoipa::openapi::{self, ContentBuilder, Ref, RefOr, ResponseBuilder, Schema};
 
 use crate::compatible::errors::{AnthropicError, OpenAiError, Vendor};
 use crate::problem::Problem;
@@ -24,7 +25,7 @@ pub fn preamble() -> openapi::OpenApi {
     Preamble::openapi()
 }
 
-/// Every operation fails in the same shape, or in its vendor's.
+/// Every operation fails in the same shape, or in its vendor's, before a stream or within it.
 pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
     for (route, path) in &mut specification.paths.paths {
         let (schema, content_type) = match Vendor::of(route) {
@@ -38,6 +39,11 @@ pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
         };
         for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
             let responses = &mut operation.responses.responses;
+            if let Some(RefOr::T(success)) = responses.get_mut("200")
+                && let Some(RefOr::T(stream)) = success.content.get_mut("text/event-stream")
+            {
+                stream.schema = stream.schema.take().map(|data| event(data, schema, Vendor::of(route)));
+            }
             responses.insert(
                 "4XX".into(),
                 problem("The request is at fault, or the queue is full (429, with `Retry-After`)"),
@@ -48,5 +54,28 @@ pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
             );
         }
     }
+    // utoipa says `oneOf`, but a `delta` also has all that a `stage` has.
+    let events = specification.components.as_mut().and_then(|components| components.schemas.get_mut("StreamEvent"));
+    if let Some(RefOr::T(events)) = events
+        && let Schema::OneOf(one) = events.clone()
+    {
+        *events = Schema::AnyOf(AnyOf { items: one.items, description: one.description, ..AnyOf::default() });
+    }
     specification
+}
+
+/// A server-sent event is a name and a string, which here holds `data` or an error as JSON.
+fn event(data: RefOr<Schema>, error: &str, vendor: Option<Vendor>) -> RefOr<Schema> {
+    let string = || ObjectBuilder::new().schema_type(Type::String);
+    let content = Schema::AnyOf(AnyOfBuilder::new().item(data).item(Ref::from_schema_name(error)).build());
+    let mut data =
+        AnyOfBuilder::new().item(string().content_media_type("application/json").content_schema(Some(content)));
+    if vendor == Some(Vendor::OpenAi) {
+        data = data.item(string().enum_values(Some(["[DONE]"])));
+    }
+    ObjectBuilder::new()
+        .property("event", string())
+        .property("data", Schema::AnyOf(data.build()))
+        .required("data")
+        .into()
 }

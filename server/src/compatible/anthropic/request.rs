@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::citations::{Blocks, Citer};
-use crate::api::AnswerRequest;
+use crate::api::{AnswerRequest, only_from_objects};
 use crate::compatible::EarOptions;
 use crate::compatible::conversation::{Body, Conversation, Speaker};
 use crate::compatible::fields::Unused::{Accepted, Refused, Warned};
@@ -60,6 +60,7 @@ pub struct MessageRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct InputMessage {
     role: MessageRole,
     content: TextOr<InputBlock>,
@@ -74,7 +75,7 @@ enum MessageRole {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "type", rename_all = "snake_case")]
 enum InputBlock {
     Text {
         text: String,
@@ -98,7 +99,7 @@ enum InputBlock {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "type", rename_all = "snake_case")]
 enum DocumentSource {
     Text {
         data: String,
@@ -119,7 +120,7 @@ enum DocumentSource {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "type", rename_all = "snake_case")]
 enum TextBlock {
     Text {
         text: String,
@@ -129,12 +130,14 @@ enum TextBlock {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct Citing {
     enabled: Option<bool>,
 }
 
 /// Any `type` but `disabled` lets the model think, and puts the stages before the answer in a thinking block.
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct ThinkingConfig {
     #[serde(rename = "type")]
     kind: String,
@@ -144,12 +147,15 @@ struct ThinkingConfig {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct OutputConfig {
     /// Has no effect.
     effort: Option<String>,
     /// Refused.
     format: Option<Value>,
 }
+
+only_from_objects!(InputMessage, InputBlock, DocumentSource, TextBlock, Citing, ThinkingConfig, OutputConfig);
 
 impl From<String> for InputBlock {
     fn from(text: String) -> Self {

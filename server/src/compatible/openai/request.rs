@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::api::AnswerRequest;
+use crate::api::{AnswerRequest, only_from_objects};
 use crate::compatible::EarOptions;
 use crate::compatible::conversation::{Body, Conversation, Speaker};
 use crate::compatible::fields::Unused::{Accepted, Refused, Warned};
@@ -58,7 +58,7 @@ pub struct ChatRequest {
     messages: Vec<ChatMessage>,
     #[schema(format = "uint64", minimum = 1, default = 2048)]
     max_completion_tokens: Option<u64>,
-    /// The older name of `max_completion_tokens`.
+    /// The older name of `max_completion_tokens`. Of the two, the smaller counts.
     #[schema(format = "uint64", minimum = 1)]
     max_tokens: Option<u64>,
     #[schema(minimum = 0, maximum = 2, default = 0)]
@@ -77,11 +77,13 @@ pub struct ChatRequest {
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct StreamOptions {
     include_usage: Option<bool>,
 }
 
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct ChatMessage {
     role: ChatRole,
     content: Option<TextOr<ChatPart>>,
@@ -100,7 +102,7 @@ enum ChatRole {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(remote = "Self", tag = "type", rename_all = "snake_case")]
 enum ChatPart {
     Text {
         text: String,
@@ -118,6 +120,7 @@ enum ChatPart {
 
 /// Either `file_data` or `file_id`.
 #[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
 struct ChatFile {
     /// Any file that can be uploaded, in base64 or as a base64 `data:` URL.
     file_data: Option<String>,
@@ -125,6 +128,8 @@ struct ChatFile {
     file_id: Option<String>,
     filename: Option<String>,
 }
+
+only_from_objects!(StreamOptions, ChatMessage, ChatPart, ChatFile);
 
 impl From<String> for ChatPart {
     fn from(text: String) -> Self {
@@ -145,7 +150,7 @@ impl ChatRequest {
         }
         let ear = AnswerRequest::from(self.ear.unwrap_or_default());
         let settings = AnswerRequest {
-            max_tokens: self.max_completion_tokens.or(self.max_tokens),
+            max_tokens: self.max_completion_tokens.into_iter().chain(self.max_tokens).min(),
             temperature: self.temperature,
             seed: ear.seed.or(self.seed.map(i64::cast_unsigned)),
             thinking: self.reasoning_effort.map(|effort| !matches!(effort.as_str(), "none" | "minimal")),
