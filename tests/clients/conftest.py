@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import tiny
 from samples import MODEL
 
 
@@ -26,10 +27,10 @@ def isolated():
 
 
 @contextlib.contextmanager
-def serve(*flags):
+def serve(*flags, model=MODEL):
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "log")
-        command = [os.environ["SERVER_BINARY"], "--model", MODEL, "--port", "0", "--data-dir", folder, *flags]
+        command = [os.environ["SERVER_BINARY"], "--model", model, "--port", "0", "--data-dir", folder, *flags]
         with log.open("w") as sink, subprocess.Popen(command, stderr=sink) as server:
             try:
                 while '"message":"ready"' not in log.read_text():
@@ -54,7 +55,8 @@ def impatient_url():
 
 
 @pytest.fixture
-def cramped_url():
-    """A server with room for only short replies, whatever is asked for."""
-    with serve("--max-context", "224") as url:
+def tiny_url(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    tiny.write(folder)
+    with serve("--threads", "1", model=folder) as url:
         yield url

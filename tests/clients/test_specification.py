@@ -10,11 +10,11 @@ import pytest
 import requests
 
 
-def test_schemathesis_finds_nothing(cramped_url, tmp_path):
+def test_schemathesis_finds_nothing(tiny_url, tmp_path):
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",
-        f"{cramped_url}/openapi.json",
+        f"{tiny_url}/openapi.json",
         "--checks=all",
         # A schema cannot say that a text is blank, that a file is damaged, or that a conversation has no document.
         "--exclude-checks=positive_data_acceptance",
