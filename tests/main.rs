@@ -14,6 +14,7 @@ mod openapi;
 mod real_model;
 mod remote_judge;
 mod samples;
+mod starter;
 mod startup;
 mod support;
 mod tokenizer;

@@ -34,11 +34,12 @@ pub struct ModelOptions {
     /// What runs the model
     #[arg(long, env = "EAR_ENGINE", value_enum, default_value_t = EngineChoice::Auto)]
     pub engine: EngineChoice,
-    /// The folder of a LoRA adapter in PEFT's format, or `none`
+    /// The folder of a LoRA adapter in PEFT's format, or `none` [default: the starter, for SmolLM2-360M-Instruct]
     #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
     pub adapter: Option<PathBuf>,
     /// What picks among `samples`: the folder of a judge's adapter for the same model, the base URL of a server with
-    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none`
+    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none` [default: the starter's, for
+    /// SmolLM2-360M-Instruct]
     #[arg(long, env = "EAR_JUDGE", hide_env_values = true, value_name = "DIR|URL")]
     pub judge: Option<String>,
     /// The model to ask for at the judge's URL [default: the first that it lists]

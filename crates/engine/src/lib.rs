@@ -8,6 +8,7 @@ mod judge;
 mod mistral;
 mod model;
 mod native;
+mod starter;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -7,7 +7,7 @@ use ear_core::Tokenizer;
 use ear_model::{Adapter, ChatTemplate, Checkpoint, ModelError, ModelTokenizer, Precision};
 
 use crate::judge::Judge;
-use crate::{Engine, EngineError, Framing, NativeOptions, load_native};
+use crate::{Engine, EngineError, Framing, NativeOptions, load_native, starter};
 
 const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
 const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
@@ -33,9 +33,9 @@ pub enum EngineChoice {
 pub struct ModelSetup {
     pub model: Option<String>,
     pub engine: EngineChoice,
-    /// A folder, or `none`.
+    /// A folder, or `none`. By default the starter adapter, for the model that it fits.
     pub adapter: Option<PathBuf>,
-    /// A folder, a URL, or `none`.
+    /// A folder, a URL, or `none`. By default the starter's judge, likewise.
     pub judge: Option<String>,
     pub judge_model: Option<String>,
     pub precision: Option<Precision>,
@@ -52,6 +52,7 @@ pub struct Model {
     pub framing: Framing,
     pub engine: Box<dyn Engine>,
     pub read_budget: usize,
+    has_starter: bool,
     pub(crate) judge: Option<Judge>,
 }
 
@@ -64,18 +65,34 @@ impl Model {
         native.precision = setup.precision.unwrap_or(Precision::Bf16);
 
         let (name, checkpoint) = open(setup.model.as_deref());
-        let name = folder.map_or(name.to_owned(), |folder| format!("{name} + {}", folder.display()));
+        let mut name = folder.map_or(name.to_owned(), |folder| format!("{name} + {}", folder.display()));
         let checkpoint = checkpoint.map_err(|error| cannot_load(&format!("the model {name}"), &error))?;
+        let mut fits_starter = (setup.adapter.is_none() || setup.judge.is_none()) && starter::is_for(&checkpoint);
+        if fits_starter && setup.engine == EngineChoice::Mistralrs {
+            tracing::warn!("mistralrs takes no adapters, so the starter adapter and its judge are not used");
+            fits_starter = false;
+        }
+        let has_starter = fits_starter && setup.adapter.is_none();
+        if has_starter {
+            native.adapter = Some(starter::policy().map_err(|error| cannot_load("the starter adapter", &error))?);
+            name = format!("{name} + {}", starter::NAME);
+        }
         // The judge comes first, so that the model's KV is sized by what is left.
         let judge = match setup.judge.as_deref() {
-            None | Some(NONE) => None,
+            None => fits_starter.then(|| Judge::starter(&checkpoint, &native)),
+            Some(NONE) => None,
             Some(place) => {
                 let judge = Judge::open(place, setup.judge_model.as_deref(), &checkpoint, &native);
                 Some(judge.map_err(|error| cannot_load("the judge", &*error))?)
             }
         };
         let model = Self::start(&name, &checkpoint, setup, &native);
-        Ok(Self { judge, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
+        Ok(Self { judge, has_starter, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
+    }
+
+    /// What the model was trained on instead, if that is known and `text` is in another script.
+    pub fn trained_on_other_than(&self, text: &str) -> Option<&'static str> {
+        (self.has_starter && !starter::knows_script_of(text)).then_some("English, and only a little Chinese")
     }
 
     fn start(
@@ -102,7 +119,7 @@ impl Model {
             read_budget,
             "model loaded"
         );
-        Ok(Self { name: name.to_owned(), tokenizer, framing, engine, read_budget, judge: None })
+        Ok(Self { name: name.to_owned(), tokenizer, framing, engine, read_budget, has_starter: false, judge: None })
     }
 }
 

@@ -15,7 +15,11 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], writt
         );
     }
     for (index, document) in documents.iter().enumerate() {
-        if !vocabulary.knows_script_of(document.text) {
+        if let Some(languages) = model.trained_on_other_than(document.text) {
+            warnings.push(format!(
+                "This model was not trained for the language of documents[{index}]: it has seen {languages}."
+            ));
+        } else if !vocabulary.knows_script_of(document.text) {
             warnings.push(format!("This model was not trained for the language of documents[{index}]."));
         }
     }

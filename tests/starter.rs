@@ -1,0 +1,58 @@
+//! The built-in adapter and judge, on the real model that they are for.
+
+use std::os::unix::fs::{FileExt, symlink};
+
+use ear_model::Checkpoint;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const BASE: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+fn request(text: &str, samples: usize) -> Value {
+    json!({"question": "When?", "documents": [{"text": text}], "max_tokens": 1, "samples": samples})
+}
+
+#[test]
+fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
+    let (cached, copy) = (Checkpoint::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
+    for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
+        symlink(cached.join(file), copy.path().join(file)).unwrap();
+    }
+    let folder = copy.path().to_str().unwrap();
+    let assert_no_judge = |server: &Server| {
+        server.post("/v1/answers", &request("Rent is due.", 2)).assert_problem(422, "not_supported", &["judge"]);
+    };
+
+    let server = Server::start(folder, &["--judge", "none"]);
+    let [english, russian] = ["Rent is due.", "Плата вносится в срок."].map(|text| server.answer(&request(text, 1)));
+    assert_eq!(english["model"], format!("{folder} + ear-starter"));
+    assert!(!english["warnings"].to_string().contains("not trained"), "{english}");
+    assert!(russian["warnings"].to_string().contains("not trained for the language"), "{russian}");
+    assert_no_judge(&server);
+    drop(server);
+
+    // With no adapter the sets differ, so the judge is needed.
+    let server = Server::start(BASE, &["--adapter", "none"]);
+    assert!(!server.log().contains("judge loaded"));
+    let mut contest = request("Rent is due today. Keys come on Monday. Bins go out on Friday. Guests leave at ten.", 4);
+    contest["max_tokens"] = 100.into();
+    let judged = (0..10).find_map(|seed| {
+        contest["seed"] = seed.into();
+        Some(server.answer(&contest)).filter(|_| server.log().contains("judge loaded"))
+    });
+    let reply = judged.expect("the judge is asked");
+    assert!(reply["model"] == BASE && !reply["warnings"].to_string().contains("judge"), "{reply}");
+    drop(server);
+
+    // The last norm's last weight, changed in its lowest bit.
+    let weights = copy.path().join("model.safetensors");
+    std::fs::remove_file(&weights).unwrap();
+    let at = std::fs::copy(cached.join("model.safetensors"), &weights).unwrap() - 2;
+    let (file, mut byte) = (std::fs::File::options().read(true).write(true).open(weights).unwrap(), [0]);
+    file.read_exact_at(&mut byte, at).unwrap();
+    file.write_all_at(&[byte[0] ^ 1], at).unwrap();
+    let server = Server::start(folder, &[]);
+    assert_eq!(server.get("/readyz").json()["model"], folder);
+    assert_no_judge(&server);
+}
