@@ -10,6 +10,8 @@ use tempfile::TempDir;
 
 use super::experts;
 
+const PAGED_HEAD_SIZES: [usize; 8] = [64, 80, 96, 112, 128, 192, 256, 512];
+
 /// A folder of links to the weights, with the tokenizer and a rewritten configuration. The chat
 /// template and the generation defaults stay out, so mistralrs never stops or samples by itself.
 pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>, on_gpu: bool) -> Result<TempDir, Box<dyn Error>> {
@@ -76,6 +78,12 @@ pub fn refuse_what_is_ignored(config: &ModelConfig) -> Result<(), String> {
     if (is_llama || config.architecture == Architecture::Qwen2) && config.head_size * config.heads != config.hidden_size
     {
         return Err("config.json sets a `head_dim` that the mistralrs engine would ignore".into());
+    }
+    if !PAGED_HEAD_SIZES.contains(&config.head_size) && ear_model::gpu().is_some() {
+        let size = config.head_size;
+        return Err(format!(
+            "on a GPU, the mistralrs engine has no attention for a `head_dim` of {size}; use the native engine"
+        ));
     }
     Ok(())
 }
