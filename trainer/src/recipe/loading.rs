@@ -73,7 +73,7 @@ mod tests {
             ("rl.stpes=3", "stpes"),
             ("rl.steps=many", "rl.steps"),
             ("rl.steps", "key=value"),
-            ("seed.x=1", "not a table"),
+            ("model.x=1", "not a table"),
             ("rl.rollouts=1", "rl.rollouts"),
             ("rl.temperature=0", "rl.temperature"),
             ("sft.learning_rate=nan", "sft.learning_rate"),

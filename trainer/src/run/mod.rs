@@ -21,6 +21,9 @@ use crate::training::{Curriculum, State, Trainer, Voice};
 use checkpoint::Saved;
 use journal::Journal;
 
+/// Where a finished run leaves an adapter, or whole weights.
+const RESULTS: [&str; 2] = ["adapter", "model"];
+
 #[derive(Args)]
 pub struct Options {
     #[arg(help = format!("A TOML file, or one of: {}", BUILT_IN.map(|(name, _)| name).join(", ")))]
@@ -53,6 +56,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 
     let has_begun = folder.join(checkpoint::FILE).exists();
     ensure!(options.resume || !has_begun, "{} holds a run; pass --resume, or another --out", folder.display());
+    let has_result = RESULTS.iter().any(|name| folder.join(name).exists());
+    ensure!(has_begun || !has_result, "{} holds an earlier result; pass another --out", folder.display());
     let saved = has_begun.then(|| checkpoint::load(folder)).transpose()?;
     saved.iter().try_for_each(|saved| saved.check_same(&recipe))?;
     let earlier = recipe.start_from.as_deref().filter(|_| !has_begun).map(checkpoint::load);
@@ -116,7 +121,7 @@ impl BackendUser for Session<'_> {
         drop((journal, trainer));
 
         let is_whole = run.state.policy.parameters.rank().is_none();
-        let result = folder.join(if is_whole { "model" } else { "adapter" });
+        let result = folder.join(RESULTS[usize::from(is_whole)]);
         if !result.exists() {
             export::write(&run, model, &result, is_whole)?;
         }

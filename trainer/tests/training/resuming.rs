@@ -84,4 +84,6 @@ fn a_damaged_checkpoint_or_another_model_is_refused() {
         std::fs::write(&file, damaged).unwrap();
         assert_fails(task.command("run", &["sft.steps=1"]).arg("--resume"), "damaged");
     }
+    std::fs::remove_file(file).unwrap();
+    assert_fails(&mut task.command("run", &["sft.steps=1"]), "an earlier result");
 }
