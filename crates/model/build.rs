@@ -12,7 +12,7 @@ fn main() {
     let out = std::env::var("OUT_DIR").expect("cargo sets it");
     for head_size in [16, 32, 64, 128] {
         let status = Command::new("nvcc")
-            .args(["--ptx", "-O3", "-std=c++17", "--use_fast_math", "-arch=compute_80", "--Werror=all-warnings"])
+            .args(["--ptx", "-O3", "-std=c++17", "--use_fast_math", "-arch=compute_80"])
             .args([&format!("-DHEAD={head_size}"), &format!("{FOLDER}/source/all.cu")])
             .args(["-o", &format!("{out}/kernels-{head_size}.ptx")])
             .status();

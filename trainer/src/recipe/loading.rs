@@ -20,11 +20,11 @@ pub const BUILT_IN: [(&str, &str); 6] = [
 pub fn load(name: &str, settings: &[String]) -> anyhow::Result<Recipe> {
     let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
         Some((_, text)) if !Path::new(name).is_file() => (*text).to_owned(),
-        _ => std::fs::read_to_string(name).with_context(|| {
+        _ => crate::data::read_text(Path::new(name)).with_context(|| {
             format!("the recipe {name} is neither built in ({}) nor a file", BUILT_IN.map(|(name, _)| name).join(", "))
         })?,
     };
-    let mut table: Table = text.trim_start_matches('\u{FEFF}').parse().with_context(|| format!("the recipe {name}"))?;
+    let mut table: Table = text.parse().with_context(|| format!("the recipe {name}"))?;
     for setting in settings {
         set(&mut table, setting).with_context(|| format!("--set {setting}"))?;
     }
