@@ -1,10 +1,9 @@
 //! `ear-trainer eval`, on the server's tiny test model.
 
-// The server's tests use the rest of these.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the server's tests use the rest")]
 #[path = "../../tests/support/mock_judge.rs"]
 mod mock_judge;
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the server's tests use the rest")]
 #[path = "../../tests/support/tiny.rs"]
 mod tiny;
 
