@@ -70,8 +70,23 @@ fn nothing_cached_serves_another_owner_or_outlives_forgetting() {
         assert_eq!([cached("a"), cached("a"), cached("b")], [0, 600, 0]);
         engine.forget("a", "doc");
         assert_eq!(cached("b"), 600);
+        assert_eq!(engine.cached_documents(), [("b".into(), "doc".into())]);
         engine.forget("b", "doc");
+        assert_eq!(engine.cached_documents(), []);
         assert_eq!(cached("b"), 0);
+    }
+}
+
+#[test]
+fn a_driver_that_panics_fails_its_own_job_only() {
+    for load in ENGINES {
+        let (engine, prompt) = (load(&Tiny::dense()), Prompt { tokens: random_tokens(1, 620), shared: 600 });
+        let [mut broken, mut next, mut cold] = std::array::from_fn(|_| Script::writing(&random_tokens(2, 9)));
+        broken.panics = true;
+        assert!(matches!(broken.run(&*engine, &prompt, "a", "doc"), Err(EngineError::Failed(_))));
+        next.run(&*engine, &prompt, "a", "doc").unwrap();
+        cold.run(&*tuned(&Tiny::dense()), &prompt, "a", "doc").unwrap();
+        assert_close(&next.logits.concat(), &cold.logits.concat());
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ear_core::Prompt;
-use ear_engine::{Engine, EngineError, NativeOptions};
+use ear_engine::{Engine, EngineError, Job, Keep, NativeOptions};
 
 use crate::support::*;
 
@@ -105,4 +105,51 @@ fn a_damaged_or_stale_file_is_read_again() {
         assert!(run(&model) == (1000, expected.clone()));
     }
     assert_eq!(run(&model.with("config.json", serde_json::json!({"rope_theta": 500}))).0, 0);
+}
+
+#[test]
+fn processes_that_share_a_folder_keep_owners_apart_and_forget_for_each_other() {
+    let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
+    let start = || native(&model, &on_disk(folder.path(), 9));
+    let run = |engine: &dyn Engine, seed, owner, ids: &[&str]| {
+        let documents: Vec<_> = ids.iter().map(|&id| id.to_owned()).collect();
+        let job = Job { prompt: &prompt(seed), reply: 0, owner, documents: &documents, keep: Keep::OnDiskToo };
+        engine.run(job, &mut Script::default()).unwrap()
+    };
+    let listed = |engine: &dyn Engine| -> Vec<_> {
+        engine.cached_documents().iter().map(|(owner, id)| format!("{owner}/{id}")).collect()
+    };
+    let engines = [start(), start()];
+    in_parallel(2, |number| run(&*engines[number as usize], 1, "a", &["x"]));
+    assert_eq!(files(folder.path()).len(), 1);
+    run(&*engines[0], 2, "a", &["y", "x"]);
+    assert_eq!(run(&*engines[1], 2, "a", &["y", "x"]), 1000);
+    assert_eq!(run(&*start(), 1, "b", &["x"]), 0);
+    assert_eq!(listed(&*start()), ["a/x", "a/y", "b/x"]);
+
+    engines[0].forget("a", "x");
+    assert_eq!(files(folder.path()).len(), 1);
+    assert_eq!(listed(&*engines[0]), ["b/x"]);
+    assert_eq!(listed(&*engines[1]), ["a/x", "a/y", "b/x"], "the other's memory still holds it");
+    engines[1].forget("a", "x");
+    assert_eq!(run(&*engines[1], 2, "a", &["y", "x"]), 0);
+}
+
+#[test]
+fn a_partial_file_is_removed_once_its_writer_is_gone_or_its_document_forgotten() {
+    let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
+    let being_written = |document: &str| {
+        let path = folder.path().join(format!("{document}.partial"));
+        std::fs::write(&path, format!("{}\n", serde_json::json!({"owner": "a", "documents": [document]}))).unwrap();
+        let file = std::fs::File::open(path).unwrap();
+        file.lock().unwrap();
+        file
+    };
+    let [_first, second] = ["x", "y"].map(being_written);
+    let engine = native(&model, &on_disk(folder.path(), 9));
+    assert_eq!(files(folder.path()).len(), 2);
+    engine.forget("a", "x");
+    assert_eq!(files(folder.path()), [folder.path().join("y.partial")]);
+    second.unlock().unwrap();
+    assert!(engine.cached_documents().is_empty() && files(folder.path()).is_empty());
 }

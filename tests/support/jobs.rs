@@ -17,6 +17,8 @@ pub struct Script {
     /// How many tokens a guess has right before a wrong one.
     pub foresight: Option<usize>,
     pub cancel_after_reading: Option<usize>,
+    /// When it is asked for tokens.
+    pub panics: bool,
     pub progress: Vec<usize>,
     pub logits: Vec<Vec<f32>>,
     /// Guesses are asked for once a step.
@@ -56,6 +58,7 @@ impl Driver for Script {
     }
 
     fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId> {
+        assert!(!self.panics, "the script says to panic");
         self.logits.push(logits.to_vec());
         self.batches.pop_front().unwrap_or_default()
     }

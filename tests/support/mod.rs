@@ -4,6 +4,7 @@ mod mock_judge;
 mod process;
 mod replies;
 mod tiny;
+mod writing;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -14,6 +15,7 @@ pub use mock_judge::{Chat, MockJudge};
 pub use process::{Server, ear_server, failure_of};
 pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
 pub use tiny::Tiny;
+pub use writing::{Told, load, write};
 
 /// A hang fails the test after this long. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(600);

@@ -10,12 +10,13 @@ mod model;
 mod native;
 mod starter;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use ear_core::{Prompt, ReadingError, TokenId};
 use ear_model::{ModelConfig, ModelError};
 
-pub use answering::{Observer, Plan, Question, Written};
+pub use answering::{Milestone, Observer, Plan, Question, Written};
 pub use framing::Framing;
 pub use judge::RemoteJudge;
 #[cfg(feature = "mistralrs")]
@@ -33,6 +34,9 @@ pub enum EngineError {
     Load(String),
     #[error("the model failed: {0}")]
     Failed(String),
+    /// It may pass by itself. The cause holds no address, key or user's text.
+    #[error("the model's server is unavailable: {0}")]
+    Unavailable(String),
     #[error(
         "{tokens} tokens of prompt and reply need {} MiB of KV memory, and the limit is {} MiB",
         needed.div_ceil(1 << 20),
@@ -152,10 +156,16 @@ pub trait Engine: Send + Sync {
     fn info(&self) -> EngineInfo;
 
     /// Runs a job to its end, blocking the thread. Returns how many prompt tokens were cached.
+    /// A panic, the driver's too, fails this job alone.
     fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError>;
 
     /// Drops what is cached of a document. A job that is reading it meanwhile may cache it anew.
     fn forget(&self, owner: &str, document: &str);
+
+    /// Each owner and document id of which anything is cached, in memory or on disk, once.
+    fn cached_documents(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
 }
 
 fn wanted_context(config: &ModelConfig, asked: Option<usize>) -> Result<usize, EngineError> {
@@ -170,6 +180,12 @@ fn wanted_context(config: &ModelConfig, asked: Option<usize>) -> Result<usize, E
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The panic's message may hold users' text, so it stays out of the error.
+fn surviving_panics<T>(work: impl FnOnce() -> Result<T, EngineError>) -> Result<T, EngineError> {
+    let crashed = |_| Err(EngineError::Failed("it crashed; the log says where".into()));
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
 }
 
 fn check_cancelled(driver: &dyn Driver) -> Result<(), EngineError> {

@@ -21,6 +21,10 @@ impl Legal<'_> {
         self.text.iter().filter(is_plain).chain(&self.structure).copied()
     }
 
+    pub fn contains(&self, token: TokenId) -> bool {
+        self.structure.contains(&token) || (!self.banned.contains(&token) && self.text.contains(&token))
+    }
+
     /// Samples among the legal tokens alone; at temperature 0 takes the likeliest.
     pub(super) fn sample(&self, logits: &[f32], temperature: f32, random: &mut fastrand::Rng) -> Option<TokenId> {
         // `max` also turns NaN into the lowest logit.

@@ -114,6 +114,11 @@ impl<'a> Decoder<'a> {
         self.random.seed(seed);
     }
 
+    /// The seed with which [`Self::set_sampling`] would go on from here.
+    pub fn random_state(&self) -> u64 {
+        self.random.get_seed()
+    }
+
     pub fn legal(&self) -> Legal<'a> {
         match (&self.state, &self.quoter) {
             (State::Prose(prose), _) => prose.legal(),
@@ -134,14 +139,33 @@ impl<'a> Decoder<'a> {
     /// [`Self::step`], which also tells the token that was chosen.
     pub fn choose(&mut self, logits: &[f32]) -> Option<TokenId> {
         let token = self.legal().sample(logits, self.settings.temperature, &mut self.random)?;
-        match std::mem::replace(&mut self.state, State::Done) {
-            State::Prose(prose) => self.accept_prose(prose, token),
-            State::BetweenQuotes => self.accept_between_quotes(token),
-            State::Copying(copying) => self.accept_copied(copying, token),
-            State::Done => {}
-        }
-        self.settle();
+        self.accept_legal(token);
         Some(token)
+    }
+
+    /// Goes on as if `token` had been chosen, and draws nothing. False, with nothing changed, if it is not legal.
+    pub fn accept(&mut self, token: TokenId) -> bool {
+        let is_legal = self.legal().contains(token);
+        if is_legal {
+            self.accept_legal(token);
+        }
+        is_legal
+    }
+
+    /// Closes the evidence, though the model has not. False, with nothing changed, except between quotes.
+    pub fn end_evidence(&mut self) -> bool {
+        let is_between_quotes = self.is_between_quotes();
+        if is_between_quotes {
+            self.state = State::Done;
+            self.close_evidence();
+            self.settle();
+        }
+        is_between_quotes
+    }
+
+    /// Whether the next token opens a quote or closes the evidence.
+    pub fn is_between_quotes(&self) -> bool {
+        matches!(self.state, State::BetweenQuotes)
     }
 
     /// The tokens that are likely to be chosen next: inside a span, the source's own.
@@ -160,6 +184,16 @@ impl<'a> Decoder<'a> {
 
     pub fn into_draft(self) -> Draft {
         self.draft
+    }
+
+    fn accept_legal(&mut self, token: TokenId) {
+        match std::mem::replace(&mut self.state, State::Done) {
+            State::Prose(prose) => self.accept_prose(prose, token),
+            State::BetweenQuotes => self.accept_between_quotes(token),
+            State::Copying(copying) => self.accept_copied(copying, token),
+            State::Done => {}
+        }
+        self.settle();
     }
 
     fn write(&mut self, tokens: &[TokenId]) {

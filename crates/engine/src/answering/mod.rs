@@ -1,5 +1,7 @@
 //! From a question and its documents to a draft, the same way for the server and for evaluation.
 
+mod branch;
+mod milestone;
 mod picking;
 mod tree;
 mod writer;
@@ -11,7 +13,10 @@ use ear_core::{
     plan_reading,
 };
 
-use crate::{EngineError, Job, Keep, Model};
+pub use milestone::Milestone;
+
+use crate::{Driver, EngineError, Job, Keep, Model, surviving_panics};
+use milestone::Detours;
 use tree::Sampling;
 use writer::Writer;
 
@@ -61,6 +66,7 @@ pub struct Plan {
     pub max_tokens: usize,
     question: Question,
     index: Option<QuoteIndex>,
+    resumed: Option<Milestone>,
 }
 
 /// Whoever waits for a reply. `()` only waits.
@@ -74,6 +80,10 @@ pub trait Observer {
 
     /// Of several evidence sets, only the one that is picked is told.
     fn on_event(&mut self, _event: Event) {}
+
+    /// Told after the events that lead to it: once the prompt is read, after each quote, and after each stage.
+    /// While several evidence sets are written there is none.
+    fn on_milestone(&mut self, _milestone: Milestone) {}
 }
 
 impl Observer for () {}
@@ -85,6 +95,8 @@ pub struct Written {
     /// The draft's, and those of the evidence sets that were not picked.
     pub tokens: usize,
     pub cached_tokens: usize,
+    /// Those of the draft that a milestone spared writing again.
+    pub resumed_tokens: usize,
     /// When the prompt had been read.
     pub read_at: Instant,
     /// Why the evidence was picked without the judge's scores.
@@ -112,10 +124,11 @@ impl Model {
             .constraint
             .map(|unit| QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary()));
         let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens);
-        Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index })
+        Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index, resumed: None })
     }
 
     /// Blocks until the reply is done. `documents` are the plan's; `owner` and `ids` are as in a [`Job`].
+    /// A plan that resumes has all of its events told again.
     pub fn write(
         &self,
         plan: &Plan,
@@ -124,7 +137,11 @@ impl Model {
         ids: &[String],
         observer: &mut dyn Observer,
     ) -> Result<Written, EngineError> {
-        let Plan { question, reading, .. } = plan;
+        surviving_panics(|| self.write_unguarded(plan, documents, owner, ids, observer))
+    }
+
+    fn decoder_for<'a>(&'a self, plan: &'a Plan) -> Decoder<'a> {
+        let question = &plan.question;
         let settings = Settings {
             max_tokens: plan.max_tokens,
             max_evidence: question.max_evidence,
@@ -132,7 +149,30 @@ impl Model {
             seed: question.seed,
             thinking: self.framing.frame(question.thinking).thinking,
         };
-        let mut decoder = Decoder::new(&self.tokenizer, plan.index.as_ref(), settings);
+        Decoder::new(&self.tokenizer, plan.index.as_ref(), settings)
+    }
+
+    fn write_unguarded(
+        &self,
+        plan: &Plan,
+        documents: &[Document],
+        owner: &str,
+        ids: &[String],
+        observer: &mut dyn Observer,
+    ) -> Result<Written, EngineError> {
+        let Plan { question, reading, .. } = plan;
+        let start = plan.resumed.clone().unwrap_or_else(|| Milestone {
+            plan: self.fingerprint_of(plan),
+            moves: Vec::new(),
+            random: question.seed,
+            detours: Detours::default(),
+        });
+        let mut decoder = self.decoder_for(plan);
+        if !start.replay(&mut decoder, question.temperature) {
+            return Err(EngineError::Failed("the plan was changed after it was resumed".into()));
+        }
+        let resumed_tokens = if start.moves.is_empty() { 0 } else { decoder.draft().tokens };
+        let is_written = plan.resumed.is_some() && decoder.is_done();
         let mut prompt = reading.prompt.clone();
         prompt.tokens.extend(decoder.take_tokens());
         let job = Job {
@@ -148,8 +188,14 @@ impl Model {
             },
         };
         let judge = self.judge.as_ref().filter(|_| question.samples > 1);
-        let mut writer = Writer::new(decoder, judge.map(|judge| Sampling { question, documents, judge }), observer);
-        let cached_tokens = self.engine.run(job, &mut writer)?;
-        Ok(writer.finish(cached_tokens.min(reading.prompt.tokens.len())))
+        let sampling = judge.map(|judge| Sampling { question, documents, judge });
+        let mut writer = Writer::new(decoder, start, sampling, observer);
+        let cached_tokens = if is_written {
+            writer.on_read(prompt.tokens.len());
+            0
+        } else {
+            self.engine.run(job, &mut writer)?
+        };
+        Ok(writer.finish(cached_tokens.min(reading.prompt.tokens.len()), resumed_tokens))
     }
 }

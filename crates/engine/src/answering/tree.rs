@@ -2,9 +2,10 @@
 //!
 //! The sets are written one after another, each from the same place in the job's one KV.
 
-use ear_core::{Ballot, Decoder, Document, Ending, Stage, TokenId, Verifier};
+use ear_core::{Ballot, Document, Ending, Stage, Verifier};
 
 use super::Question;
+use super::branch::Branch;
 use super::picking::{Candidate, shortlist};
 use crate::EngineError;
 use crate::judge::Judge;
@@ -16,28 +17,6 @@ pub struct Sampling<'a> {
     pub question: &'a Question,
     pub documents: &'a [Document<'a>],
     pub judge: &'a Judge,
-}
-
-/// A reply so far.
-#[derive(Clone)]
-pub struct Branch<'a> {
-    pub decoder: Decoder<'a>,
-    /// What it adds to the job's prompt.
-    pub tokens: Vec<TokenId>,
-}
-
-impl Branch<'_> {
-    pub fn is_in(&self, stage: Stage) -> bool {
-        !self.decoder.is_done() && self.decoder.stage() == stage
-    }
-
-    /// Returns the tokens that were written.
-    pub fn step(&mut self, logits: &[f32]) -> Vec<TokenId> {
-        self.decoder.step(logits);
-        let tokens = self.decoder.take_tokens();
-        self.tokens.extend(&tokens);
-        tokens
-    }
 }
 
 pub struct Tree<'a> {

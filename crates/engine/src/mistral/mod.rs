@@ -6,8 +6,8 @@ mod loading;
 mod sequence;
 mod staging;
 
-use std::collections::{HashSet, VecDeque};
-use std::sync::{Mutex, MutexGuard};
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ear_core::{Token, TokenId, Vocabulary};
@@ -16,7 +16,10 @@ use mistralrs::{Model, Request};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::Sender;
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, lock, wanted_context};
+use crate::{
+    Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, lock, surviving_panics,
+    wanted_context,
+};
 use cache::{Layout, Ledger, safe_length};
 use sequence::{Sequence, Signals};
 
@@ -26,7 +29,11 @@ pub struct MistralEngine {
     worker: Mutex<Worker>,
     /// Owners whose cache is to be dropped once the worker is free.
     to_forget: Mutex<HashSet<String>>,
+    documents: Documents,
 }
+
+/// The owners and ids of what the cache may hold. It can be read while the worker is busy.
+type Documents = Arc<Mutex<BTreeSet<(String, String)>>>;
 
 struct Worker {
     model: Model,
@@ -34,6 +41,7 @@ struct Worker {
     ledger: Ledger,
     /// Whose text the cache may hold.
     owner: Option<String>,
+    documents: Documents,
     controls: Vec<TokenId>,
     filler: TokenId,
 }
@@ -60,11 +68,13 @@ impl MistralEngine {
         let runtime = runtime.map_err(|error| EngineError::Load(error.to_string()))?;
         let loading::Loaded { model, layout, context } =
             loading::load(&runtime, checkpoint, wanted, max_context.is_some()).map_err(EngineError::Load)?;
+        let documents = Documents::default();
         let worker = Worker {
             model,
             runtime: Some(runtime),
             ledger: Ledger::new(layout),
             owner: None,
+            documents: documents.clone(),
             controls: controls.collect(),
             filler,
         };
@@ -77,7 +87,7 @@ impl MistralEngine {
             vocabulary_size: checkpoint.config.vocabulary_size,
             memory: None,
         };
-        Ok(Self { info, worker: Mutex::new(worker), to_forget: Mutex::default() })
+        Ok(Self { info, worker: Mutex::new(worker), to_forget: Mutex::default(), documents })
     }
 
     /// Gives up the worker under the lock on `to_forget`, so that no wish to forget is missed.
@@ -99,7 +109,7 @@ impl Engine for MistralEngine {
         self.info.check_fit(job.prompt.tokens.len(), job.prompt.tokens.len() + job.reply)?;
         let mut worker = lock(&self.worker);
         self.worker.clear_poison();
-        let result = worker.run(job, self.info.context, driver);
+        let result = surviving_panics(|| worker.run(job, self.info.context, driver));
         if job.keep == Keep::Nowhere || matches!(result, Err(EngineError::Failed(_))) {
             worker.clear();
         }
@@ -115,6 +125,10 @@ impl Engine for MistralEngine {
             self.release(worker, to_forget);
         }
     }
+
+    fn cached_documents(&self) -> Vec<(String, String)> {
+        lock(&self.documents).iter().cloned().collect()
+    }
 }
 
 impl Worker {
@@ -124,6 +138,7 @@ impl Worker {
             self.clear();
         }
         self.owner = Some(owner.to_owned());
+        lock(&self.documents).extend(job.documents.iter().map(|id| (owner.to_owned(), id.clone())));
 
         let plan = self.ledger.plan(prompt);
         driver.on_read(plan.cached);
@@ -191,6 +206,7 @@ impl Worker {
     fn clear(&mut self) {
         let layout = self.ledger.layout();
         self.ledger = Ledger::new(layout);
+        lock(&self.documents).clear();
         if self.owner.take().is_none() {
             return;
         }

@@ -1,6 +1,5 @@
 //! The thread that owns the model. It runs the next steps of all waiting jobs as one batch.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -10,7 +9,7 @@ use ear_core::TokenId;
 use ear_model::{Backend, KvCache, LayerKv, ModelError, Segment, Transformer};
 use rayon::ThreadPool;
 
-use crate::EngineError;
+use crate::{EngineError, surviving_panics};
 
 /// How long a batch waits for a job that is still choosing its token.
 const GATHERING: Duration = Duration::from_millis(5);
@@ -21,7 +20,7 @@ struct Step<K> {
     tokens: Vec<TokenId>,
     kv: KvCache<K>,
     logits: usize,
-    done: Sender<Result<(KvCache<K>, Logits), String>>,
+    done: Sender<Result<(KvCache<K>, Logits), EngineError>>,
 }
 
 pub struct Batcher<K> {
@@ -39,7 +38,10 @@ impl<K: LayerKv + 'static> Batcher<K> {
         let taken = seats.clone();
         std::thread::spawn(move || {
             while let Some(batch) = gather(&waiting, &taken) {
-                pool.install(|| run(&model, batch));
+                _ = surviving_panics(|| {
+                    pool.install(|| run(&model, batch));
+                    Ok(())
+                });
             }
         });
         Self { steps, seats }
@@ -60,7 +62,7 @@ impl<K> Seat<'_, K> {
     pub fn step(&self, kv: KvCache<K>, tokens: &[TokenId], logits: usize) -> Result<(KvCache<K>, Logits), EngineError> {
         let (done, outcome) = channel();
         _ = self.0.steps.send(Step { tokens: tokens.to_vec(), kv, logits, done });
-        outcome.recv().unwrap_or_else(|_| Err("its thread has stopped".into())).map_err(EngineError::Failed)
+        outcome.recv().unwrap_or_else(|_| Err(EngineError::Failed("its step was lost; the log says why".into())))
     }
 }
 
@@ -81,15 +83,26 @@ fn gather<K>(waiting: &Receiver<Step<K>>, seats: &AtomicUsize) -> Option<Vec<Ste
     Some(batch)
 }
 
+/// If a batch fails, each of its steps is run alone, so that only the one at fault is lost.
 fn run<B: Backend>(model: &Transformer<B>, mut batch: Vec<Step<B::Kv>>) {
+    let lengths: Vec<_> = batch.iter().map(|step| step.kv.tokens()).collect();
+    match surviving_panics(|| forward(model, &mut batch)) {
+        Ok(all) => batch.into_iter().zip(all).for_each(|(step, logits)| _ = step.done.send(Ok((step.kv, logits)))),
+        Err(error) if batch.len() == 1 => _ = batch[0].done.send(Err(error)),
+        Err(_) => {
+            for (mut step, length) in batch.into_iter().zip(lengths) {
+                match surviving_panics(|| Ok(step.kv.truncate(length).map_err(ModelError::from)?)) {
+                    Ok(()) => run(model, vec![step]),
+                    Err(error) => _ = step.done.send(Err(error)),
+                }
+            }
+        }
+    }
+}
+
+fn forward<B: Backend>(model: &Transformer<B>, batch: &mut [Step<B::Kv>]) -> Result<Vec<Logits>, EngineError> {
     let mut segments: Vec<_> =
         batch.iter_mut().map(|step| Segment { tokens: &step.tokens, kv: &mut step.kv, logits: step.logits }).collect();
-    let mut forward = || Ok::<_, ModelError>(model.forward(&mut segments)?.to_vec2()?);
-    let mut rows: Result<Logits, String> = match catch_unwind(AssertUnwindSafe(&mut forward)) {
-        Ok(rows) => rows.map_err(|error| error.to_string()),
-        Err(_) => Err("it crashed; the log says where".into()),
-    };
-    for Step { kv, logits, done, .. } in batch {
-        _ = done.send(rows.as_mut().map(|rows| (kv, rows.drain(..logits).collect())).map_err(|cause| cause.clone()));
-    }
+    let mut rows: Logits = model.forward(&mut segments).and_then(|rows| rows.to_vec2()).map_err(ModelError::from)?;
+    Ok(batch.iter().map(|step| rows.drain(..step.logits).collect()).collect())
 }

@@ -2,9 +2,12 @@
 //!
 //! A file is named by its key. It holds a line of JSON (`format`, `key`, `owner`, `documents`), the
 //! KV as the backend writes it, and the CRC-32 of both. Its time of change is its last use.
+//!
+//! Several processes may share the folder: none remembers what is in it, and a file appears whole or not at all.
 
 use std::error::Error;
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -30,7 +33,6 @@ impl Disk {
     pub fn open(folder: &Path, limit: u64) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let disk = Self { folder: folder.to_owned(), limit };
-        disk.files(PARTIAL).for_each(|file| _ = fs::remove_file(file));
         disk.make_room(0);
         Ok(disk)
     }
@@ -61,7 +63,9 @@ impl Disk {
 
     /// Saves `kv` unless it is there already, and marks it as used. A failure costs only time, later.
     pub fn keep<K: LayerKv>(&self, key: &str, job: &Job, kv: &KvCache<K>) {
-        let (whole, partial) = (self.path(key, WHOLE), self.path(key, PARTIAL));
+        let whole = self.path(key, WHOLE);
+        // Containers have the same process ids, so the name is drawn, from the system's randomness.
+        let partial = self.path(&format!("{key}-{:016x}", RandomState::new().hash_one(key)), PARTIAL);
         let bytes = ((kv.tokens() + super::memory::SLACK) * kv.bytes_per_token()) as u64;
         if File::open(&whole).and_then(|file| file.set_modified(SystemTime::now())).is_ok() || bytes > self.limit {
             return;
@@ -69,11 +73,16 @@ impl Disk {
         self.make_room(bytes);
         let write = || -> Result<(), Box<dyn Error>> {
             let header = json!({"format": FORMAT, "key": key, "owner": job.owner, "documents": job.documents});
-            let mut checked = Checked(BufWriter::new(File::create(&partial)?), crc32fast::Hasher::new());
+            let file = File::create_new(&partial)?;
+            // Where files cannot be locked, another process may remove this one, which costs only time.
+            _ = file.lock();
+            let mut checked = Checked(BufWriter::new(&file), crc32fast::Hasher::new());
             writeln!(checked, "{header}")?;
+            checked.flush()?;
             kv.write(&mut checked).map_err(ear_model::ModelError::from)?;
             checked.0.write_all(&checked.1.finalize().to_le_bytes())?;
-            checked.0.into_inner()?.set_modified(SystemTime::now())?;
+            checked.0.flush()?;
+            file.set_modified(SystemTime::now())?;
             Ok(fs::rename(&partial, &whole)?)
         };
         if let Err(error) = write() {
@@ -84,29 +93,47 @@ impl Disk {
 
     /// Also removes the files that other models made of it, and those that do not say whose they are.
     pub fn forget(&self, owner: &str, document: &str) {
-        for file in self.files(WHOLE) {
-            let header = File::open(&file).and_then(|file| read_header(&mut BufReader::new(file)));
-            let is_other = |(_, header): (_, Value)| {
-                header["documents"]
-                    .as_array()
-                    .is_some_and(|ids| header["owner"] != owner || !ids.contains(&document.into()))
-            };
-            if !header.is_ok_and(is_other) {
+        // In this order, a file that is renamed meanwhile is not missed.
+        for extension in [PARTIAL, WHOLE] {
+            for file in self.files(extension) {
+                let is_other = |(of, ids): (String, Vec<String>)| of != owner || !ids.iter().any(|id| id == document);
+                if !origin(&file).is_some_and(is_other) {
+                    _ = fs::remove_file(file);
+                }
+            }
+        }
+    }
+
+    /// Each with its owner, whichever process or model saved it.
+    pub fn documents(&self) -> Vec<(String, String)> {
+        self.remove_leftovers();
+        let origins = self.files(WHOLE).filter_map(|file| origin(&file));
+        origins.flat_map(|(owner, ids)| ids.into_iter().map(move |id| (owner.clone(), id))).collect()
+    }
+
+    /// A partial file is locked for as long as its writer lives.
+    fn remove_leftovers(&self) {
+        let is_in_use = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        for file in self.files(PARTIAL) {
+            if !File::options().write(true).open(&file).is_ok_and(is_in_use) {
                 _ = fs::remove_file(file);
             }
         }
     }
 
     fn make_room(&self, bytes: u64) {
+        self.remove_leftovers();
         let described = |file: PathBuf| {
             let metadata = file.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len(), file))
         };
+        let being_written: u64 = self.files(PARTIAL).filter_map(described).map(|(_, size, _)| size).sum();
         let mut files: Vec<_> = self.files(WHOLE).filter_map(described).collect();
         files.sort_unstable();
-        let mut used = bytes + files.iter().map(|(_, size, _)| size).sum::<u64>();
+        let mut used = bytes + being_written + files.iter().map(|(_, size, _)| size).sum::<u64>();
         for (_, size, file) in files {
-            if used > self.limit && fs::remove_file(file).is_ok() {
+            // Another process may have removed it first.
+            if used > self.limit && (fs::remove_file(&file).is_ok() || !file.exists()) {
                 used -= size;
             }
         }
@@ -120,6 +147,12 @@ impl Disk {
     fn path(&self, key: &str, extension: &str) -> PathBuf {
         self.folder.join(key).with_extension(extension)
     }
+}
+
+/// A file's owner and documents.
+fn origin(file: &Path) -> Option<(String, Vec<String>)> {
+    let (_, mut header) = read_header(&mut BufReader::new(File::open(file).ok()?)).ok()?;
+    serde_json::from_value(json!([header.get_mut("owner")?.take(), header.get_mut("documents")?.take()])).ok()
 }
 
 fn read_header(reader: &mut impl BufRead) -> io::Result<(Vec<u8>, Value)> {

@@ -104,6 +104,13 @@ impl<K: LayerKv> Memory<K> {
         lock(&self.state).prefixes.retain(|prefix| !holds_it(prefix));
     }
 
+    /// Each with its owner.
+    pub fn documents(&self) -> Vec<(String, String)> {
+        let state = lock(&self.state);
+        let pairs = state.prefixes.iter().flat_map(|prefix| prefix.documents.iter().map(|id| (&prefix.owner, id)));
+        pairs.map(|(owner, id)| (owner.clone(), id.clone())).collect()
+    }
+
     fn wait(
         &self,
         driver: &dyn Driver,

@@ -5,13 +5,15 @@ mod disk;
 mod loading;
 mod memory;
 
+use std::collections::BTreeSet;
+
 use ear_core::TokenId;
 use ear_model::{KvCache, LayerKv, ModelError};
 use sha2::{Digest, Sha256};
 
 pub use loading::{NativeOptions, load_native, load_native_on};
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked};
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, surviving_panics};
 use batcher::{Batcher, Seat};
 use disk::Disk;
 use memory::{Hit, Memory};
@@ -40,6 +42,23 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
     }
 
     fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        surviving_panics(|| self.run_unguarded(job, driver))
+    }
+
+    fn forget(&self, owner: &str, document: &str) {
+        self.memory.forget(owner, document);
+        self.disk.iter().for_each(|disk| disk.forget(owner, document));
+    }
+
+    fn cached_documents(&self) -> Vec<(String, String)> {
+        let all = self.memory.documents().into_iter().chain(self.disk.iter().flat_map(Disk::documents));
+        all.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+impl<K: LayerKv + 'static> NativeEngine<K> {
+    /// Whatever it claims is given back on a drop, and so by a panic too.
+    fn run_unguarded(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
         let prompt = &job.prompt.tokens;
         let length = prompt.len() + job.reply;
         self.info.check_fit(prompt.len(), length)?;
@@ -70,13 +89,6 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
         outcome.map(|()| cached)
     }
 
-    fn forget(&self, owner: &str, document: &str) {
-        self.memory.forget(owner, document);
-        self.disk.iter().for_each(|disk| disk.forget(owner, document));
-    }
-}
-
-impl<K: LayerKv + 'static> NativeEngine<K> {
     fn key(&self, job: &Job, shared: usize) -> String {
         let names = serde_json::json!([self.fingerprint, job.owner, job.documents]).to_string();
         let tokens = job.prompt.tokens[..shared].iter().map(|token| token.to_le_bytes());

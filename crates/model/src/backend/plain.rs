@@ -102,14 +102,17 @@ impl PlainKv {
         self.pieces.iter().map(|piece| piece.dims()[2]).sum()
     }
 
+    /// A failure changes nothing.
     fn append(&mut self, mut new: Tensor) -> Result<()> {
-        if let Some(last) = self.pieces.pop_if(|last| last.dims()[2] < PIECE) {
-            new = Tensor::cat(&[last, new], 2)?;
+        let full = self.length() / PIECE;
+        if let Some(last) = self.pieces.get(full) {
+            new = Tensor::cat(&[last, &new], 2)?;
         }
         let length = new.dim(2)?;
-        for start in (0..length).step_by(PIECE) {
-            self.pieces.push(new.narrow(2, start, PIECE.min(length - start))?.contiguous()?);
-        }
+        let piece = |start| new.narrow(2, start, PIECE.min(length - start))?.contiguous();
+        let pieces = (0..length).step_by(PIECE).map(piece).collect::<Result<Vec<_>>>()?;
+        self.pieces.truncate(full);
+        self.pieces.extend(pieces);
         Ok(())
     }
 

@@ -90,7 +90,7 @@ impl<B: Backend> Transformer<B> {
     }
 
     /// Runs several sequences as one batch. Returns the wanted logits in order, as f32 `[row, vocabulary]`.
-    /// After an error the segments' KV is of no use.
+    /// After an error a segment's KV is of use only once it is truncated to the length that it had.
     pub fn forward(&self, segments: &mut [Segment<B::Kv>]) -> Result<Tensor> {
         let (backend, device) = (&*self.backend, self.backend.device());
         let (mut tokens, mut positions, mut wanted) = (Vec::new(), Vec::new(), Vec::new());

@@ -1,0 +1,111 @@
+//! How far a reply has come, so that another process can go on from there.
+//!
+//! It holds the tokens that were chosen, and no text or place: those come from the decoder again.
+
+use ear_core::{Decoder, TokenId};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::{Plan, Question};
+use crate::Model;
+
+const VERSION: u32 = 1;
+
+/// The start of a reply, to be stored as confidentially as the reply itself.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Milestone {
+    /// Of the model, the prompt and the settings.
+    pub(super) plan: String,
+    pub(super) moves: Vec<Move>,
+    /// The decoder's random state.
+    pub(super) random: u64,
+    pub(super) detours: Detours,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Move {
+    Token(TokenId),
+    /// The evidence was closed, because its next quote was dropped.
+    EndEvidence,
+}
+
+/// What a reply tells of besides its own tokens.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Detours {
+    pub discarded_tokens: usize,
+    pub retried_quotes: usize,
+    pub judge_failure: Option<String>,
+}
+
+impl Milestone {
+    /// One line of JSON, with a version and a checksum.
+    pub fn to_text(&self) -> String {
+        let Detours { discarded_tokens, retried_quotes, judge_failure } = &self.detours;
+        let moves =
+            self.moves.iter().map(|step| if let Move::Token(token) = step { json!(token) } else { Value::Null });
+        let state = json!({
+            "plan": self.plan, "moves": moves.collect::<Value>(), "random": self.random.to_string(),
+            "discarded_tokens": discarded_tokens, "retried_quotes": retried_quotes, "judge_failure": judge_failure,
+        });
+        json!({"version": VERSION, "checksum": checksum(&state), "state": state}).to_string()
+    }
+
+    /// None for an unknown version, or damage.
+    pub fn from_text(text: &str) -> Option<Self> {
+        let whole: Value = serde_json::from_str(text).ok()?;
+        let state = &whole["state"];
+        if whole["version"] != VERSION || whole["checksum"] != checksum(state) {
+            return None;
+        }
+        let count = |name: &str| u32::try_from(state[name].as_u64()?).ok().map(|count| count as usize);
+        let step = |value: &Value| match value {
+            Value::Null => Some(Move::EndEvidence),
+            _ => TokenId::try_from(value.as_u64()?).ok().map(Move::Token),
+        };
+        Some(Self {
+            plan: state["plan"].as_str()?.to_owned(),
+            moves: state["moves"].as_array()?.iter().map(step).collect::<Option<_>>()?,
+            random: state["random"].as_str()?.parse().ok()?,
+            detours: Detours {
+                discarded_tokens: count("discarded_tokens")?,
+                retried_quotes: count("retried_quotes")?,
+                judge_failure: state["judge_failure"].as_str().map(String::from),
+            },
+        })
+    }
+
+    /// Brings a new decoder to this place. False if it would not have made one of the moves.
+    pub(super) fn replay(&self, decoder: &mut Decoder, temperature: f32) -> bool {
+        decoder.set_sampling(temperature, self.random);
+        self.moves.iter().all(|&step| match step {
+            Move::Token(token) => decoder.accept(token),
+            Move::EndEvidence => decoder.end_evidence(),
+        })
+    }
+}
+
+fn checksum(state: &Value) -> String {
+    format!("{:.16x}", Sha256::digest(state.to_string()))
+}
+
+impl Model {
+    /// Has [`Self::write`] go on from `milestone`. False, with the plan as it was, if the milestone is of another
+    /// model, prompt or settings.
+    pub fn resume(&self, plan: &mut Plan, milestone: &Milestone) -> bool {
+        let fits = milestone.plan == self.fingerprint_of(plan)
+            && milestone.replay(&mut self.decoder_for(plan), plan.question.temperature);
+        if fits {
+            plan.resumed = Some(milestone.clone());
+        }
+        fits
+    }
+
+    pub(super) fn fingerprint_of(&self, plan: &Plan) -> String {
+        let Question { constraint, max_evidence, temperature, seed, samples, thinking, .. } = &plan.question;
+        let model = (&self.name, self.tokenizer.fingerprint(), self.engine.info().name);
+        let settings = json!([model, format!("{constraint:?}"), plan.max_tokens, max_evidence, temperature, seed]);
+        let start = Sha256::new_with_prefix(json!([settings, samples, thinking]).to_string());
+        let tokens = plan.reading.prompt.tokens.iter().map(|token| token.to_le_bytes());
+        format!("{:x}", tokens.fold(start, Sha256::chain_update).finalize())
+    }
+}
