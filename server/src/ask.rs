@@ -102,7 +102,7 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
         Status::Answered => "every quote is in the documents",
         Status::NoEvidence => "the model found nothing on this in what it read",
         Status::Unverified => "a quote is not in the documents",
-        Status::Incomplete => "the model did not finish",
+        _ => "the model did not finish",
     };
     write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
     Ok(text)

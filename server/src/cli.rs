@@ -1,11 +1,17 @@
 //! The command line. Every flag is also an `EAR_*` environment variable.
 
+mod admin;
+mod serving;
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use ear_ingest::Limits;
 use ear_model::Precision;
+
+pub use admin::{BackupOptions, KeyCommand, KeyOptions, LimitOptions, StoreOptions};
+pub use serving::{AccessOptions, JobOptions, UpkeepOptions};
 
 use crate::api::{QuoteUnit, Quoting, ReadingChoice};
 
@@ -24,6 +30,10 @@ pub enum Command {
     Serve(ServeOptions),
     /// Answer one question about files, with no server
     Ask(AskOptions),
+    /// Manage API keys
+    Keys(KeyOptions),
+    /// Copy a SQLite database, also while it is in use
+    Backup(BackupOptions),
 }
 
 #[derive(Args, Clone)]
@@ -118,12 +128,8 @@ pub struct ServeOptions {
     /// 0 takes any free port, and logs it
     #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
     pub port: u16,
-    /// Where the database and documents' KV are kept
-    #[arg(long, env = "EAR_DATA_DIR", default_value = "ear-data", value_name = "DIR")]
-    pub data_dir: PathBuf,
-    /// A SQLite file elsewhere, as sqlite://PATH
-    #[arg(long, env = "EAR_DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    pub database_url: Option<String>,
+    #[command(flatten)]
+    pub store: StoreOptions,
     /// The native engine's disk space for documents' KV; 0 keeps none
     #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
     pub kv_disk: u32,
@@ -134,16 +140,22 @@ pub struct ServeOptions {
     #[arg(long, env = "EAR_MAX_TEXT_BYTES", default_value_t = crate::limits::DEFAULT_TEXT_BYTES,
           value_parser = value_parser!(u32).range(1..=1 << 29), value_name = "BYTES")]
     pub max_text_bytes: u32,
-    /// How long a request may take, its wait in the queue included
+    /// How long a request may take, its wait in the queue included; a background job has no limit
     #[arg(long, env = "EAR_REQUEST_TIMEOUT", default_value_t = 3600, value_parser = value_parser!(u32).range(1..),
           value_name = "SECONDS")]
     pub request_timeout: u32,
-    /// How long running requests get to finish after SIGTERM or Ctrl-C
+    /// How long running requests and jobs get to finish after SIGTERM or Ctrl-C
     #[arg(long, env = "EAR_SHUTDOWN_GRACE", default_value_t = 25, value_name = "SECONDS")]
     pub shutdown_grace: u32,
     /// How log lines are written to standard error
     #[arg(long, env = "EAR_LOG_FORMAT", value_enum, default_value_t = LogFormat::Auto)]
     pub log_format: LogFormat,
+    #[command(flatten)]
+    pub access: AccessOptions,
+    #[command(flatten)]
+    pub jobs: JobOptions,
+    #[command(flatten)]
+    pub upkeep: UpkeepOptions,
     #[command(flatten)]
     pub files: FileLimits,
     #[command(flatten)]

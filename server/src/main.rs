@@ -1,8 +1,10 @@
 //! `ear-server`: answers questions about long documents, over HTTP or in the terminal.
 
+mod admin;
 mod answering;
 mod api;
 mod ask;
+mod background;
 mod cli;
 mod compatible;
 mod file;
@@ -14,9 +16,11 @@ mod model;
 mod owner;
 mod problem;
 mod queue;
+mod retry;
 mod serve;
 mod source;
 mod store;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -34,6 +38,8 @@ fn main() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(options) => serve::run(options),
         Command::Ask(options) => ask::run(options),
+        Command::Keys(options) => admin::keys(options),
+        Command::Backup(options) => admin::backup(options),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

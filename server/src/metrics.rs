@@ -1,13 +1,20 @@
 //! The Prometheus metrics. No label holds anything that a user wrote.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use prometheus::core::Collector;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounterVec, IntGauge, Opts, Registry, TextEncoder, exponential_buckets,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, exponential_buckets,
 };
 
 use crate::api::{Answer, Evidence, MatchKind, Status};
+
+/// Counted where a database's error becomes a problem, which knows no registry.
+pub static STORE_ERRORS: LazyLock<IntCounterVec> = LazyLock::new(|| {
+    IntCounterVec::new(Opts::new("store_errors_total", "Failures of the database"), &["kind"]).expect("a valid name")
+});
 
 pub struct Metrics {
     registry: Registry,
@@ -21,6 +28,9 @@ pub struct Metrics {
     tokens: IntCounterVec,
     quotes: IntCounterVec,
     answers: IntCounterVec,
+    jobs: IntGaugeVec,
+    pub jobs_taken_over: IntCounter,
+    pub jobs_failed: IntCounter,
 }
 
 impl Metrics {
@@ -32,6 +42,7 @@ impl Metrics {
         let seconds = |name, help| buckets(name, help, 0.005, 20);
         let speed = |name, help| register(&registry, Histogram::with_opts(buckets(name, help, 1.0, 18)?));
         let counters = |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels));
+        let counter = |name, help| register(&registry, IntCounter::new(name, help));
         let metrics = Self {
             requests: counters("http_requests_total", "HTTP requests answered", &["method", "route", "status"])?,
             request_seconds: register(
@@ -61,10 +72,20 @@ impl Metrics {
             tokens: counters("tokens_total", "Tokens read, found cached and written", &["kind"])?,
             quotes: counters("quotes_total", "Quotes judged by the verifier", &["origin", "match"])?,
             answers: counters("answers_total", "Answers finished", &["status"])?,
+            jobs: register(
+                &registry,
+                IntGaugeVec::new(Opts::new("jobs", "Background jobs of all replicas"), &["state"]),
+            )?,
+            jobs_taken_over: counter("jobs_taken_over_total", "Jobs claimed after their lease ran out")?,
+            jobs_failed: counter("jobs_failed_total", "Jobs that ended as failed")?,
             registry,
         };
+        metrics.registry.register(Box::new(STORE_ERRORS.clone()))?;
         // A series that exists from the start can be alerted on from its first increase.
-        for status in Status::ALL {
+        for kind in ["unavailable", "full", "other"] {
+            STORE_ERRORS.with_label_values(&[kind]);
+        }
+        for status in Status::OF_REPLIES {
             metrics.answers.with_label_values(&[status.name()]);
         }
         for kind in MatchKind::ALL {
@@ -76,6 +97,11 @@ impl Metrics {
 
     pub fn render(&self) -> prometheus::Result<String> {
         TextEncoder::new().encode_to_string(&self.registry.gather())
+    }
+
+    pub fn record_jobs(&self, (queued, running): (i64, i64)) {
+        self.jobs.with_label_values(&["queued"]).set(queued);
+        self.jobs.with_label_values(&["running"]).set(running);
     }
 
     pub fn record_request(&self, method: &str, route: &str, status: &str, elapsed: Duration) {

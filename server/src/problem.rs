@@ -4,16 +4,16 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use ear_core::ReadingError;
 use ear_engine::EngineError;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-const RETRY_AFTER_SECONDS: HeaderValue = HeaderValue::from_static("5");
+const RETRY_AFTER_SECONDS: u32 = 5;
 /// A detail may repeat a field's name or value, which can be as long as the body.
 const DETAIL_BYTES: usize = 1000;
 const SELECT_INSTEAD: &str = "; `reading: \"select\"` reads the best passages instead";
 
 /// What went wrong, for programs. Codes keep their meaning; new ones may be added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     MalformedRequest,
@@ -35,6 +35,14 @@ pub enum Code {
     Timeout,
     EngineFailed,
     Internal,
+    Unauthorized,
+    ForeignOrigin,
+    RateLimited,
+    StorageExceeded,
+    IdempotencyKeyReused,
+    DiskFull,
+    EngineUnavailable,
+    WorkerCrashed,
 }
 
 impl Code {
@@ -44,16 +52,21 @@ impl Code {
             Self::InvalidRequest | Self::NotSupported | Self::ContextExceeded | Self::MemoryExceeded => {
                 StatusCode::UNPROCESSABLE_ENTITY
             }
-            Self::DamagedDocument | Self::PasswordRequired => StatusCode::UNPROCESSABLE_ENTITY,
+            Self::DamagedDocument | Self::PasswordRequired | Self::IdempotencyKeyReused => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
+            Self::Unauthorized => StatusCode::UNAUTHORIZED,
+            Self::ForeignOrigin => StatusCode::FORBIDDEN,
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge | Self::StorageExceeded => StatusCode::PAYLOAD_TOO_LARGE,
             Self::UnsupportedDocument => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::UploadStalled => StatusCode::REQUEST_TIMEOUT,
-            Self::QueueFull => StatusCode::TOO_MANY_REQUESTS,
+            Self::QueueFull | Self::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Self::ModelLoading | Self::ShuttingDown | Self::DatabaseUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Self::DiskFull | Self::EngineUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             Self::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Self::EngineFailed | Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::EngineFailed | Self::WorkerCrashed | Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
 }
@@ -70,6 +83,9 @@ pub struct Problem {
     pub code: Code,
     /// The cause, with its numbers, for people.
     pub detail: String,
+    /// In seconds, for a 429 or a 503.
+    #[serde(skip)]
+    retry_after: u32,
 }
 
 impl Problem {
@@ -81,7 +97,11 @@ impl Problem {
             detail.replace_range(middle, "…");
         }
         let title = status.canonical_reason().unwrap_or_default();
-        Self { kind: "about:blank", title, status: status.as_u16(), code, detail }
+        Self { kind: "about:blank", title, status: status.as_u16(), code, detail, retry_after: RETRY_AFTER_SECONDS }
+    }
+
+    pub fn retry_after(self, retry_after: u32) -> Self {
+        Self { retry_after, ..self }
     }
 
     pub fn invalid(detail: impl Into<String>) -> Self {
@@ -99,7 +119,7 @@ impl Problem {
 
     /// Only the server's own faults are logged: other details may repeat what the user sent.
     pub fn log(&self) {
-        if matches!(self.code, Code::DatabaseUnavailable | Code::EngineFailed | Code::Internal) {
+        if self.status >= 500 && !matches!(self.code, Code::ModelLoading | Code::ShuttingDown | Code::Timeout) {
             tracing::error!(code = ?self.code, detail = self.detail, "request failed");
         }
     }
@@ -111,11 +131,13 @@ impl IntoResponse for Problem {
         let status = self.code.status();
         let mut response =
             (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(&self)).into_response();
+        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            response.headers_mut().insert(header::RETRY_AFTER, self.retry_after.into());
+        } else if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         // For the routes that give their errors another shape.
         response.extensions_mut().insert(self);
-        if matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
-            response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER_SECONDS);
-        }
         response
     }
 }
@@ -135,15 +157,10 @@ impl From<EngineError> for Problem {
         match error {
             EngineError::OutOfMemory { .. } => Self::new(Code::MemoryExceeded, format!("{error}{SELECT_INSTEAD}")),
             EngineError::Reading(error) => error.into(),
+            EngineError::Unavailable(_) => Self::new(Code::EngineUnavailable, error.to_string()),
             EngineError::NoJudge => Self::new(Code::NotSupported, error.to_string()),
             _ => Self::new(Code::EngineFailed, error.to_string()),
         }
-    }
-}
-
-impl From<sqlx::Error> for Problem {
-    fn from(error: sqlx::Error) -> Self {
-        Self::new(Code::DatabaseUnavailable, format!("the database failed: {error}"))
     }
 }
 

@@ -2,6 +2,8 @@
 
 /** @import { Answer, StreamEvent } from "./types.js" */
 
+import { askForKey, keyHeader } from "./key.js";
+
 export class Problem extends Error {
   /** @param {{code: string, detail: string}} problem */
   constructor({ code, detail }) {
@@ -13,19 +15,22 @@ export class Problem extends Error {
 /**
  * @param {string} path
  * @param {RequestInit} [options]
+ * @returns {Promise<Response>}
  */
 export async function send(path, options) {
-  const response = await fetch(path, options).catch(() => {
+  const response = await fetch(path, { ...options, headers: { ...options?.headers, ...keyHeader() } }).catch(() => {
     throw new Problem({ code: "unreachable", detail: "the server cannot be reached" });
   });
   if (response.ok) return response;
   // A proxy's errors are not problems.
   const isProblem = response.headers.get("content-type") === "application/problem+json";
-  throw new Problem(
+  const problem = new Problem(
     isProblem
       ? await response.json()
       : { code: "unknown", detail: `the server answered with status ${response.status}` },
   );
+  if (problem.code === "unauthorized" && (await askForKey(problem))) return send(path, options);
+  throw problem;
 }
 
 /**

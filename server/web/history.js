@@ -11,6 +11,8 @@ import { restock } from "./shelf.js";
 import { showTab } from "./tabs.js";
 import { dotted, explain, statusOf, when } from "./words.js";
 
+const POLL_MS = 1000;
+
 /** The answer that was asked for last, as replies may come in any order. */
 let wanted = "";
 
@@ -35,8 +37,28 @@ async function openAnswer(id) {
     restock(infos);
     beginReply(answer.question);
     finishReply(answer);
+    await follow(answer);
   } catch (error) {
     problem.textContent = explain(error);
+  }
+}
+
+/**
+ * Shows a background answer as it grows, for as long as it is the one that is open.
+ * @param {Answer} answer
+ */
+async function follow(answer) {
+  const isOpen = () => location.hash === `#${answer.id}`;
+  while (answer.status === "queued" || answer.status === "running") {
+    await new Promise((resume) => setTimeout(resume, POLL_MS));
+    /** @type {Answer | undefined} */
+    const now = isOpen() ? await json(`v1/answers/${answer.id}`) : undefined;
+    if (!now || !isOpen()) return;
+    // One that was begun again may have other quotes.
+    const grows = answer.evidence.every((quote, index) => quote.text === now.evidence[index]?.text);
+    if (!grows) beginReply(now.question);
+    finishReply(now);
+    answer = now;
   }
 }
 
@@ -51,7 +73,7 @@ function answerEntry(answer) {
     openAnswer(answer.id);
     find("button", "ask-tab").focus();
   });
-  button.classList.add(tone);
+  if (tone) button.classList.add(tone);
   return button;
 }
 

@@ -14,6 +14,8 @@ async function waitForModel() {
       const server = await json("readyz");
       line.className = "";
       line.textContent = dotted(server.model, server.gpu ? "GPU" : "CPU");
+      // If a key is needed, this asks for it. Any other failure shows where it matters.
+      json("v1/models").catch(() => {});
       return server;
     } catch (error) {
       line.className = error instanceof Problem && error.code === "model_loading" ? "warn" : "bad";

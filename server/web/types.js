@@ -25,7 +25,9 @@
  * @property {string} id
  * @property {string} created_at
  * @property {string} model
- * @property {"answered" | "no_evidence" | "unverified" | "incomplete"} status
+ * @property {"answered" | "no_evidence" | "unverified" | "incomplete"
+ *   | "queued" | "running" | "cancelled" | "failed"} status
+ * @property {{detail: string}} [error]
  * @property {string} question
  * @property {string[]} document_ids
  * @property {string} [thinking]

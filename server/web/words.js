@@ -26,6 +26,10 @@ const STATUSES = {
     name: "Incomplete",
     meaning: "The reply ran out of tokens before it was finished.",
   },
+  queued: { tone: "", name: "Queued", meaning: "This answer waits for the model." },
+  running: { tone: "", name: "Running", meaning: "This answer is being written." },
+  cancelled: { tone: "warn", name: "Cancelled", meaning: "What is shown is unfinished." },
+  failed: { tone: "bad", name: "Failed", meaning: "" },
 };
 
 /**
@@ -68,7 +72,8 @@ export function isPartial({ reading }) {
  */
 export function statusOf(answer) {
   const status = STATUSES[answer.status];
-  return { ...status, name: dotted(status.name, isPartial(answer) && "partly read") };
+  const meaning = answer.error ? explain(answer.error.detail) : status.meaning;
+  return { ...status, meaning, name: dotted(status.name, isPartial(answer) && "partly read") };
 }
 
 /**

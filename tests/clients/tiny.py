@@ -4,13 +4,15 @@ import json
 import math
 import random
 import struct
+import sys
+from pathlib import Path
 
 WIDTH = 32
 TOKENS = 257
 END = "<|end|>"
 
 
-def write(folder):
+def write(folder, positions=1024):
     config = {
         "model_type": "qwen3",
         "hidden_size": WIDTH,
@@ -21,7 +23,7 @@ def write(folder):
         "num_key_value_heads": 1,
         "vocab_size": TOKENS,
         "hidden_act": "silu",
-        "max_position_embeddings": 1024,
+        "max_position_embeddings": positions,
         "rms_norm_eps": 1e-6,
         "rope_theta": 1e4,
         "tie_word_embeddings": True,
@@ -59,3 +61,8 @@ def weights():
     index = json.dumps(header).encode()
     index += b" " * (-len(index) % 8)
     return struct.pack("<Q", len(index)) + index + data
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir()
+    write(Path(sys.argv[1]), positions=262_144)

@@ -50,6 +50,14 @@ impl Reply {
 /// Server-sent events as (name, data); a comment has the name `:`. Dropping it hangs up.
 pub struct Events(Lines<BufReader<Response>>);
 
+impl Events {
+    pub fn of(request: RequestBuilder) -> Self {
+        let response = request.send().unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        Self(BufReader::new(response).lines())
+    }
+}
+
 impl Iterator for Events {
     type Item = (String, Value);
 
@@ -65,7 +73,17 @@ impl Iterator for Events {
 
 impl Server {
     pub fn request(&self, method: &str, path: &str) -> RequestBuilder {
-        CLIENT.request(method.parse().unwrap(), format!("{}{path}", self.url))
+        let request = CLIENT.request(method.parse().unwrap(), format!("{}{path}", self.url));
+        match self.key.lock().unwrap().as_str() {
+            "" => request,
+            key => request.bearer_auth(key),
+        }
+    }
+
+    /// For this request and all later ones.
+    pub fn with_key(&self, key: &str) -> &Self {
+        *self.key.lock().unwrap() = key.to_owned();
+        self
     }
 
     pub fn get(&self, path: &str) -> Reply {
@@ -93,9 +111,7 @@ impl Server {
     pub fn stream(&self, request: &Value) -> Events {
         let mut request = request.clone();
         request["stream"] = true.into();
-        let response = self.request("POST", "/v1/answers").body(request.to_string()).send().unwrap();
-        assert_eq!(response.headers()["content-type"], "text/event-stream");
-        Events(BufReader::new(response).lines())
+        Events::of(self.request("POST", "/v1/answers").body(request.to_string()))
     }
 
     /// Keeps the model reading until the result is dropped.

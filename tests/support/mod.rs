@@ -1,4 +1,5 @@
 mod client;
+mod database;
 mod jobs;
 mod mock_judge;
 mod process;
@@ -9,7 +10,9 @@ mod writing;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use client::{Reply, endless};
+pub use client::{Events, Reply, endless};
+pub(crate) use database::on_both;
+pub use database::{Database, files_in};
 pub use jobs::{Script, in_f32, in_parallel, native, random_tokens};
 pub use mock_judge::{Chat, MockJudge};
 pub use process::{Server, ear_server, failure_of};

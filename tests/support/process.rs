@@ -71,6 +71,8 @@ impl Drop for Process {
 
 pub struct Server {
     pub url: String,
+    /// What requests are sent with, unless it is empty.
+    pub(super) key: Mutex<String>,
     process: Process,
     _data: TempDir,
 }
@@ -94,7 +96,7 @@ impl Server {
             process.logged("ready")
         });
         let url = process.logged("listening").unwrap()["url"].as_str().unwrap().to_owned();
-        Self { url, process, _data: data }
+        Self { url, key: Mutex::default(), process, _data: data }
     }
 
     pub fn log(&self) -> String {
@@ -114,8 +116,16 @@ impl Server {
         kibibytes.unwrap().trim().parse::<usize>().unwrap() << 10
     }
 
+    pub fn id(&self) -> u32 {
+        self.process.child.id()
+    }
+
     pub fn terminate(&self) {
-        let signal = format!("kill -TERM {}", self.process.child.id());
+        self.signal("TERM");
+    }
+
+    pub fn signal(&self, name: &str) {
+        let signal = format!("kill -{name} {}", self.id());
         assert!(Command::new("sh").args(["-c", &signal]).status().unwrap().success());
     }
 

@@ -5,7 +5,7 @@ mod warnings;
 
 use std::time::Instant;
 
-use ear_engine::{Model, Plan, Question};
+use ear_engine::{Milestone, Model, Plan, Question};
 
 pub use run::Listener;
 
@@ -42,6 +42,11 @@ impl Prepared {
         }
         let plan = model.plan(&question, &documents_of(&sources), tokens_total)?;
         Ok(Self { sources, question, owner, arrived, warnings: Vec::new(), ready: Instant::now(), plan })
+    }
+
+    /// Returns whether the reply will go on from the milestone, which another model's would not.
+    pub fn resume(&mut self, model: &Model, milestone: &Milestone) -> bool {
+        model.resume(&mut self.plan, milestone)
     }
 
     /// Of the documents that are stored, or will be with the answer.

@@ -3,10 +3,10 @@
 use std::time::Instant;
 
 use ear_core::{Document, Event};
-use ear_engine::{Model, Observer, Plan};
+use ear_engine::{Milestone, Model, Observer, Plan};
 
 use super::{Prepared, warnings};
-use crate::api::{self, Answer, Evidence, Reading, ReadingMode, StreamEvent, Timings, Usage};
+use crate::api::{self, Answer, Evidence, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
 use crate::problem::Problem;
 use crate::source::{QuoteChecker, documents_of};
 
@@ -15,6 +15,9 @@ pub trait Listener {
     fn is_gone(&self) -> bool;
 
     fn notify(&mut self, event: StreamEvent);
+
+    /// All that was told so far can be taken up again from `milestone`.
+    fn on_milestone(&mut self, _milestone: Milestone) {}
 }
 
 struct Run<'a> {
@@ -26,12 +29,45 @@ struct Run<'a> {
 }
 
 impl Prepared {
-    pub fn run(&self, model: &Model, listener: &mut dyn Listener) -> Result<Answer, Problem> {
-        let started = Instant::now();
+    /// A reply of which nothing is written yet.
+    pub fn outline(&self, model: &Model) -> Answer {
         let Plan { reading, tokens_total, .. } = &self.plan;
         let documents = documents_of(&self.sources);
         let checker = QuoteChecker::new(&self.sources, &documents);
-        let prompt_tokens = reading.prompt.tokens.len();
+        let (mode, passages) = match reading.mode {
+            ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
+            _ => (ReadingMode::Whole, &[][..]),
+        };
+        Answer {
+            id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
+            created_at: api::timestamp(chrono::Utc::now().timestamp_millis()),
+            model: model.name.clone(),
+            status: Status::Queued,
+            question: self.question.text.clone(),
+            document_ids: self.sources.iter().map(|source| source.id.clone()).collect(),
+            thinking: String::new(),
+            analysis: String::new(),
+            evidence: Vec::new(),
+            reasoning: String::new(),
+            answer: String::new(),
+            reading: Reading {
+                mode,
+                tokens_read: reading.tokens_read,
+                tokens_total: *tokens_total,
+                passages: passages.iter().map(|&passage| checker.locate(passage)).collect(),
+            },
+            usage: Usage { prompt_tokens: reading.prompt.tokens.len(), ..Usage::default() },
+            timings: Timings::default(),
+            warnings: self.warnings.clone(),
+            error: None,
+        }
+    }
+
+    pub fn run(&self, model: &Model, listener: &mut dyn Listener) -> Result<Answer, Problem> {
+        let started = Instant::now();
+        let documents = documents_of(&self.sources);
+        let checker = QuoteChecker::new(&self.sources, &documents);
+        let prompt_tokens = self.plan.reading.prompt.tokens.len();
         let mut run = Run { documents: &documents, checker: &checker, listener, evidence: Vec::new(), prompt_tokens };
         let written = model.write(&self.plan, &documents, self.owner.as_str(), &self.document_ids(), &mut run)?;
         let finished = Instant::now();
@@ -39,36 +75,27 @@ impl Prepared {
 
         let warnings = warnings::collect(model, self, &documents, &written);
         let (draft, evidence) = (written.draft, run.evidence);
-        let (mode, passages) = match reading.mode {
-            ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
-            _ => (ReadingMode::Whole, &[][..]),
-        };
         Ok(Answer {
-            id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
-            created_at: api::timestamp(chrono::Utc::now().timestamp_millis()),
-            model: model.name.clone(),
             status: draft.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
             warnings,
-            question: self.question.text.clone(),
-            document_ids: self.sources.iter().map(|source| source.id.clone()).collect(),
             thinking: draft.thinking,
             analysis: draft.analysis,
             evidence,
             reasoning: draft.reasoning,
             answer: draft.answer,
-            reading: Reading {
-                mode,
-                tokens_read: reading.tokens_read,
-                tokens_total: *tokens_total,
-                passages: passages.iter().map(|&passage| checker.locate(passage)).collect(),
+            usage: Usage {
+                prompt_tokens,
+                cached_tokens: written.cached_tokens,
+                completion_tokens: written.tokens,
+                resumed_tokens: Some(written.resumed_tokens).filter(|&tokens| tokens > 0),
             },
-            usage: Usage { prompt_tokens, cached_tokens: written.cached_tokens, completion_tokens: written.tokens },
             timings: Timings {
                 queue_ms: milliseconds(self.ready, started),
                 prefill_ms: milliseconds(started, written.read_at),
                 decode_ms: milliseconds(written.read_at, finished),
                 total_ms: milliseconds(self.arrived, finished),
             },
+            ..self.outline(model)
         })
     }
 }
@@ -81,6 +108,10 @@ impl Observer for Run<'_> {
     fn on_read(&mut self, tokens: usize) {
         let tokens_total = self.prompt_tokens;
         self.listener.notify(StreamEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });
+    }
+
+    fn on_milestone(&mut self, milestone: Milestone) {
+        self.listener.on_milestone(milestone);
     }
 
     fn on_event(&mut self, event: Event) {

@@ -2,11 +2,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Evidence, Location};
-use crate::problem::Problem;
+use crate::problem::{Code, Problem};
 
 /// `answered`: there are quotes and all are real, which does not make the answer right.
 /// `no_evidence`: the model says that the documents do not say. `unverified`: a quote was not
 /// found. `incomplete`: the answer did not end, or no quote was whole, within `max_tokens`.
+/// Only a background answer is ever `queued`, `running`, `cancelled` or `failed`.
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -14,10 +15,15 @@ pub enum Status {
     NoEvidence,
     Unverified,
     Incomplete,
+    Queued,
+    Running,
+    Cancelled,
+    Failed,
 }
 
 impl Status {
-    pub const ALL: [Self; 4] = [Self::Answered, Self::NoEvidence, Self::Unverified, Self::Incomplete];
+    pub const OF_REPLIES: [Self; 4] = [Self::Answered, Self::NoEvidence, Self::Unverified, Self::Incomplete];
+    pub const OF_JOBS: [Self; 4] = [Self::Queued, Self::Running, Self::Cancelled, Self::Failed];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -25,6 +31,10 @@ impl Status {
             Self::NoEvidence => "no_evidence",
             Self::Unverified => "unverified",
             Self::Incomplete => "incomplete",
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Cancelled => "cancelled",
+            Self::Failed => "failed",
         }
     }
 }
@@ -40,8 +50,8 @@ impl From<ear_core::Status> for Status {
     }
 }
 
-/// A reply in four stages.
-#[derive(Serialize, Deserialize, ToSchema)]
+/// A reply in four stages. A background answer that is not finished holds what its last milestone did.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Answer {
     pub id: String,
     #[schema(format = DateTime)]
@@ -66,6 +76,47 @@ pub struct Answer {
     pub timings: Timings,
     /// Whatever was cut or left unread, and reasons to doubt the model.
     pub warnings: Vec<String>,
+    /// Present if the status is `failed`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+/// Why a background answer failed.
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
+pub struct Failure {
+    pub code: Code,
+    pub detail: String,
+}
+
+impl Answer {
+    /// The text of a stage, by its name in a stream.
+    pub fn stage_mut(&mut self, stage: &str) -> Option<&mut String> {
+        match stage {
+            "thinking" => Some(&mut self.thinking),
+            "analysis" => Some(&mut self.analysis),
+            "reasoning" => Some(&mut self.reasoning),
+            "answer" => Some(&mut self.answer),
+            _ => None,
+        }
+    }
+
+    /// A stream that ends in this reply.
+    pub fn into_events(mut self) -> Vec<StreamEvent> {
+        let Usage { prompt_tokens: tokens_total, cached_tokens, .. } = self.usage;
+        let progress = |tokens_read| StreamEvent::Progress { tokens_read, tokens_total };
+        let mut events = vec![progress(cached_tokens), progress(tokens_total)];
+        for stage in ["thinking", "analysis", "evidence", "reasoning", "answer"] {
+            let told: Vec<_> = match self.stage_mut(stage).cloned() {
+                Some(text) if text.is_empty() => continue,
+                Some(text) => vec![StreamEvent::Delta { stage, text }],
+                None => self.evidence.iter().cloned().map(StreamEvent::Evidence).collect(),
+            };
+            events.push(StreamEvent::Stage { stage });
+            events.extend(told);
+        }
+        events.push(StreamEvent::Done(Box::new(self)));
+        events
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
@@ -76,7 +127,7 @@ pub enum ReadingMode {
 }
 
 /// What the model read.
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Reading {
     pub mode: ReadingMode,
     pub tokens_read: usize,
@@ -86,16 +137,19 @@ pub struct Reading {
     pub passages: Vec<Location>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     pub prompt_tokens: usize,
     /// Prompt tokens that did not have to be read again.
     pub cached_tokens: usize,
     /// With `samples`, also those of the evidence sets that were not picked.
     pub completion_tokens: usize,
+    /// Present if a background answer was interrupted: the completion tokens that did not have to be written again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed_tokens: Option<usize>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Timings {
     pub queue_ms: u64,
     pub prefill_ms: u64,

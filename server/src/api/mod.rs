@@ -7,7 +7,7 @@ mod object;
 mod page;
 mod question;
 
-pub use answer::{Answer, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
+pub use answer::{Answer, Failure, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
 pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
 pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
 pub(crate) use object::{AsObject, only_from_objects};

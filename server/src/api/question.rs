@@ -3,7 +3,8 @@ use std::ops::RangeInclusive;
 use clap::ValueEnum;
 use ear_core::{ReadingMode, is_blank};
 use ear_engine::Question;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::DocumentRef;
@@ -12,7 +13,7 @@ use crate::problem::{Code, Problem};
 
 /// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
 /// and the verifier judges them.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Quoting {
     #[default]
@@ -21,7 +22,7 @@ pub enum Quoting {
 }
 
 /// `sentence`: each quote is a whole sentence. `span`: it starts and stops at any word.
-#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum QuoteUnit {
     #[default]
@@ -31,7 +32,7 @@ pub enum QuoteUnit {
 
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
 /// is within the server's reading budget. `agent` is refused.
-#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingChoice {
     #[default]
@@ -81,7 +82,7 @@ pub struct AnswerRequest {
     /// Sends server-sent events.
     #[schema(default = false)]
     pub stream: Option<bool>,
-    /// Only false is supported.
+    /// Answers 202 once the question is stored as a job; poll `GET /v1/answers/{id}` for its reply.
     #[schema(default = false)]
     pub background: Option<bool>,
 }
@@ -94,8 +95,12 @@ impl AnswerRequest {
         limits::check_count(self.question.chars().count(), limits::QUESTION_CHARACTERS, "characters in `question`")?;
         let unsupported =
             |what: &str| Problem::new(Code::NotSupported, format!("{what} is not supported by this server"));
-        if self.background == Some(true) {
-            return Err(unsupported("`background: true`"));
+        if self.background == Some(true) && self.stream == Some(true) {
+            return Err(Problem::invalid(
+                "`background` and `stream` cannot both be true: a background answer is polled",
+            ));
+        } else if self.background == Some(true) && self.store == Some(false) {
+            return Err(Problem::invalid("`background: true` needs `store: true`: the job and its answer are stored"));
         }
         let unit = match self.quote_unit.unwrap_or_default() {
             QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
@@ -120,6 +125,32 @@ impl AnswerRequest {
         question.thinking = self.thinking.unwrap_or(false);
         question.store = self.store.unwrap_or(true);
         Ok(question)
+    }
+
+    /// The same request, with its seed drawn and its documents stored, so that every attempt writes the same reply.
+    pub fn as_job(&self, seed: u64, documents: &[String]) -> Value {
+        // No `..`, so that a new field cannot be forgotten here.
+        let Self {
+            question,
+            quoting,
+            quote_unit,
+            reading,
+            max_evidence,
+            max_tokens,
+            temperature,
+            samples,
+            thinking,
+            documents: _,
+            seed: _,
+            store: _,
+            stream: _,
+            background: _,
+        } = self;
+        json!({
+            "question": question, "documents": documents.iter().map(|id| json!({"id": id})).collect::<Value>(),
+            "quoting": quoting, "quote_unit": quote_unit, "reading": reading, "max_evidence": max_evidence,
+            "max_tokens": max_tokens, "temperature": temperature, "seed": seed, "samples": samples, "thinking": thinking,
+        })
     }
 }
 

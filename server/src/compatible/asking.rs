@@ -11,7 +11,7 @@ use super::conversation::{Attachment, Body, Conversation};
 use super::narration::Narration;
 use crate::api::AnswerRequest;
 use crate::http::{App, job};
-use crate::owner::Owner;
+use crate::owner::{Caller, Owner};
 use crate::problem::Problem;
 use crate::source::Source;
 use crate::{file, limits};
@@ -25,7 +25,7 @@ pub struct Asked {
 /// `settings` has neither a question nor documents.
 pub async fn ask(
     app: Arc<App>,
-    owner: Owner,
+    caller: Caller,
     conversation: Conversation,
     settings: AnswerRequest,
 ) -> Result<Asked, Problem> {
@@ -37,7 +37,7 @@ pub async fn ask(
 
     let (mut sources, mut documents, mut bytes) = (Vec::new(), Vec::new(), 0);
     for Attachment { mut origin, body } in attachments {
-        let source = read(&app, &owner, body, origin.title.clone()).await;
+        let source = read(&app, &caller.owner, body, origin.title.clone()).await;
         let source = source.map_err(|problem| problem.within(&origin.path))?;
         bytes += source.text.len();
         limits::check_text_bytes(bytes, app.max_text_bytes)?;
@@ -47,7 +47,7 @@ pub async fn ask(
         sources.push(source);
         documents.push(origin);
     }
-    let events = job::submit(app, owner, question, sources, warnings, arrived).await?;
+    let events = job::submit(app, caller, question, sources, warnings, arrived).await?;
     Ok(Asked { model, documents, narration: Narration::new(events) })
 }
 

@@ -48,6 +48,8 @@ struct AnthropicCause {
 impl AnthropicError {
     pub fn new(problem: Problem, RequestId(request_id): RequestId) -> Self {
         let kind = match status(problem.code).as_u16() {
+            401 => "authentication_error",
+            403 => "permission_error",
             404 => "not_found_error",
             413 => "request_too_large",
             429 => "rate_limit_error",
@@ -73,7 +75,7 @@ struct OpenAiCause {
     /// Always null; the message names the field.
     #[schema(required)]
     param: Option<String>,
-    /// A problem's `code`, but `context_length_exceeded` for `context_exceeded`.
+    /// A problem's `code`, but `context_length_exceeded` for `context_exceeded`, and `invalid_api_key` for `unauthorized`.
     #[schema(value_type = String)]
     code: serde_json::Value,
 }
@@ -87,6 +89,7 @@ impl From<Problem> for OpenAiError {
         };
         let code = match problem.code {
             Code::ContextExceeded => "context_length_exceeded".into(),
+            Code::Unauthorized => "invalid_api_key".into(),
             code => serde_json::json!(code),
         };
         Self { error: OpenAiCause { message: problem.detail, kind, param: None, code } }

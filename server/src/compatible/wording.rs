@@ -31,13 +31,13 @@ pub fn quotes(answer: &Answer, documents: &[RequestPart]) -> String {
 /// A false quote is counted and not shown, so that it cannot be taken for the document's words.
 pub fn notices(answer: &Answer) -> String {
     let status = match answer.status {
-        Status::Answered | Status::NoEvidence => None,
         Status::Incomplete => Some("Incomplete: the model did not finish.".to_owned()),
         Status::Unverified => Some(format!(
             "Unverified: the documents do not hold {} of the model's {} quotes, so do not rely on this answer.",
             answer.evidence.iter().filter(|quote| quote.location.is_none()).count(),
             answer.evidence.len()
         )),
+        _ => None,
     };
     let warnings = answer.warnings.iter().map(|warning| format!("Warning: {}", one_line(warning)));
     status.into_iter().chain(warnings).map(|notice| format!("\n\n{notice}")).collect()

@@ -8,16 +8,24 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::access::Access;
+use super::sweep::Readers;
+use crate::background::Background;
 use crate::cli::ServeOptions;
 use crate::metrics::Metrics;
 use crate::owner::Owner;
 use crate::problem::{Code, Problem};
 use crate::queue::Queue;
+use crate::retry::Tries;
 use crate::store::Store;
 
 pub struct App {
     pub store: Store,
     pub metrics: Metrics,
+    pub access: Access,
+    pub background: Background,
+    pub tries: Tries,
+    pub readers: Readers,
     pub max_text_bytes: usize,
     pub request_timeout: Duration,
     /// Cancelled when the shutdown's grace is over.
@@ -35,6 +43,10 @@ impl App {
         Ok(Self {
             store,
             metrics: Metrics::new()?,
+            access: Access::new(options),
+            background: Background::new(&options.jobs),
+            tries: Tries::default(),
+            readers: Readers::default(),
             max_text_bytes: options.max_text_bytes as usize,
             request_timeout: Duration::from_secs(options.request_timeout.into()),
             stopping: CancellationToken::new(),

@@ -3,16 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::{Body, BodyDataStream, HttpBody};
+use axum::body::{Body, BodyDataStream, Bytes, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::header;
+use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::Response;
 use futures::StreamExt;
 use tokio::time::timeout;
 
 use super::App;
+use crate::owner::Caller;
 use crate::problem::{Code, Problem};
+use crate::retry::Retry;
 
 /// JSON's escapes can make a text this many times longer.
 const BODY_PER_TEXT: usize = 4;
@@ -22,23 +25,19 @@ const DISCARD_TIME: Duration = Duration::from_secs(10);
 
 pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
     let limit = (app.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_LIMIT);
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
     let declared = body.size_hint().lower() as usize;
-    let mut chunks = body.into_data_stream();
     let too_large =
         |size: String| Problem::new(Code::TooLarge, format!("the body has {size} bytes, and the limit is {limit}"));
     if declared > limit {
-        // Such a client has not started sending, and reading would invite it to.
-        if !parts.headers.contains_key(header::EXPECT) {
-            discard(chunks);
-        }
+        discard_unread(&parts, body);
         return Err(too_large(declared.to_string()));
     }
 
     let stalled = |_| {
         Problem::new(Code::UploadStalled, format!("no part of the body came for {} seconds", LONGEST_PAUSE.as_secs()))
     };
-    let mut bytes = Vec::new();
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
     while let Some(chunk) = timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)? {
         bytes.extend_from_slice(
             &chunk.map_err(|error| Problem::new(Code::MalformedRequest, format!("the body broke off: {error}")))?,
@@ -48,7 +47,22 @@ pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -
             return Err(too_large(format!("at least {}", bytes.len())));
         }
     }
+    let bytes = Bytes::from(bytes);
+    if let Some(key) = parts.headers.get("idempotency-key").cloned()
+        && let Some(caller) = parts.extensions.get_mut::<Caller>()
+    {
+        let (uri, bytes) = (parts.uri.clone(), bytes.clone());
+        caller.retry = Some(app.compute(move || Retry::new(key.as_bytes(), uri.path(), &bytes)).await?);
+    }
     Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
+}
+
+/// For a request that is refused by its head.
+pub fn discard_unread(parts: &Parts, body: Body) {
+    // Such a client has not started sending, and reading would invite it to.
+    if !parts.headers.contains_key(header::EXPECT) {
+        discard(body.into_data_stream());
+    }
 }
 
 /// Most clients read no reply until they have sent everything, and would see only a reset.

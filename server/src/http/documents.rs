@@ -8,7 +8,7 @@ use super::App;
 use super::extract::Id;
 use super::upload::Uploaded;
 use crate::api::{DocumentInfo, DocumentUpload, NewDocument, Page, PageQuery};
-use crate::owner::Owner;
+use crate::owner::{Caller, Owner};
 use crate::problem::Problem;
 use crate::store::PageRequest;
 
@@ -31,17 +31,17 @@ use crate::store::PageRequest;
     responses((status = CREATED, description = "Stored", body = DocumentInfo)))]
 pub async fn create(
     State(app): State<Arc<App>>,
-    owner: Owner,
+    caller: Caller,
     Uploaded(mut source): Uploaded,
 ) -> Result<(StatusCode, Json<DocumentInfo>), Problem> {
-    let model = app.model()?;
+    let (model, owner) = (app.model()?, caller.owner.clone());
     let measure = move || {
         source.assign_id(&owner);
         source.count_tokens(&model.tokenizer);
-        Ok((owner, source))
+        Ok(source)
     };
-    let (owner, source) = app.compute(measure).await?;
-    Ok((StatusCode::CREATED, Json(app.store.add_document(&owner, &source).await?)))
+    let source = app.compute(measure).await?;
+    Ok((StatusCode::CREATED, Json(app.store.add_document(&caller, &source).await?)))
 }
 
 /// List documents
@@ -71,16 +71,20 @@ pub async fn text(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Resu
 
 /// Delete a document
 ///
-/// Also deletes every answer that read it, and the model's cache of it.
+/// Also deletes every answer that read it or waits to, and the model's cache of it.
 #[utoipa::path(delete, path = "/v1/documents/{id}", tag = "documents", operation_id = "delete_document", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
 pub async fn delete(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<StatusCode, Problem> {
     // Its KV on disk is the engine's to delete, so nothing is deleted while the model loads.
     app.model()?;
-    if !app.store.delete_document(&owner, &id).await? {
-        return Err(Problem::not_found("document", &id));
-    }
-    // A hang-up now must not leave the KV behind.
-    app.tasks.clone().spawn(async move { app.forget(owner, id).await }).await??;
-    Ok(StatusCode::NO_CONTENT)
+    // A hang-up must not leave it half done.
+    let tasks = app.tasks.clone();
+    let delete = async move {
+        if !app.store.delete_document(&owner, &id).await? {
+            return Err(Problem::not_found("document", &id));
+        }
+        app.background.recheck();
+        app.forget(owner, id).await.map(|()| StatusCode::NO_CONTENT)
+    };
+    tasks.spawn(delete).await?
 }

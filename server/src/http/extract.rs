@@ -1,6 +1,5 @@
 //! Extractors that fail with a problem, not with axum's plain text.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Bytes;
@@ -10,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::App;
 use crate::api::PageQuery;
-use crate::owner::Owner;
+use crate::owner::{Caller, Owner};
 use crate::problem::{Code, Problem};
 use crate::store::PageRequest;
 
@@ -75,11 +74,18 @@ impl<S: Send + Sync> FromRequestParts<S> for PageRequest {
     }
 }
 
-/// No API keys exist, so any that is sent is ignored.
-impl<S: Send + Sync> FromRequestParts<S> for Owner {
-    type Rejection = Infallible;
+impl<S: Send + Sync> FromRequestParts<S> for Caller {
+    type Rejection = Problem;
 
-    async fn from_request_parts(_: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        Ok(Self::local())
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        parts.extensions.get().cloned().ok_or_else(|| Problem::new(Code::Internal, "this route knows no callers"))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Owner {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        Ok(Caller::from_request_parts(parts, state).await?.owner)
     }
 }

@@ -1,4 +1,5 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -58,6 +59,10 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<Json<Ready>, Problem> 
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = OK, description = "The text format", body = String, content_type = "text/plain")))]
 pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Problem> {
+    // The other metrics matter most when the database is away.
+    if let Ok(Ok(jobs)) = tokio::time::timeout(Duration::from_secs(1), app.store.count_jobs()).await {
+        app.metrics.record_jobs(jobs);
+    }
     let text = app.metrics.render().map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

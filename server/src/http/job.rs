@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ear_engine::Question;
+use tokio::sync::OwnedMutexGuard;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tracing::Instrument;
 
@@ -11,13 +12,14 @@ use super::App;
 use super::sweep::Sweep;
 use crate::answering::{Listener, Prepared};
 use crate::api::{Answer, StreamEvent};
-use crate::owner::Owner;
+use crate::owner::Caller;
 use crate::problem::{Code, Problem};
 use crate::queue::Place;
 use crate::source::Source;
 
 struct AnswerJob {
     app: Arc<App>,
+    caller: Caller,
     place: Place,
     prepared: Prepared,
     events: UnboundedSender<StreamEvent>,
@@ -26,18 +28,36 @@ struct AnswerJob {
 /// The job stops when the receiver is dropped, which a hang-up does. `warnings` are the request's own.
 pub async fn submit(
     app: Arc<App>,
-    owner: Owner,
+    caller: Caller,
     question: Question,
     sources: Vec<Source>,
     warnings: Vec<String>,
     arrived: Instant,
 ) -> Result<UnboundedReceiver<StreamEvent>, Problem> {
-    let (model, place) = (app.model()?, app.queue()?.join()?);
-    let mut prepared = app.compute(move || Prepared::new(&model, owner, question, sources, arrived)).await?;
-    prepared.warnings = warnings;
     let (sender, events) = unbounded_channel();
-    tokio::spawn(AnswerJob { app, place, prepared, events: sender }.run().in_current_span());
+    // A retry's answer needs no place in the queue, but its wait for an earlier try does.
+    if replay(&app, &caller, &sender).await? {
+        return Ok(events);
+    }
+    let (model, place) = (app.model()?, app.queue()?.join(&caller)?);
+    let only_try = app.tries.begin(&caller).await;
+    if replay(&app, &caller, &sender).await? {
+        return Ok(events);
+    }
+    let owner = caller.owner.clone();
+    let mut prepared = app.compute(move || Prepared::new(&model, owner, question, sources, arrived)).await?;
+    if prepared.question.store {
+        app.store.check_room(&caller, &prepared.sources).await?;
+    }
+    prepared.warnings = warnings;
+    tokio::spawn(AnswerJob { app, caller, place, prepared, events: sender }.run(only_try).in_current_span());
     Ok(events)
+}
+
+/// Returns whether an earlier try of this request has been answered.
+async fn replay(app: &App, caller: &Caller, to: &UnboundedSender<StreamEvent>) -> Result<bool, Problem> {
+    let earlier = app.store.earlier_answer(caller).await?;
+    Ok(earlier.map(|answer| answer.into_events().into_iter().try_for_each(|event| to.send(event).ok())).is_some())
 }
 
 impl Listener for UnboundedSender<StreamEvent> {
@@ -51,12 +71,12 @@ impl Listener for UnboundedSender<StreamEvent> {
 }
 
 impl AnswerJob {
-    async fn run(self) {
-        let (app, events) = (self.app.clone(), self.events.clone());
+    async fn run(self, _only_try: Option<OwnedMutexGuard<()>>) {
+        let (app, caller, events) = (self.app.clone(), self.caller.clone(), self.events.clone());
         let deadline = self.prepared.arrived + app.request_timeout;
         // It runs once both the engine's work and the storing are over, whichever ends last.
         let (owner, documents) = (self.prepared.owner.clone(), self.prepared.document_ids());
-        let sweep = self.prepared.question.store.then(|| Arc::new(Sweep { app: app.clone(), owner, documents }));
+        let sweep = self.prepared.question.store.then(|| Arc::new(Sweep::new(app.clone(), owner, documents)));
         let outcome = tokio::select! {
             outcome = self.generate(sweep.clone()) => outcome,
             () = tokio::time::sleep_until(deadline.into()) => Err(app.timed_out()),
@@ -64,7 +84,7 @@ impl AnswerJob {
             () = events.closed() => return tracing::info!("the client hung up; its work is stopped"),
         };
         _ = events.send(match outcome {
-            Ok((answer, prepared)) => StreamEvent::Done(Box::new(keep(&app, answer, prepared).await)),
+            Ok((answer, prepared)) => StreamEvent::Done(Box::new(keep(&app, &caller, answer, prepared).await)),
             Err(problem) => StreamEvent::Error(problem),
         });
     }
@@ -73,7 +93,7 @@ impl AnswerJob {
     async fn generate(mut self, sweep: Option<Arc<Sweep>>) -> Result<(Answer, Prepared), Problem> {
         let model = self.app.model()?;
         let queued = Instant::now();
-        let turn = self.place.turn().await;
+        let turn = self.app.queue()?.turn(&self.caller.owner, Some(&mut self.place)).await;
         self.app.metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
 
         let (mut listener, mut events) = unbounded_channel();
@@ -90,8 +110,23 @@ impl AnswerJob {
 }
 
 /// A reply that cannot be stored is still sent, with a warning.
-async fn keep(app: &App, mut answer: Answer, prepared: Prepared) -> Answer {
-    app.metrics.record_answer(&answer);
+async fn keep(app: &App, caller: &Caller, mut answer: Answer, prepared: Prepared) -> Answer {
+    record(app, &answer);
+    if !prepared.question.store {
+        return answer;
+    }
+    match app.store.add_answer(caller, &answer, &prepared.sources).await {
+        Ok(earlier) => earlier.unwrap_or(answer),
+        Err(problem) => {
+            problem.log();
+            answer.warnings.push(format!("This answer and its inline documents were not stored: {problem}."));
+            answer
+        }
+    }
+}
+
+pub fn record(app: &App, answer: &Answer) {
+    app.metrics.record_answer(answer);
     tracing::info!(
         answer_id = answer.id,
         status = answer.status.name(),
@@ -101,17 +136,4 @@ async fn keep(app: &App, mut answer: Answer, prepared: Prepared) -> Answer {
         ms = answer.timings.total_ms,
         "answered"
     );
-    if prepared.question.store
-        && let Err(error) = app.store.add_answer(&prepared.owner, &answer, &prepared.sources).await
-    {
-        let cause = if error.as_database_error().is_some_and(|error| error.is_foreign_key_violation()) {
-            "one of its documents was deleted meanwhile".to_owned()
-        } else {
-            let problem = Problem::from(error);
-            problem.log();
-            problem.detail
-        };
-        answer.warnings.push(format!("This answer and its inline documents were not stored: {cause}."));
-    }
-    answer
 }

@@ -1,5 +1,6 @@
 //! The routes, and the layers around them.
 
+mod access;
 mod answers;
 mod app;
 mod body;
@@ -9,7 +10,7 @@ mod health;
 pub mod job;
 mod observe;
 mod openapi;
-mod sources;
+pub mod sources;
 mod sweep;
 mod upload;
 mod verify;
@@ -31,6 +32,7 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 pub use answers::event_stream;
 pub use app::App;
 pub use observe::RequestId;
+pub use sweep::Sweep;
 
 use crate::compatible::{self, anthropic, openai};
 use crate::problem::{Code, Problem};
@@ -39,6 +41,7 @@ pub fn router(app: Arc<App>) -> Router {
     let (routes, specification) = OpenApiRouter::with_openapi(openapi::preamble())
         .routes(routes!(answers::create, answers::list))
         .routes(routes!(answers::get, answers::delete))
+        .routes(routes!(answers::cancel))
         .routes(routes!(verify::verify))
         .routes(routes!(documents::create, documents::list))
         .routes(routes!(documents::get, documents::delete))
@@ -52,27 +55,31 @@ pub fn router(app: Arc<App>) -> Router {
         .split_for_parts();
     // The default validator is a service on the internet.
     let docs = SwaggerUi::new("/docs")
-        .url("/openapi.json", openapi::with_problems(specification))
+        .url("/openapi.json", openapi::with_problems(openapi::with_keys(specification)))
         .config(Config::default().validator_url("none").try_it_out_enabled(true));
 
     let timed_out = app.timed_out();
     let layers = ServiceBuilder::new()
-        .layer(middleware::from_fn_with_state(app.clone(), observe::observe))
         .layer(middleware::from_fn(compatible::errors::reshape))
         .layer(CatchPanicLayer::custom(|_| {
             Problem::new(Code::Internal, "the request crashed; the server's log says where").into_response()
         }))
         .layer(HandleErrorLayer::new(move |_: BoxError| std::future::ready(timed_out.clone())))
         .timeout(app.request_timeout)
+        .layer(middleware::from_fn_with_state(app.clone(), access::admit))
         .layer(middleware::from_fn_with_state(app.clone(), body::buffer))
         .layer(DefaultBodyLimit::disable());
-    routes
+    let mut router = routes
         .merge(docs)
         .merge(web::router())
         .fallback(async |uri: Uri| Problem::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path())))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             Problem::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
         })
-        .layer(layers)
-        .with_state(app)
+        .layer(layers);
+    // Outside the check of keys, which a browser's preflight does not carry.
+    if let Some(cors) = app.access.origins.cors() {
+        router = router.layer(cors);
+    }
+    router.layer(middleware::from_fn_with_state(app.clone(), observe::observe)).with_state(app)
 }

@@ -10,6 +10,7 @@ use axum::response::Response;
 use tracing::Instrument;
 
 use super::App;
+use super::access::PROBES;
 
 const REQUEST_ID: &str = "x-request-id";
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -33,11 +34,13 @@ pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Ne
     let mut response = next.run(request).instrument(span.clone()).await;
     let (status, elapsed) = (response.status(), started.elapsed());
     app.metrics.record_request(method, &route, status.as_str(), elapsed);
-    if !matches!(route.as_str(), "/healthz" | "/readyz" | "/metrics") {
+    if !PROBES.contains(&route.as_str()) {
         tracing::info!(parent: &span, method, route, status = status.as_u16(), ms = elapsed.as_millis() as u64, "responded");
     }
     let headers = response.headers_mut();
     headers.extend(HeaderValue::try_from(id).ok().map(|id| (header::HeaderName::from_static(REQUEST_ID), id)));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // A foreign page's `img` or `script` sends no `Origin`.
+    headers.insert("cross-origin-resource-policy", HeaderValue::from_static("same-origin"));
     response
 }

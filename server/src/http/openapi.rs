@@ -1,7 +1,9 @@
 //! The parts of the OpenAPI specification that belong to no single route.
 
 use utoipa::OpenApi;
+use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::schema::{AnyOf, AnyOfBuilder, ObjectBuilder, Type};
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{self, ContentBuilder, Ref, RefOr, ResponseBuilder, Schema};
 
 use crate::compatible::errors::{AnthropicError, OpenAiError, Vendor};
@@ -25,6 +27,30 @@ pub fn preamble() -> openapi::OpenApi {
     Preamble::openapi()
 }
 
+/// Every operation of the API takes a key, if any exist, and those that answer take an idempotency key.
+pub fn with_keys(mut specification: openapi::OpenApi) -> openapi::OpenApi {
+    let components = specification.components.get_or_insert_default();
+    components.add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    components.add_security_scheme("x-api-key", SecurityScheme::ApiKey(ApiKey::Header(ApiKeyValue::new("x-api-key"))));
+    let either = ["bearer", "x-api-key"].map(|name| SecurityRequirement::new(name, [""; 0]));
+    let retry = ParameterBuilder::new()
+        .name("Idempotency-Key")
+        .parameter_in(ParameterIn::Header)
+        .description(Some("The same request under the same key is answered once, and gets that answer again"))
+        .schema(Some(ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(255))))
+        .build();
+    for (route, path) in specification.paths.paths.iter_mut().filter(|(route, _)| route.starts_with("/v1/")) {
+        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+            operation.security = Some([&either[..], &[SecurityRequirement::default()]].concat());
+        }
+        let answers = ["/v1/answers", "/v1/messages", "/v1/chat/completions"].contains(&route.as_str());
+        if let Some(operation) = path.post.as_mut().filter(|_| answers) {
+            operation.parameters.get_or_insert_default().push(retry.clone().into());
+        }
+    }
+    specification
+}
+
 /// Every operation fails in the same shape, or in its vendor's, before a stream or within it.
 pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
     for (route, path) in &mut specification.paths.paths {
@@ -46,7 +72,7 @@ pub fn with_problems(mut specification: openapi::OpenApi) -> openapi::OpenApi {
             }
             responses.insert(
                 "4XX".into(),
-                problem("The request is at fault, or the queue is full (429, with `Retry-After`)"),
+                problem("The request or its key is at fault, or it is one too many (429, with `Retry-After`)"),
             );
             responses.insert(
                 "5XX".into(),

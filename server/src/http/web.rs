@@ -31,6 +31,7 @@ const FILES: [(&str, &[(&str, &str)]); 4] = [
             "citing.js",
             "dom.js",
             "history.js",
+            "key.js",
             "main.js",
             "paged.js",
             "quotes.js",

@@ -1,61 +1,134 @@
-use sqlx::Row;
 use sqlx::any::AnyRow;
+use sqlx::{Any, Executor, Row};
 
-use super::{PageRequest, Store, damaged, documents, now, to_json};
-use crate::api::{Answer, Page};
-use crate::owner::Owner;
+use super::change::Change;
+use super::{PageRequest, Store, damaged, from_json, now, sought, to_json};
+use crate::api::{Answer, Page, Status};
+use crate::owner::{Caller, Owner};
+use crate::problem::{Code, Problem};
 use crate::source::Source;
 
 /// The version of a stored reply's JSON. A new field needs a default; any other change, a new version.
-const REPLY_FORMAT: i64 = 1;
+pub(super) const REPLY_FORMAT: i64 = 1;
+
+macro_rules! select_reply {
+    ($rest:literal) => {
+        concat!("SELECT id, created_at, status, reply_format, reply, failure, retry_request FROM answers ", $rest)
+    };
+}
 
 impl Store {
-    /// Stores the answer together with its inline documents, or nothing.
-    pub async fn add_answer(&self, owner: &Owner, answer: &Answer, sources: &[Source]) -> sqlx::Result<()> {
-        let mut transaction = self.pool.begin().await?;
-        sqlx::query(
-            "INSERT INTO answers (owner, id, created_at, status, reply_format, reply) VALUES ($1, $2, $3, $4, $5, $6)",
-        )
-        .bind(owner.as_str())
-        .bind(&answer.id)
-        .bind(now())
-        .bind(answer.status.name())
-        .bind(REPLY_FORMAT)
-        .bind(to_json(answer)?)
-        .execute(&mut *transaction)
-        .await?;
-        for source in sources {
-            if !source.is_stored {
-                documents::insert(&mut transaction, owner, source).await?;
-            }
-            let link = "INSERT INTO answer_documents (owner, answer_id, document_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-            sqlx::query(link).bind(owner.as_str()).bind(&answer.id).bind(&source.id).execute(&mut *transaction).await?;
+    /// Stores the answer together with its inline documents, or nothing. If another try of the same request
+    /// got there first, returns that one's answer instead.
+    pub async fn add_answer(
+        &self,
+        caller: &Caller,
+        answer: &Answer,
+        sources: &[Source],
+    ) -> Result<Option<Answer>, Problem> {
+        let mut change = self.change(&caller.owner).await?;
+        if let Some(earlier) = earlier(change.connection(), caller).await? {
+            return Ok(Some(earlier));
         }
-        transaction.commit().await
+        change.insert_answer(caller, answer, sources).await?;
+        change.commit().await?;
+        Ok(None)
+    }
+
+    /// The answer that was stored under the caller's idempotency key.
+    pub async fn earlier_answer(&self, caller: &Caller) -> Result<Option<Answer>, Problem> {
+        earlier(&self.pool, caller).await
     }
 
     pub async fn answer(&self, owner: &Owner, id: &str) -> sqlx::Result<Option<Answer>> {
-        let query = sqlx::query("SELECT reply_format, reply FROM answers WHERE owner = $1 AND id = $2");
-        query.bind(owner.as_str()).bind(id).fetch_optional(&self.pool).await?.as_ref().map(reply).transpose()
+        let query = sqlx::query(select_reply!("WHERE owner = $1 AND id = $2")).bind(owner.as_str()).bind(&*sought(id));
+        query.fetch_optional(&self.pool).await?.as_ref().map(reply).transpose()
     }
 
     pub async fn answers(&self, owner: &Owner, page: PageRequest) -> sqlx::Result<Page<Answer>> {
-        let sql = "SELECT id, created_at, reply_format, reply FROM answers \
-                   WHERE owner = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, id DESC LIMIT $4";
+        let sql = select_reply!(
+            "WHERE owner = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, id DESC LIMIT $4"
+        );
         page.fetch(&self.pool, sql, owner, reply).await
     }
 
-    /// Returns whether the answer existed. Its documents stay.
+    /// Returns whether the answer existed. Its job goes with it, and its documents stay.
     pub async fn delete_answer(&self, owner: &Owner, id: &str) -> sqlx::Result<bool> {
-        let query = sqlx::query("DELETE FROM answers WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
-        Ok(query.execute(&self.pool).await?.rows_affected() > 0)
+        let mut change = self.change(owner).await?;
+        let existed = change.delete_answer(&sought(id)).await?;
+        if existed {
+            change.commit().await?;
+            self.erase_deleted().await;
+        }
+        Ok(existed)
     }
 }
 
-fn reply(row: &AnyRow) -> sqlx::Result<Answer> {
-    match row.try_get("reply_format")? {
-        REPLY_FORMAT => serde_json::from_str(&row.try_get::<String, _>("reply")?)
-            .map_err(|error| damaged(format!("a stored reply is damaged at column {}", error.column()))),
-        newer => Err(damaged(format!("a reply has format {newer}, from a newer version of the server"))),
+impl Change<'_> {
+    pub async fn insert_answer(&mut self, caller: &Caller, answer: &Answer, sources: &[Source]) -> Result<(), Problem> {
+        const INSERT: &str = "INSERT INTO answers (owner, id, created_at, status, reply_format, reply, bytes, \
+                              retry_key, retry_request) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
+        const LINK: &str =
+            "INSERT INTO answer_documents (owner, answer_id, document_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        let (reply, retry) = (to_json(answer)?, caller.retry.clone());
+        self.added += reply.len() as i64;
+        sqlx::query(INSERT)
+            .bind(self.owner)
+            .bind(&answer.id)
+            .bind(now())
+            .bind(answer.status.name())
+            .bind(REPLY_FORMAT)
+            .bind(&reply)
+            .bind(reply.len() as i64)
+            .bind(retry.as_ref().map(|retry| retry.key.clone()))
+            .bind(retry.map(|retry| retry.request))
+            .execute(self.connection())
+            .await?;
+        for source in sources {
+            if !source.is_stored {
+                self.insert_document(source).await?;
+            }
+            let link = sqlx::query(LINK).bind(self.owner).bind(&answer.id).bind(&source.id);
+            link.execute(self.connection()).await.map_err(|error| match error.as_database_error() {
+                Some(cause) if cause.is_foreign_key_violation() => {
+                    Problem::new(Code::NotFound, "one of its documents was deleted meanwhile")
+                }
+                _ => error.into(),
+            })?;
+        }
+        Ok(())
     }
+
+    pub async fn delete_answer(&mut self, id: &str) -> sqlx::Result<bool> {
+        Ok(self.delete("DELETE FROM answers WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? > 0)
+    }
+}
+
+pub(super) async fn earlier(
+    database: impl Executor<'_, Database = Any>,
+    caller: &Caller,
+) -> Result<Option<Answer>, Problem> {
+    let Some(retry) = &caller.retry else { return Ok(None) };
+    let query = sqlx::query(select_reply!("WHERE owner = $1 AND retry_key = $2"));
+    let Some(row) = query.bind(caller.owner.as_str()).bind(&retry.key).fetch_optional(database).await? else {
+        return Ok(None);
+    };
+    if row.try_get::<String, _>("retry_request")? != retry.request {
+        let id: String = row.try_get("id")?;
+        let detail = format!("this `Idempotency-Key` was used for another request, whose answer is {id}");
+        return Err(Problem::new(Code::IdempotencyKeyReused, detail));
+    }
+    Ok(Some(reply(&row)?))
+}
+
+fn reply(row: &AnyRow) -> sqlx::Result<Answer> {
+    let mut answer: Answer = match row.try_get("reply_format")? {
+        REPLY_FORMAT => from_json("reply", &row.try_get::<String, _>("reply")?)?,
+        newer => return Err(damaged(format!("a reply has format {newer}, from a newer version of the server"))),
+    };
+    // A job changes its state without rewriting its reply.
+    let status: String = row.try_get("status")?;
+    answer.status = Status::OF_JOBS.into_iter().find(|known| known.name() == status).unwrap_or(answer.status);
+    answer.error = row.try_get::<Option<String>, _>("failure")?.map(|json| from_json("error", &json)).transpose()?;
+    Ok(answer)
 }

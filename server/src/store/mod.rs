@@ -1,82 +1,67 @@
-//! Documents and answers in a database. Every query names its owner, and is written in the SQL
-//! that SQLite and PostgreSQL share.
+//! Documents, answers, jobs and keys in a database. Every query of users' data names its owner, and
+//! is written in the SQL that SQLite and PostgreSQL share.
 
 mod answers;
+mod change;
 mod documents;
+mod errors;
+mod jobs;
+mod keys;
+mod opening;
 mod paging;
+mod retention;
+mod sqlite;
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
-use std::str::FromStr;
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, bail};
-use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyPool, ConnectOptions, Executor};
+use sqlx::{AnyPool, Executor};
 
+pub use jobs::{Claim, Ending, NewJob};
+pub use keys::{Key, KeyLimits};
 pub use paging::PageRequest;
-
-/// Readers never wait for a writer, a commit survives a power cut, and deleted text is overwritten.
-const SQLITE_SETTINGS: &str =
-    "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;";
 
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    /// None for PostgreSQL.
+    file: Option<Arc<sqlite::File>>,
 }
 
 impl Store {
-    /// Opens `url`, or else a file in `data_dir`, creating and migrating it as needed.
-    pub async fn open(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Self> {
-        let sqlite = match url {
-            // Each connection of a pool would have its own.
-            Some(url) if url.contains(":memory:") || url.contains("mode=memory") => {
-                bail!("--database-url must name a file, not memory")
-            }
-            Some(url) if url.starts_with("sqlite:") => SqliteConnectOptions::from_str(url).context("--database-url")?,
-            Some(_) => bail!("--database-url must start with sqlite://; other databases are not supported"),
-            None => {
-                DirBuilder::new()
-                    .recursive(true)
-                    .mode(0o700)
-                    .create(data_dir)
-                    .with_context(|| format!("cannot create {}", data_dir.display()))?;
-                SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite"))
-            }
-        };
-        let file = std::path::absolute(sqlite.get_filename())?;
-        let url = sqlite.filename(&file).create_if_missing(true).to_url_lossy();
-        Self::connect(url.as_str())
-            .await
-            .map_err(|error| anyhow::anyhow!("cannot open the database {}: {error}", file.display()))
-    }
-
-    async fn connect(url: &str) -> sqlx::Result<Self> {
-        sqlx::any::install_default_drivers();
-        let options = AnyConnectOptions::from_str(url)?.disable_statement_logging();
-        // The pool would retry a damaged file until it timed out, and then name no cause.
-        options.connect().await?.execute(SQLITE_SETTINGS).await?;
-        let pool = AnyPoolOptions::new()
-            .max_connections(8)
-            .after_connect(|connection, _| Box::pin(async move { connection.execute(SQLITE_SETTINGS).await.map(drop) }))
-            .connect_with(options)
-            .await?;
-        sqlx::migrate!("../migrations").run(&pool).await?;
-        Ok(Self { pool })
-    }
-
     pub async fn ping(&self) -> sqlx::Result<()> {
-        self.pool.execute("SELECT 1 FROM documents LIMIT 1").await.map(drop)
+        self.promptly(self.pool.execute("SELECT 1 FROM documents LIMIT 1")).await.map(drop)
     }
 
     pub async fn close(&self) {
         self.pool.close().await;
     }
+
+    /// For the small query with which a request or a job finds out that the database is lost.
+    async fn promptly<T>(&self, query: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
+        self.file.as_deref().map_or(Ok(()), sqlite::File::check)?;
+        let patience = self.pool.options().get_acquire_timeout() + Duration::from_secs(1);
+        tokio::time::timeout(patience, query).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
+    }
+
+    /// Leases go by the database's clock, as replicas' own may differ.
+    async fn clock(&self) -> sqlx::Result<i64> {
+        const CLOCK: &str = "SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)";
+        match self.file {
+            Some(_) => Ok(now()),
+            None => self.promptly(sqlx::query_scalar(CLOCK).fetch_one(&self.pool)).await,
+        }
+    }
 }
 
 fn now() -> i64 {
     chrono::Utc::now().timestamp_millis()
+}
+
+/// A user's id or cursor. PostgreSQL fails on U+0000, where it should find nothing.
+fn sought(id: &str) -> Cow<'_, str> {
+    if id.contains('\0') { id.replace('\0', "\u{FFFD}").into() } else { id.into() }
 }
 
 fn damaged(error: impl Into<sqlx::error::BoxDynError>) -> sqlx::Error {
@@ -85,4 +70,10 @@ fn damaged(error: impl Into<sqlx::error::BoxDynError>) -> sqlx::Error {
 
 fn to_json(value: &impl serde::Serialize) -> sqlx::Result<String> {
     serde_json::to_string(value).map_err(|error| sqlx::Error::Encode(error.into()))
+}
+
+/// serde's own message may quote users' text.
+fn from_json<T: serde::de::DeserializeOwned>(what: &str, json: &str) -> sqlx::Result<T> {
+    serde_json::from_str(json)
+        .map_err(|error| damaged(format!("a stored {what} is damaged at column {}", error.column())))
 }

@@ -3,6 +3,7 @@
 use sqlx::any::AnyRow;
 use sqlx::{AnyPool, Row};
 
+use super::sought;
 use crate::api::{Page, PageQuery};
 use crate::limits;
 use crate::owner::Owner;
@@ -24,7 +25,7 @@ impl TryFrom<PageQuery> for PageRequest {
         }
         let before = match query.cursor {
             None => Some((i64::MAX, String::new())),
-            Some(cursor) => cursor.split_once('.').and_then(|(time, id)| Some((time.parse().ok()?, id.to_owned()))),
+            Some(cursor) => cursor.split_once('.').and_then(|(time, id)| Some((time.parse().ok()?, sought(id).into()))),
         };
         let before = before.ok_or_else(|| Problem::invalid("`cursor` is not a `next_cursor` from this server"))?;
         Ok(Self { limit: limit as usize, before })

@@ -36,6 +36,10 @@ export async function startServer({ quotes = true, flags = [] }) {
   return {
     url,
     logged,
+    keys: (...words) =>
+      execFileSync(binary, ["keys", ...words], { cwd: folder, env, stdio: "pipe" })
+        .toString()
+        .trim(),
     get: async (path) => (await fetch(url + path)).json(),
     post: async (path, body) => {
       const headers = { "content-type": "application/json" };

@@ -16,7 +16,7 @@ use super::asking::{Asked, ask};
 use super::errors::AnthropicError;
 use crate::http::extract::JsonBody;
 use crate::http::{App, RequestId};
-use crate::owner::Owner;
+use crate::owner::Caller;
 use crate::problem::Problem;
 use reply::{Message, MessageEvent};
 use request::MessageRequest;
@@ -31,13 +31,13 @@ use writer::Writer;
                content((Message = "application/json"), (MessageEvent = "text/event-stream")))))]
 pub async fn create(
     State(app): State<Arc<App>>,
-    owner: Owner,
+    caller: Caller,
     Extension(request_id): Extension<RequestId>,
     JsonBody(request): JsonBody<MessageRequest>,
 ) -> Result<Response, Problem> {
     let (conversation, settings, citer) = app.compute(move || request.translate()).await?;
     let (streams, shows_thinking) = (settings.stream == Some(true), settings.thinking == Some(true));
-    let Asked { model, documents, mut narration } = ask(app, owner, conversation, settings).await?;
+    let Asked { model, documents, mut narration } = ask(app, caller, conversation, settings).await?;
     let mut writer = Writer::new(model.clone(), documents, citer, shows_thinking);
     if streams {
         return Ok(narration.into_stream(move |piece| match piece {

@@ -15,7 +15,7 @@ use super::errors::OpenAiError;
 use super::narration::Piece;
 use crate::http::App;
 use crate::http::extract::JsonBody;
-use crate::owner::Owner;
+use crate::owner::Caller;
 use crate::problem::Problem;
 use reply::{ChatChunk, ChatCompletion, ModelList, Writer};
 use request::ChatRequest;
@@ -30,13 +30,13 @@ use request::ChatRequest;
                content((ChatCompletion = "application/json"), (ChatChunk = "text/event-stream")))))]
 pub async fn create(
     State(app): State<Arc<App>>,
-    owner: Owner,
+    caller: Caller,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, Problem> {
     let reports_usage = request.wants_usage();
     let (conversation, settings) = app.compute(move || request.translate()).await?;
     let streams = settings.stream == Some(true);
-    let Asked { model, documents, mut narration } = ask(app, owner, conversation, settings).await?;
+    let Asked { model, documents, mut narration } = ask(app, caller, conversation, settings).await?;
     let mut writer = Writer::new(model, documents, reports_usage || !streams);
     if streams {
         return Ok(narration.into_stream(move |piece| match piece {
@@ -57,6 +57,6 @@ pub async fn create(
 /// List the model, as OpenAI's API does
 #[utoipa::path(get, path = "/v1/models", tag = "compatible", operation_id = "list_models",
     responses((status = OK, description = "The one model that is loaded", body = ModelList)))]
-pub async fn models(State(app): State<Arc<App>>, _: Owner) -> Result<Json<ModelList>, Problem> {
+pub async fn models(State(app): State<Arc<App>>, _: Caller) -> Result<Json<ModelList>, Problem> {
     Ok(Json(ModelList::of(app.model()?.name.clone())))
 }

@@ -156,7 +156,7 @@ impl Writer {
     fn end(&mut self, answer: Answer) -> Vec<ChatChunk> {
         let closing = wording::quotes(&answer, &self.documents) + &wording::notices(&answer);
         let reason = if matches!(answer.status, Status::Incomplete) { "length" } else { "stop" };
-        let Usage { prompt_tokens, cached_tokens, completion_tokens } = answer.usage;
+        let Usage { prompt_tokens, cached_tokens, completion_tokens, .. } = answer.usage;
         let ear = Some(Box::new(EarReply { answer, documents: std::mem::take(&mut self.documents) }));
         let mut chunks = vec![
             self.chunk(content(closing), None),

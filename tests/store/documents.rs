@@ -1,16 +1,17 @@
 //! Stored documents, and the verifier's route.
 
-use serde_json::{Value, json};
+use super::*;
 
-use crate::support::*;
+on_both!(
+    all_three_ways_of_upload_store_the_same_exact_text,
+    text_that_a_database_might_alter_comes_back_whole,
+    pages_hold_each_document_once,
+    deleting_a_document_takes_its_answers_and_its_kv,
+    the_verifier_judges_stored_and_inline_documents,
+);
 
-fn path_of(document: &Value) -> String {
-    format!("/v1/documents/{}", document["id"].as_str().unwrap())
-}
-
-#[test]
-fn all_three_ways_of_upload_store_the_same_exact_text() {
-    let server = Server::tiny(&[]);
+fn all_three_ways_of_upload_store_the_same_exact_text(database: Database) {
+    let server = database.serve(&[]);
     let by_json = server.post("/v1/documents", &json!({"text": MIXED_TEXT, "title": "租约.txt"})).json();
     let form = format!(
         "--cut\r\nContent-Disposition: form-data; name=\"file\"; filename=\"租约.txt\"\r\n\r\n{MIXED_TEXT}\r\n--cut--\r\n"
@@ -25,19 +26,24 @@ fn all_three_ways_of_upload_store_the_same_exact_text() {
     assert_eq!(server.get(&format!("{}/text", path_of(&by_json))).text, MIXED_TEXT);
 }
 
-#[test]
-fn text_that_a_database_might_alter_comes_back_whole() {
-    let server = Server::tiny(&[]);
+fn text_that_a_database_might_alter_comes_back_whole(database: Database) {
+    let server = database.serve(&[]);
     for text in ["0012.50", "a\0b", "'); DROP TABLE documents; --", "\u{FEFF}e\u{301}\r"] {
         let document = server.post("/v1/documents", &json!({"text": text})).json();
         assert_eq!(document["title"], Value::Null);
         assert_eq!(server.get(&format!("{}/text", path_of(&document))).text, text);
+        let reply = server.answer(&json!({"question": text, "documents": [{"text": text}], "max_tokens": 100}));
+        assert_eq!(server.get(&path_of(&reply)).json(), reply);
     }
+    for path in ["/v1/documents/a%00", "/v1/documents/a%00/text", "/v1/answers/a%00"] {
+        assert_eq!([server.get(path).status, server.delete(path.trim_end_matches("/text")).status], [404; 2]);
+    }
+    assert_eq!(server.post("/v1/answers/a%00/cancel", &json!({})).status, 404);
+    assert_eq!(server.get("/v1/answers?cursor=0.a%00").json()["data"], json!([]));
 }
 
-#[test]
-fn pages_hold_each_document_once() {
-    let server = Server::tiny(&[]);
+fn pages_hold_each_document_once(database: Database) {
+    let server = database.serve(&[]);
     let upload = |number| server.post("/v1/documents", &json!({"text": format!("Number {number}.")})).json();
     let mut uploaded: Vec<Value> = (0..5).map(upload).collect();
     let mut listed = Vec::new();
@@ -52,9 +58,8 @@ fn pages_hold_each_document_once() {
     assert_eq!(listed, uploaded);
 }
 
-#[test]
-fn deleting_a_document_takes_its_answers_and_its_kv() {
-    let server = Server::tiny(&[]);
+fn deleting_a_document_takes_its_answers_and_its_kv(database: Database) {
+    let server = database.serve(&[]);
     let upload = || server.post("/v1/documents", &json!({"text": MIXED_TEXT})).json();
     let document = upload();
     let request = json!({"question": "Pets?", "documents": [{"id": document["id"]}], "max_tokens": 1});
@@ -82,9 +87,8 @@ fn what_was_acknowledged_survives_a_kill() {
     assert_eq!(server.get("/v1/answers").json()["data"], json!([reply]));
 }
 
-#[test]
-fn the_verifier_judges_stored_and_inline_documents() {
-    let server = Server::tiny(&[]);
+fn the_verifier_judges_stored_and_inline_documents(database: Database) {
+    let server = database.serve(&[]);
     let stored = server.post("/v1/documents", &json!({"text": MIXED_TEXT})).json();
     let texts = ["Pets are not allowed. It’s final.", MIXED_TEXT];
     let request = json!({

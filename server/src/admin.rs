@@ -1,0 +1,76 @@
+//! `ear-server keys` and `ear-server backup`. They work on the database, whether or not servers run on it.
+
+use std::io::{self, Write};
+
+use anyhow::ensure;
+
+use crate::api::timestamp;
+use crate::cli::{BackupOptions, KeyCommand, KeyOptions, LimitOptions};
+use crate::store::{Key, KeyLimits, Store};
+
+const DEFAULT_LIMITS: KeyLimits = KeyLimits { rate: 6000, queue_share: 50, storage: 10_240 };
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn keys(options: KeyOptions) -> anyhow::Result<()> {
+    let store = Store::open(&options.store).await?;
+    let outcome = run(&store, options.command).await;
+    store.close().await;
+    outcome
+}
+
+#[tokio::main(flavor = "current_thread")]
+pub async fn backup(BackupOptions { file, store: options }: BackupOptions) -> anyhow::Result<()> {
+    let store = Store::open_existing(&options).await?;
+    let outcome = store.back_up(&file).await;
+    store.close().await;
+    outcome
+}
+
+async fn run(store: &Store, command: KeyCommand) -> anyhow::Result<()> {
+    match command {
+        KeyCommand::Create { name, owner_of, limits: LimitOptions { rate, queue_share, storage } } => {
+            let limits = KeyLimits {
+                rate: rate.unwrap_or(DEFAULT_LIMITS.rate),
+                queue_share: queue_share.unwrap_or(DEFAULT_LIMITS.queue_share),
+                storage: storage.unwrap_or(DEFAULT_LIMITS.storage),
+            };
+            let (secret, owner) = store.create_key(&name, owner_of.as_deref(), limits).await?;
+            writeln!(io::stdout(), "{secret}")?;
+            let stored = store.stored_bytes(&owner).await?;
+            eprintln!("This key is shown only once. Its owner is {}, who has {stored} bytes stored.", owner.as_str());
+        }
+        KeyCommand::List => list(store).await?,
+        KeyCommand::Revoke { name } => ensure!(store.revoke_key(&name).await?, "no key named {name:?} is in use"),
+        KeyCommand::Limit { name, limits: LimitOptions { rate, queue_share, storage } } => {
+            let limits = [rate, queue_share, storage];
+            ensure!(limits.iter().any(Option::is_some), "give --rate, --queue-share or --storage");
+            ensure!(store.limit_key(&name, limits).await?, "no key named {name:?} is in use");
+        }
+    }
+    Ok(())
+}
+
+async fn list(store: &Store) -> anyhow::Result<()> {
+    let mut rows = vec![["NAME", "OWNER", "CREATED", "REVOKED", "RATE", "QUEUE", "STORED MiB"].map(String::from)];
+    for Key { name, owner, created_at, revoked_at, limits } in store.keys().await? {
+        let stored = store.stored_bytes(&owner).await? as f64 / f64::from(1 << 20);
+        rows.push([
+            name,
+            owner.as_str().into(),
+            timestamp(created_at),
+            revoked_at.map_or("-".into(), timestamp),
+            format!("{}/min", limits.rate),
+            format!("{}%", limits.queue_share),
+            format!("{stored:.1}/{}", limits.storage),
+        ]);
+    }
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &[String; 7]| {
+        let cells = row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    match io::stdout().write_all(rows.iter().map(line).collect::<String>().as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

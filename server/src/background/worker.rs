@@ -1,0 +1,74 @@
+//! Claims jobs while the model has room for them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::task::{Id, JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::attempt;
+use crate::http::App;
+use crate::problem::Problem;
+
+/// How often to look for jobs that other replicas accepted or lost.
+const POLL: Duration = Duration::from_millis(500);
+/// After so many crashes a job runs alone, so that only the one that causes them is blamed for more.
+const SUSPECT: u32 = 2;
+
+#[derive(Default)]
+struct Worker {
+    attempts: JoinSet<()>,
+    /// Each attempt's job, and whether it is a suspect.
+    jobs: HashMap<Id, (String, bool)>,
+}
+
+/// Returns once `draining` is cancelled and the attempts under way have ended.
+pub async fn work(app: Arc<App>, draining: CancellationToken) {
+    let (mut worker, mut is_failing) = (Worker::default(), false);
+    while !draining.is_cancelled() {
+        let claimed = worker.claim(&app).await;
+        // Once for each outage.
+        if let (Err(problem), false) = (&claimed, is_failing) {
+            tracing::error!(detail = problem.detail, "no job can be claimed");
+        }
+        is_failing = claimed.is_err();
+        if claimed.unwrap_or(false) {
+            continue;
+        }
+        tokio::select! {
+            Some(ended) = worker.attempts.join_next_with_id() => {
+                worker.jobs.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+            }
+            () = app.background.added.notified() => {}
+            () = tokio::time::sleep(POLL) => {}
+            () = draining.cancelled() => {}
+        }
+    }
+    while worker.attempts.join_next().await.is_some() {}
+}
+
+impl Worker {
+    /// Returns whether to try again at once.
+    async fn claim(&mut self, app: &Arc<App>) -> Result<bool, Problem> {
+        let (running, concurrency) = (self.jobs.len(), app.model()?.engine.info().concurrency);
+        // One job always waits its turn, so that other questions cannot keep jobs out. More are left to idle replicas.
+        let has_room = running == 0 || (running < concurrency && app.queue()?.has_free_turn());
+        if !has_room || self.jobs.values().any(|&(_, is_suspect)| is_suspect) {
+            return Ok(false);
+        }
+        // A job that runs here is due as well if its lease ran out while the database was away.
+        let mut due = app.store.due_jobs(running + 1).await?.into_iter();
+        let next = due.find(|(_, id, _)| self.jobs.values().all(|(own, _)| own != id));
+        let Some((owner, id, _)) = next.filter(|&(.., crashes)| crashes < SUSPECT || running == 0) else {
+            return Ok(false);
+        };
+        if let Some(claim) = app.store.claim_job(&owner, &id, app.background.lease).await? {
+            let (span, is_suspect) = (tracing::info_span!("job", answer_id = id), claim.crashes >= SUSPECT);
+            let attempt = self.attempts.spawn(attempt::run(app.clone(), claim).instrument(span));
+            self.jobs.insert(attempt.id(), (id, is_suspect));
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,33 @@
+//! Tells a full disk from a lost database, and both from damaged data.
+
+use std::io::ErrorKind;
+
+use sqlx::Error;
+
+use crate::metrics::STORE_ERRORS;
+use crate::problem::{Code, Problem};
+
+/// SQLITE_FULL, SQLITE_IOERR_SHMSIZE, and PostgreSQL's disk_full.
+const FULL: [&str; 3] = ["13", "4874", "53100"];
+/// SQLITE_IOERR_WRITE is all that is said of a quota.
+const UNWRITABLE: &str = "778";
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let state = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+        let is_full = FULL.contains(&&*state) || matches!(&error, Error::Io(io) if io.kind() == ErrorKind::StorageFull);
+        let (kind, code, detail) = match &error {
+            _ if is_full => ("full", Code::DiskFull, format!("the database's disk is full: {error}")),
+            _ if state == UNWRITABLE => {
+                ("full", Code::DiskFull, format!("the database's disk is full, over its quota or failing: {error}"))
+            }
+            Error::Decode(cause) => ("other", Code::Internal, format!("the database is damaged: {cause}")),
+            Error::PoolTimedOut => {
+                ("unavailable", Code::DatabaseUnavailable, "the database is down, or does not answer in time".into())
+            }
+            _ => ("unavailable", Code::DatabaseUnavailable, format!("the database failed: {error}")),
+        };
+        STORE_ERRORS.with_label_values(&[kind]).inc();
+        Self::new(code, detail)
+    }
+}

@@ -1,0 +1,139 @@
+//! Connects to the database that the flags name, and migrates it.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail, ensure};
+use sqlx::any::{AnyConnectOptions, AnyPoolOptions};
+use sqlx::migrate::MigrateError;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
+
+use super::{Store, sqlite};
+use crate::cli::StoreOptions;
+
+struct Pooling {
+    settings: &'static str,
+    connections: u32,
+    patience: Duration,
+}
+
+const SQLITE: Pooling = Pooling {
+    // Readers never wait for a writer, a commit survives a power cut, and deleted text is overwritten.
+    settings: "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; \
+               PRAGMA secure_delete = ON;",
+    connections: 8,
+    patience: Duration::from_secs(30),
+};
+
+const POSTGRES: Pooling = Pooling {
+    // A replica that freezes inside a transaction must not keep an owner's lock.
+    settings: "SET idle_in_transaction_session_timeout = '30s'",
+    connections: 16,
+    patience: Duration::from_secs(5),
+};
+
+impl Store {
+    /// Creates a SQLite file, and the tables of either database, as needed.
+    pub async fn open(options: &StoreOptions) -> anyhow::Result<Self> {
+        Self::open_any(options, true).await
+    }
+
+    pub async fn open_existing(options: &StoreOptions) -> anyhow::Result<Self> {
+        Self::open_any(options, false).await
+    }
+
+    async fn open_any(options: &StoreOptions, create: bool) -> anyhow::Result<Self> {
+        sqlx::any::install_default_drivers();
+        match options.database_url.as_deref() {
+            Some(url) if url.starts_with("postgres:") || url.starts_with("postgresql:") => {
+                Self::open_postgres(url).await
+            }
+            // Each connection of a pool would have its own.
+            Some(url) if url.contains(":memory:") || url.contains("mode=memory") => {
+                bail!("--database-url must name a file, not memory")
+            }
+            Some(url) if url.starts_with("sqlite:") => {
+                Self::open_sqlite(SqliteConnectOptions::from_str(url).context("--database-url")?, create).await
+            }
+            Some(_) => bail!("--database-url must start with sqlite:// or postgres://"),
+            None => {
+                if create {
+                    create_private(&options.data_dir)?;
+                }
+                Self::open_sqlite(SqliteConnectOptions::new().filename(options.data_dir.join("ear.sqlite")), create)
+                    .await
+            }
+        }
+    }
+
+    async fn open_sqlite(options: SqliteConnectOptions, create: bool) -> anyhow::Result<Self> {
+        let path = std::path::absolute(options.get_filename())?;
+        let url = |create| options.clone().filename(&path).create_if_missing(create).to_url_lossy();
+        let open = async {
+            let mut first = connect(url(create).as_str(), &SQLITE).await?;
+            // SQLite has no lock for migrations, so a process that starts beside another may lose a race.
+            if migrate(&mut first).await.is_err() {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                migrate(&mut first).await?;
+            }
+            // The pool must not put an empty file in the place of a lost one.
+            let pool = pool(url(false).as_str(), &SQLITE).await?;
+            first.close().await?;
+            anyhow::Ok(Self { pool, file: Some(Arc::new(sqlite::File::at(path.clone())?)) })
+        };
+        open.await.map_err(|error| anyhow!("cannot open the database {}: {error}", path.display()))
+    }
+
+    async fn open_postgres(url: &str) -> anyhow::Result<Self> {
+        let named = PgConnectOptions::from_str(url).map_err(|error| anyhow!("--database-url: {error}"))?;
+        let open = async {
+            let first = tokio::time::timeout(POSTGRES.patience * 4, connect(url, &POSTGRES));
+            let mut first = first.await.context("it does not answer")??;
+            let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut first).await?;
+            ensure!(encoding == "UTF8", "its encoding is {encoding}, and must be UTF8");
+            migrate(&mut first).await?;
+            first.close().await?;
+            Ok(Self { pool: pool(url, &POSTGRES).await?, file: None })
+        };
+        // The URL may hold a password.
+        let (host, port) = (named.get_host(), named.get_port());
+        open.await.map_err(|error| anyhow!("cannot open the database at {host} port {port}: {error}"))
+    }
+}
+
+fn create_private(folder: &Path) -> anyhow::Result<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// Not from the pool, which would try again until it timed out, and then name no cause.
+async fn connect(url: &str, pooling: &Pooling) -> sqlx::Result<AnyConnection> {
+    let mut connection = AnyConnectOptions::from_str(url)?.disable_statement_logging().connect().await?;
+    connection.execute(pooling.settings).await?;
+    Ok(connection)
+}
+
+async fn migrate(connection: &mut AnyConnection) -> anyhow::Result<()> {
+    match sqlx::migrate!("../migrations").run(connection).await {
+        Err(MigrateError::VersionMissing(version)) => {
+            bail!("its schema {version} is from a newer version of the server")
+        }
+        outcome => Ok(outcome?),
+    }
+}
+
+async fn pool(url: &str, pooling: &Pooling) -> sqlx::Result<AnyPool> {
+    let settings = pooling.settings;
+    AnyPoolOptions::new()
+        .max_connections(pooling.connections)
+        .acquire_timeout(pooling.patience)
+        .after_connect(move |connection, _| Box::pin(async move { connection.execute(settings).await.map(drop) }))
+        .connect_with(AnyConnectOptions::from_str(url)?.disable_statement_logging())
+        .await
+}

@@ -1,0 +1,47 @@
+//! Deletes what is older than the operator allows.
+
+use std::time::Duration;
+
+use super::Store;
+use crate::owner::Owner;
+
+/// Rows of each kind in one transaction, so that other writers get their turns.
+const BATCH: i64 = 200;
+
+const ANSWERS: &str = "SELECT id FROM answers WHERE owner = $1 AND created_at < $2 \
+                       AND id NOT IN (SELECT id FROM jobs WHERE owner = $1) LIMIT $3";
+const DOCUMENTS: &str = "SELECT id FROM documents WHERE owner = $1 AND created_at < $2 \
+                         AND NOT EXISTS (SELECT 1 FROM answer_documents WHERE owner = $1 AND document_id = documents.id) \
+                         AND COALESCE(renewed_at, 0) < $2 LIMIT $3";
+
+impl Store {
+    /// Deletes the answers older than `age` that have ended, and the documents that were not uploaded within
+    /// it and that no remaining answer reads. Returns how many of each.
+    pub async fn expire(&self, age: Duration) -> sqlx::Result<(usize, usize)> {
+        let before = self.clock().await? - age.as_millis() as i64;
+        let owners =
+            sqlx::query_scalar("SELECT owner FROM owners WHERE stored_bytes > 0").fetch_all(&self.pool).await?;
+        let mut deleted = (0, 0);
+        for owner in owners.into_iter().map(Owner::named) {
+            loop {
+                let mut change = self.change(&owner).await?;
+                let expired = |sql| sqlx::query_scalar::<_, String>(sql).bind(owner.as_str()).bind(before).bind(BATCH);
+                let answers = expired(ANSWERS).fetch_all(change.connection()).await?;
+                for id in &answers {
+                    change.delete_answer(id).await?;
+                }
+                let documents = expired(DOCUMENTS).fetch_all(change.connection()).await?;
+                for id in &documents {
+                    change.delete_document(id).await?;
+                }
+                if answers.is_empty() && documents.is_empty() {
+                    break;
+                }
+                change.commit().await?;
+                self.erase_deleted().await;
+                deleted = (deleted.0 + answers.len(), deleted.1 + documents.len());
+            }
+        }
+        Ok(deleted)
+    }
+}

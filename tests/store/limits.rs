@@ -1,0 +1,60 @@
+//! One key cannot take what is the others'.
+
+use super::*;
+
+on_both!(the_rate_is_each_keys_own, a_key_fills_only_its_share_of_the_queue, storage_is_counted_and_freed);
+
+fn the_rate_is_each_keys_own(database: Database) {
+    let (slow, other) = (database.keys(&["create", "slow", "--rate", "1"]), database.keys(&["create", "other"]));
+    let server = database.serve(&[]);
+    server.with_key(&slow).listed("answers");
+    // A large body too is told why, and not cut off.
+    let refused = server.post_bytes("/v1/documents", "text/plain", "a".repeat(8 << 20));
+    refused.assert_problem(429, "rate_limited", &["1 requests a minute"]);
+    assert!((1..=61).contains(&refused.headers["retry-after"].to_str().unwrap().parse().unwrap()));
+    server.with_key(&other).listed("answers");
+
+    database.keys(&["limit", "slow", "--rate", "1000000"]);
+    server.with_key(&slow).listed("answers");
+}
+
+fn a_key_fills_only_its_share_of_the_queue(database: Database) {
+    let [greedy, other] = ["greedy", "other"].map(|name| database.keys(&["create", name]));
+    let server = database.serve(&["--max-batch", "1", "--max-queue", "5"]);
+    let running = server.with_key(&greedy).occupy();
+    let [first, _second] = [server.stream(&quick()), server.stream(&endless())];
+    server.post("/v1/answers", &quick()).assert_problem(429, "queue_full", &["share", "3 questions"]);
+    let later = server.with_key(&other).stream(&quick());
+
+    // It came after the greedy key's endless question, and does not wait for it.
+    drop(running);
+    assert_stream_joins_to_its_reply(first);
+    assert_stream_joins_to_its_reply(later);
+}
+
+fn storage_is_counted_and_freed(database: Database) {
+    let (small, other) = (database.keys(&["create", "small", "--storage", "1"]), database.keys(&["create", "other"]));
+    let server = database.serve(&[]);
+    let [first, second] = ["One. ", "Two. "].map(|sentence| sentence.repeat(120_000));
+    let asking = |text: &str| with(quick(), json!({"documents": [{"text": text}]}));
+    let document = server.with_key(&small).upload(&first);
+    for refused in [
+        server.post("/v1/documents", &json!({"text": second})),
+        server.post("/v1/answers", &asking(&second)),
+        server.post("/v1/answers", &in_background(asking(&second))),
+    ] {
+        refused.assert_problem(413, "storage_exceeded", &["600000 bytes are stored", "1048576"]);
+    }
+    server.upload(&first);
+    server.answer(&with(asking(&second), json!({"store": false})));
+    server.ended(&server.answer(&in_background(asking(&first))));
+    let reply = server.answer(&asking(&first));
+    assert_eq!(server.listed("documents").len(), 1);
+    server.with_key(&other).upload(&second);
+
+    // To the byte.
+    server.with_key(&small).delete(&path_of(&reply));
+    server.delete(&path_of(&document));
+    server.upload(&"a".repeat(1 << 20));
+    server.post("/v1/documents", &json!({"text": "b"})).assert_problem(413, "storage_exceeded", &["1048576 bytes are"]);
+}
