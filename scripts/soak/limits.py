@@ -17,7 +17,10 @@ ENDLESS = {"question": "Why?", "documents": [{"text": "Word upon word. " * 8000}
 
 def docx(paragraph: bytes, mebibytes: int) -> bytes:
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as package, package.open("word/document.xml", "w") as part:
+    package = zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED)
+    relationship = '<Relationship Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"/>'
+    package.writestr("_rels/.rels", f"<Relationships>{relationship}</Relationships>")
+    with package, package.open("word/document.xml", "w") as part:
         part.write(b'<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>')
         for _ in range(mebibytes):
             part.write(paragraph * (MIB // len(paragraph)))

@@ -4,20 +4,21 @@ use std::sync::LazyLock;
 
 use ear_ingest::{EXTRACTOR_VERSION, ErrorKind, Extracted, Format, Options};
 use sha2::{Digest, Sha256};
-use tokio::sync::Semaphore;
 
+use crate::account;
 use crate::problem::{Code, Problem};
 use crate::source::{Origin, Source};
+use crate::turns::Turns;
 
 /// One for each core: each may take all the memory that its limit allows.
-static READERS: LazyLock<Semaphore> =
-    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(2, usize::from)));
+static READERS: LazyLock<Turns> =
+    LazyLock::new(|| Turns::new(std::thread::available_parallelism().map_or(2, usize::from)));
 
 /// A document that is not stored yet. `App::file_options` has the server's limits.
 pub async fn from_file(bytes: Vec<u8>, title: Option<String>, options: Options) -> Result<Source, Problem> {
-    let permit = READERS.acquire().await;
+    let turn = READERS.take(&account::owner()).await;
     tokio::task::spawn_blocking(move || {
-        let _permit = permit;
+        let _turn = turn;
         read(&bytes, title, &options)
     })
     .await?

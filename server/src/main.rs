@@ -1,5 +1,6 @@
 //! `ear-server`: answers questions about long documents, over HTTP or in the terminal.
 
+mod account;
 mod admin;
 mod answering;
 mod api;
@@ -20,6 +21,8 @@ mod retry;
 mod serve;
 mod source;
 mod store;
+mod tally;
+mod turns;
 mod upkeep;
 
 use std::process::ExitCode;

@@ -1,5 +1,8 @@
 //! One key cannot take what is the others'.
 
+use std::io::Write;
+use std::net::TcpStream;
+
 use super::*;
 
 on_both!(the_rate_is_each_keys_own, a_key_fills_only_its_share_of_the_queue, storage_is_counted_and_freed);
@@ -57,4 +60,34 @@ fn storage_is_counted_and_freed(database: Database) {
     server.delete(&path_of(&document));
     server.upload(&"a".repeat(1 << 20));
     server.post("/v1/documents", &json!({"text": "b"})).assert_problem(413, "storage_exceeded", &["1048576 bytes are"]);
+}
+
+#[test]
+fn a_key_holds_only_so_much_in_memory_at_once() {
+    let database = Database::sqlite();
+    let [greedy, other] = ["greedy", "other"].map(|name| database.keys(&["create", name]));
+    let server = database.serve(&["--max-text-bytes", "1000"]);
+    let body = vec![b' '; 1 << 20];
+    let unfinished_upload = || {
+        let mut connection = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+        let head =
+            format!("POST /v1/documents HTTP/1.1\r\nx-api-key: {greedy}\r\nContent-Length: {}\r\n\r\n", body.len());
+        connection.write_all(&[head.as_bytes(), &body[1..]].concat()).unwrap();
+        connection
+    };
+    // An eighth body of the largest size fills the allowance to within 7 bytes, so a stored document is too much.
+    let document = server.with_key(&greedy).upload(MIXED_TEXT);
+    let mut verify = json!({"documents": [{"id": document["id"]}], "quotes": []}).to_string().into_bytes();
+    verify.resize(body.len(), b' ');
+    let attempt = || server.post_bytes("/v1/verify", "application/json", verify.clone());
+    let (uploads, refused) = eventually("the refusal", || {
+        let uploads = [(); 7].map(|()| unfinished_upload());
+        Some((uploads, (0..10).map(|_| attempt()).find(|reply| reply.status != 200)?))
+    });
+    refused.assert_problem(429, "rate_limited", &["8388608 bytes"]);
+    server.with_key(&other).upload(MIXED_TEXT);
+
+    drop(uploads);
+    server.with_key(&greedy);
+    eventually("the room", || (attempt().status == 200).then_some(()));
 }

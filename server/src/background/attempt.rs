@@ -97,7 +97,7 @@ async fn answer(app: &Arc<App>, claim: &Claim, reached: watch::Sender<Reached>) 
     };
     let (prepared, mut recorder, model) = app.compute(prepare).await?;
 
-    let turn = app.queue()?.turn(&claim.owner, None).await;
+    let turn = app.queue()?.turns.take(&claim.owner).await;
     let sweep = Sweep::new(app.clone(), claim.owner.clone(), prepared.document_ids());
     let write = move || {
         let _held = (turn, sweep);

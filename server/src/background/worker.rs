@@ -54,7 +54,7 @@ impl Worker {
     async fn claim(&mut self, app: &Arc<App>) -> Result<bool, Problem> {
         let (running, concurrency) = (self.jobs.len(), app.model()?.engine.info().concurrency);
         // One job always waits its turn, so that other questions cannot keep jobs out. More are left to idle replicas.
-        let has_room = running == 0 || (running < concurrency && app.queue()?.has_free_turn());
+        let has_room = running == 0 || (running < concurrency && app.queue()?.turns.has_free());
         if !has_room || self.jobs.values().any(|&(_, is_suspect)| is_suspect) {
             return Ok(false);
         }

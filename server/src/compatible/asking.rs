@@ -14,7 +14,7 @@ use crate::http::{App, job};
 use crate::owner::{Caller, Owner};
 use crate::problem::Problem;
 use crate::source::Source;
-use crate::{file, limits};
+use crate::{account, file, limits};
 
 pub struct Asked {
     pub model: String,
@@ -41,6 +41,7 @@ pub async fn ask(
         let source = source.map_err(|problem| problem.within(&origin.path))?;
         bytes += source.text.len();
         limits::check_text_bytes(bytes, app.max_text_bytes)?;
+        account::hold(source.text.len())?;
         // There is no upload's reply to say, for one, that a page had no text.
         warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
         origin.title = origin.title.or_else(|| source.title.clone());

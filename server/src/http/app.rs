@@ -4,12 +4,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ear_engine::Model;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::access::Access;
 use super::sweep::Readers;
+use crate::account;
 use crate::background::Background;
 use crate::cli::ServeOptions;
 use crate::metrics::Metrics;
@@ -18,6 +18,7 @@ use crate::problem::{Code, Problem};
 use crate::queue::Queue;
 use crate::retry::Tries;
 use crate::store::Store;
+use crate::turns::Turns;
 
 pub struct App {
     pub store: Store,
@@ -35,7 +36,7 @@ pub struct App {
     file_limits: ear_ingest::Limits,
     max_queue: usize,
     loaded: OnceLock<(Arc<Model>, Queue)>,
-    cores: Arc<Semaphore>,
+    cores: Turns,
 }
 
 impl App {
@@ -55,7 +56,7 @@ impl App {
             max_queue: options.max_queue.into(),
             loaded: OnceLock::new(),
             // Twice the cores, so that a short job need not wait behind a few long ones.
-            cores: Arc::new(Semaphore::new(2 * std::thread::available_parallelism().map_or(2, usize::from))),
+            cores: Turns::new(2 * std::thread::available_parallelism().map_or(2, usize::from)),
         })
     }
 
@@ -82,10 +83,10 @@ impl App {
         &self,
         work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let permit = self.cores.clone().acquire_owned().await;
+        let turn = self.cores.take(&account::owner()).await;
         let span = tracing::Span::current();
         tokio::task::spawn_blocking(move || {
-            let _permit = permit;
+            let _turn = turn;
             span.in_scope(work)
         })
         .await?

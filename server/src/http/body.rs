@@ -13,6 +13,7 @@ use futures::StreamExt;
 use tokio::time::timeout;
 
 use super::App;
+use crate::account;
 use crate::owner::Caller;
 use crate::problem::{Code, Problem};
 use crate::retry::Retry;
@@ -23,8 +24,12 @@ const SMALLEST_LIMIT: usize = 1 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const DISCARD_TIME: Duration = Duration::from_secs(10);
 
+pub fn limit(app: &App) -> usize {
+    (app.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_LIMIT)
+}
+
 pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
-    let limit = (app.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_LIMIT);
+    let limit = limit(&app);
     let (mut parts, body) = request.into_parts();
     let declared = body.size_hint().lower() as usize;
     let too_large =
@@ -39,12 +44,13 @@ pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -
     };
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
     while let Some(chunk) = timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)? {
-        bytes.extend_from_slice(
-            &chunk.map_err(|error| Problem::new(Code::MalformedRequest, format!("the body broke off: {error}")))?,
-        );
-        if bytes.len() > limit {
+        let chunk =
+            chunk.map_err(|error| Problem::new(Code::MalformedRequest, format!("the body broke off: {error}")))?;
+        bytes.extend_from_slice(&chunk);
+        let is_over = (bytes.len() > limit).then(|| too_large(format!("at least {}", bytes.len())));
+        if let Some(problem) = is_over.or_else(|| account::hold(chunk.len()).err()) {
             discard(chunks);
-            return Err(too_large(format!("at least {}", bytes.len())));
+            return Err(problem);
         }
     }
     let bytes = Bytes::from(bytes);
@@ -57,10 +63,10 @@ pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -
     Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
 }
 
-/// For a request that is refused by its head.
+/// For a request whose head is all that is needed.
 pub fn discard_unread(parts: &Parts, body: Body) {
     // Such a client has not started sending, and reading would invite it to.
-    if !parts.headers.contains_key(header::EXPECT) {
+    if !parts.headers.contains_key(header::EXPECT) && !body.is_end_stream() {
         discard(body.into_data_stream());
     }
 }

@@ -93,7 +93,7 @@ impl AnswerJob {
     async fn generate(mut self, sweep: Option<Arc<Sweep>>) -> Result<(Answer, Prepared), Problem> {
         let model = self.app.model()?;
         let queued = Instant::now();
-        let turn = self.app.queue()?.turn(&self.caller.owner, Some(&mut self.place)).await;
+        let turn = self.app.queue()?.turn(&self.caller, &mut self.place).await;
         self.app.metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
 
         let (mut listener, mut events) = unbounded_channel();

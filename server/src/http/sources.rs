@@ -2,10 +2,10 @@
 
 use super::App;
 use crate::api::DocumentRef;
-use crate::limits;
 use crate::owner::Owner;
 use crate::problem::Problem;
 use crate::source::Source;
+use crate::{account, limits};
 
 pub async fn resolve(app: &App, owner: &Owner, documents: Vec<DocumentRef>) -> Result<Vec<Source>, Problem> {
     if documents.is_empty() {
@@ -25,6 +25,9 @@ pub async fn resolve(app: &App, owner: &Owner, documents: Vec<DocumentRef>) -> R
         let source = source.map_err(|problem| problem.within(&format!("documents[{index}]")))?;
         bytes += source.text.len();
         limits::check_text_bytes(bytes, app.max_text_bytes)?;
+        if source.is_stored {
+            account::hold(source.text.len())?;
+        }
         sources.push(source);
     }
     Ok(sources)

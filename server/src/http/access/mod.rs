@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
@@ -14,45 +15,60 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use super::{App, body};
+use crate::account::Account;
 use crate::cli::ServeOptions;
 use crate::owner::{Caller, Owner};
 use crate::problem::{Code, Problem};
 use crate::store::Store;
+use crate::tally::Tally;
 pub use origins::Origins;
 use rate::Rates;
 
 /// They hold nothing of any owner, and are asked by names that the server cannot know.
 pub const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 const API: &str = "/v1/";
+/// How many an owner's requests under way may hold together.
+const LARGEST_BODIES: usize = 8;
 
 pub struct Access {
     pub origins: Origins,
     rates: Rates,
+    bytes: Tally,
     /// Once true, always true: losing the table must not open the server.
     has_keys: AtomicBool,
 }
 
 pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
     let (mut parts, body) = request.into_parts();
-    match app.access.caller(&app.store, &parts).await {
-        Ok(caller) => _ = caller.map(|caller| parts.extensions.insert(caller)),
+    let caller = match app.access.caller(&app.store, &parts).await {
+        Ok(Some(caller)) => caller,
+        // Nothing outside the API reads a body, so nobody without a key gets one into memory.
+        Ok(None) => {
+            body::discard_unread(&parts, body);
+            return Ok(next.run(Request::from_parts(parts, Body::empty())).await);
+        }
         Err(problem) => {
             body::discard_unread(&parts, body);
             return Err(problem);
         }
-    }
-    let is_private = parts.uri.path().starts_with(API);
-    let mut response = next.run(Request::from_parts(parts, body)).await;
-    if is_private {
-        // A proxy's cache does not know that `x-api-key` tells owners apart.
-        response.headers_mut().insert(header::CACHE_CONTROL, header::HeaderValue::from_static("no-store"));
-    }
+    };
+    let byte_limit = if caller.limits.is_some() { LARGEST_BODIES * body::limit(&app) } else { usize::MAX };
+    let account = Account { owner: caller.owner.clone(), bytes: app.access.bytes.open(&caller.owner), byte_limit };
+    parts.extensions.insert(caller);
+    let mut response = account.charge_for(next.run(Request::from_parts(parts, body))).await;
+    // A proxy's cache does not know that `x-api-key` tells owners apart.
+    response.headers_mut().insert(header::CACHE_CONTROL, header::HeaderValue::from_static("no-store"));
     Ok(response)
 }
 
 impl Access {
     pub fn new(options: &ServeOptions) -> Self {
-        Self { origins: Origins::new(options), rates: Rates::default(), has_keys: false.into() }
+        Self {
+            origins: Origins::new(options),
+            rates: Rates::default(),
+            bytes: Tally::default(),
+            has_keys: false.into(),
+        }
     }
 
     pub async fn has_keys(&self, store: &Store) -> sqlx::Result<bool> {
