@@ -18,7 +18,7 @@ ENDLESS = {"question": "Why?", "documents": [{"text": "Word upon word. " * 8000}
 def docx(paragraph: bytes, mebibytes: int) -> bytes:
     archive = io.BytesIO()
     package = zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED)
-    relationship = '<Relationship Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/officeDocument" Target="word/document.xml"/>'
+    relationship = '<Relationship Type="officeDocument" Target="word/document.xml"/>'
     package.writestr("_rels/.rels", f"<Relationships>{relationship}</Relationships>")
     with package, package.open("word/document.xml", "w") as part:
         part.write(b'<w:document xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"><w:body>')
@@ -39,7 +39,7 @@ def by_size() -> dict[str, tuple[str, Any, str]]:
         "text": ("/v1/answers", asking(documents=[{"text": text}]), "16777216"),
         "a text file": ("/v1/documents", text.encode(), "16777216"),
         "body": ("/v1/documents", b"a" * (64 * MIB + 1), "67108864"),
-        "unpacked": ("/v1/documents", docx(b" ", 1024), "256"),
+        "unpacked": ("/v1/documents", docx(b" ", 300), "268435456"),
         "documents": ("/v1/answers", asking(documents=[{"text": "a"}] * 1_000_000), "1000"),
         "title": ("/v1/documents", {"text": "a", "title": "t" * 10 * MIB}, "1000"),
         "question": ("/v1/answers", asking(question="q" * 10 * MIB), "32768"),

@@ -15,7 +15,7 @@ async function waitForModel() {
       line.className = "";
       line.textContent = dotted(server.model, server.gpu ? "GPU" : "CPU");
       // If a key is needed, this asks for it. Any other failure shows where it matters.
-      json("v1/models").catch(() => {});
+      json("v1/documents?limit=1").catch(() => {});
       return server;
     } catch (error) {
       line.className = error instanceof Problem && error.code === "model_loading" ? "warn" : "bad";
