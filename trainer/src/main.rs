@@ -1,8 +1,10 @@
 //! `ear-trainer`: trains and measures models.
 
+mod advantages;
 mod data;
 mod eval;
 mod perplexity;
+mod ranks;
 mod recipe;
 mod run;
 mod sample;
@@ -32,6 +34,8 @@ enum Command {
     Score(scoring::command::Options),
     /// How well a model predicts a text, with no chat template
     Perplexity(perplexity::Options),
+    /// GRPO's, PlanPO's or BEACON's advantage for each turn of groups of rollouts, as JSON Lines
+    Advantages(advantages::command::Options),
 }
 
 fn main() -> ExitCode {
@@ -43,6 +47,7 @@ fn main() -> ExitCode {
         Command::Eval(options) => eval::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),
+        Command::Advantages(options) => advantages::command::run(&options),
     };
     result.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

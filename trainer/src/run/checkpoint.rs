@@ -88,7 +88,7 @@ impl Saved {
 }
 
 /// Of a few tensors, which any training of the model would have changed.
-fn checksum_of(model: &Checkpoint) -> anyhow::Result<u32> {
+pub fn checksum_of(model: &Checkpoint) -> anyhow::Result<u32> {
     let mut hasher = crc32fast::Hasher::new();
     for (_, tensor) in model.tensors.iter().filter(|(name, _)| name.starts_with("model.layers.0.")).take(12) {
         hasher.update(&tensor.read()?);

@@ -6,16 +6,17 @@ mod journal;
 mod needs;
 mod report;
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use ear_model::{BackendUser, Checkpoint, Differentiable};
 use serde_json::json;
 
+use crate::ranks::{self, Ranks};
 use crate::recipe::{self, BUILT_IN, Recipe};
 use crate::training::{Curriculum, State, Trainer, Voice};
 use checkpoint::Saved;
@@ -43,33 +44,59 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let recipe = recipe::load(&options.recipe, &options.set)?;
+    ranks::on_each(|ranks| run_on(ranks, options))
+}
+
+fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
+    let recipe = &recipe::load(&options.recipe, &options.set)?;
     if options.dry_run {
-        print!("{}\n{}", toml::to_string(&recipe)?, needs::describe(&recipe)?);
+        if ranks.is_first() {
+            print!("{}\n{}", toml::to_string(recipe)?, needs::describe(recipe)?);
+        }
         return Ok(());
     }
     let default_folder = || Path::new("runs").join(Path::new(&options.recipe).file_stem().unwrap_or_default());
     let folder = &options.out.clone().unwrap_or_else(default_folder);
+    let _lock = ranks.is_first().then(|| claim(folder)).transpose()?;
+
+    let (saved, earlier, model) = ranks.first_then_rest(|| {
+        let saved = begun(folder, options.resume)?;
+        saved.iter().try_for_each(|saved| saved.check_same(recipe))?;
+        let earlier = recipe.start_from.as_deref().filter(|_| saved.is_none()).map(checkpoint::load);
+        let earlier = earlier.transpose().context("start_from")?;
+        let model = open_model(&recipe.model, recipe.yarn)?;
+        saved.iter().chain(&earlier).try_for_each(|saved| saved.check_model(&model))?;
+        Ok((saved, earlier.map(|run| run.state), model))
+    })?;
+    let voice = &Voice::new(&model)?;
+    let curriculum = &ranks.first_then_rest(|| Curriculum::new(recipe, voice, !ranks.is_first()))?;
+    ranks.check_same("their recipes", || Ok(crc32fast::hash(&serde_json::to_vec(recipe)?)))?;
+    ranks.check_same("their models' weights", || checkpoint::checksum_of(&model))?;
+    ranks.check_same("their data", || Ok(curriculum.checksum()))?;
+    let session = Session { ranks, recipe, folder, model: &model, voice, curriculum, saved, earlier };
+    ear_model::on_best_backend(&model.config, recipe.precision.into(), session)?
+}
+
+/// Creates the folder, and keeps other runs out of it while the result is held.
+fn claim(folder: &Path) -> anyhow::Result<File> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let lock = File::open(folder)?;
-    ensure!(lock.try_lock().is_ok(), "another run is using {}", folder.display());
+    match lock.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => bail!("another run is using {}", folder.display()),
+        // Some clusters' file systems have no locks.
+        Err(TryLockError::Error(error)) => eprintln!("warning: cannot lock {}: {error}", folder.display()),
+    }
+    Ok(lock)
+}
 
+/// The run that the folder holds, if any.
+fn begun(folder: &Path, may_resume: bool) -> anyhow::Result<Option<Saved>> {
     let has_begun = folder.join(checkpoint::FILE).exists();
-    ensure!(options.resume || !has_begun, "{} holds a run; pass --resume, or another --out", folder.display());
+    ensure!(may_resume || !has_begun, "{} holds a run; pass --resume, or another --out", folder.display());
     let has_result = RESULTS.iter().any(|name| folder.join(name).exists());
     ensure!(has_begun || !has_result, "{} holds an earlier result; pass another --out", folder.display());
-    let saved = has_begun.then(|| checkpoint::load(folder)).transpose()?;
-    saved.iter().try_for_each(|saved| saved.check_same(&recipe))?;
-    let earlier = recipe.start_from.as_deref().filter(|_| !has_begun).map(checkpoint::load);
-    let earlier = earlier.transpose().context("start_from")?;
-
-    let model = &open_model(&recipe.model, recipe.yarn)?;
-    saved.iter().chain(&earlier).try_for_each(|saved| saved.check_model(model))?;
-    let voice = &Voice::new(model)?;
-    let curriculum = &Curriculum::new(&recipe, voice)?;
-    let session =
-        Session { recipe: &recipe, folder, model, voice, curriculum, saved, earlier: earlier.map(|run| run.state) };
-    ear_model::on_best_backend(&model.config, recipe.precision.into(), session)?
+    has_begun.then(|| checkpoint::load(folder)).transpose()
 }
 
 fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<Checkpoint> {
@@ -81,6 +108,7 @@ fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<Checkpoint> {
 }
 
 struct Session<'a> {
+    ranks: &'a Ranks,
     recipe: &'a Recipe,
     folder: &'a Path,
     model: &'a Checkpoint,
@@ -94,31 +122,51 @@ impl BackendUser for Session<'_> {
     type Output = anyhow::Result<()>;
 
     fn run<B: Differentiable>(self, backend: B) -> anyhow::Result<()> {
-        let Self { recipe, folder, model, curriculum, .. } = self;
-        eprintln!("training {} on {}, in {}", recipe.model, backend.name(), folder.display());
-        let mut trainer = Trainer::new(backend, model, recipe, self.voice, curriculum)?;
+        let Self { ranks, recipe, folder, model, curriculum, .. } = self;
+        let on_gpu = !backend.device().is_cpu();
+        ranks.check_same("having a GPU; start one rank for each GPU", || Ok(on_gpu.into()))?;
+        let threads = ranks.all(rayon::current_num_threads())?;
+        if ranks.is_first() {
+            eprintln!("training {} on {}, in {}", recipe.model, backend.name(), folder.display());
+            if ranks.count() > 1 {
+                eprintln!("{} ranks, with these numbers of threads: {threads:?}", ranks.count());
+            }
+        }
+        let mut trainer = Trainer::new(backend, model, recipe, self.voice, curriculum, ranks)?;
+        let mut has_checkpoint = self.saved.is_some();
         let mut run = match self.saved {
             Some(saved) => saved,
             None => Saved::new(recipe, model, trainer.first_state(self.earlier)?)?,
         };
-        if !recipe.validation.data.is_empty() {
+        ranks.check_same("where they start; all must see the run's folder", || run.state.checksum())?;
+        if ranks.is_first() && !recipe.validation.data.is_empty() {
             crate::data::command::write(&folder.join("validation.jsonl"), curriculum.validation().into_iter().map(Ok))?;
         }
-        let (mut journal, mut saved_at) = (Journal::open(folder, recipe, &run)?, Instant::now());
-        let last = recipe.sft.steps + recipe.rl.steps;
+        let mut journal = ranks.is_first().then(|| Journal::open(folder, recipe, &run)).transpose()?;
+        let (last, mut saved_at) = (recipe.sft.steps + recipe.rl.steps, Instant::now());
         for step in run.steps() + 1..=last {
-            let started = Instant::now();
-            let (mut metrics, group) = trainer.step(&mut run.state).with_context(|| stopped(step, folder))?;
+            let (started, stopped) = (Instant::now(), move || stopped(step, has_checkpoint));
+            let (mut metrics, group) = trainer.step(&mut run.state).with_context(stopped)?;
             metrics.insert("seconds".into(), json!(started.elapsed().as_secs_f64()));
-            run.journal_bytes = journal.add(&metrics, group)?;
-            if step == last || step == recipe.sft.steps || saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds {
-                journal.sync()?;
-                checkpoint::save(folder, &run).with_context(|| stopped(step, folder))?;
-                report::write(folder, recipe)?;
-                saved_at = Instant::now();
+            if let Some(journal) = &mut journal {
+                run.journal_bytes = journal.add(&metrics, group)?;
+            }
+            // The first rank's clock decides for all.
+            let is_time = ranks.all(saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds)?[0];
+            if step == last || step == recipe.sft.steps || is_time {
+                ranks.check_same("their trained weights", || run.state.checksum()).with_context(stopped)?;
+                if let Some(journal) = &journal {
+                    journal.sync()?;
+                    checkpoint::save(folder, &run).with_context(stopped)?;
+                    report::write(folder, recipe)?;
+                }
+                (has_checkpoint, saved_at) = (true, Instant::now());
             }
         }
         drop((journal, trainer));
+        if !ranks.is_first() {
+            return Ok(());
+        }
 
         let is_whole = run.state.policy.parameters.rank().is_none();
         let result = folder.join(RESULTS[usize::from(is_whole)]);
@@ -131,11 +179,7 @@ impl BackendUser for Session<'_> {
     }
 }
 
-fn stopped(step: usize, folder: &Path) -> String {
-    let kept = if folder.join(checkpoint::FILE).exists() {
-        "the last good checkpoint is intact"
-    } else {
-        "no checkpoint was due yet"
-    };
+fn stopped(step: usize, has_checkpoint: bool) -> String {
+    let kept = if has_checkpoint { "the last good checkpoint is intact" } else { "no checkpoint was due yet" };
     format!("the run stopped at step {step}, and {kept}")
 }

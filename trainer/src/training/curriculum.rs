@@ -1,6 +1,7 @@
 //! Deals a recipe's data out as prompts.
 
 use std::collections::{BTreeMap, HashMap};
+use std::hash::Hash;
 
 use anyhow::{Context, ensure};
 use ear_core::{Place, Reading, ReadingLimits, ReadingMode, plan_reading, sentences};
@@ -44,7 +45,7 @@ struct Shelf<'a> {
 }
 
 impl<'a> Curriculum<'a> {
-    pub fn new(recipe: &'a Recipe, voice: &'a Voice) -> anyhow::Result<Self> {
+    pub fn new(recipe: &'a Recipe, voice: &'a Voice, is_quiet: bool) -> anyhow::Result<Self> {
         let used = |mix: &'a Mix, steps| {
             mix.iter().filter(move |&(_, &weight)| weight > 0.0 && steps > 0).map(|(name, _)| name)
         };
@@ -57,15 +58,31 @@ impl<'a> Curriculum<'a> {
                 let shelf = Shelf::new(source, samples, voice);
                 let unmarked = shelf.samples.iter().filter(|sample| !can_teach(sample)).count();
                 ensure!(!shelf.samples.is_empty(), "data.{name} has no questions");
-                eprintln!("data.{name}: {} questions", shelf.samples.len());
-                if unmarked > 0 && taught.contains(&name) {
-                    ensure!(unmarked < shelf.samples.len(), "data.{name} has no evidence, which `sft` needs");
-                    eprintln!("warning: data.{name}: `sft` leaves out {unmarked} questions that have no evidence");
+                let unmarked = if taught.contains(&name) { unmarked } else { 0 };
+                ensure!(unmarked < shelf.samples.len(), "data.{name} has no evidence, which `sft` needs");
+                if !is_quiet {
+                    eprintln!("data.{name}: {} questions", shelf.samples.len());
+                    if unmarked > 0 {
+                        eprintln!("warning: data.{name}: `sft` leaves out {unmarked} questions that have no evidence");
+                    }
                 }
                 shelves.insert(name.as_str(), shelf);
             }
         }
         Ok(Self { recipe, voice, shelves })
+    }
+
+    /// Of every question, with its documents and its labels.
+    pub fn checksum(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for Sample { question, documents, answers, evidence, reasoning, .. } in
+            self.shelves.values().flat_map(|shelf| &shelf.samples)
+        {
+            (question, answers, reasoning).hash(&mut hasher);
+            documents.iter().for_each(|passage| (&passage.title, &passage.text).hash(&mut hasher));
+            evidence.iter().for_each(|place| (place.document, place.start, place.end).hash(&mut hasher));
+        }
+        hasher.finalize()
     }
 
     /// Each source is gone through in a new order in each epoch. A lesson has several questions on one document;

@@ -123,6 +123,7 @@ impl Judgement {
 }
 
 impl<B: Differentiable> Trainer<'_, B> {
+    /// On this rank alone.
     pub(super) fn ask_judge(&mut self, judge: &Learner, cases: &[&Case]) -> anyhow::Result<Vec<Vec<Verdict>>> {
         let every_score = |case: &&Case| {
             case.sequence(self.voice, (0..case.sets.len()).flat_map(|set| (1..=5).map(move |score| (set, score))))
@@ -157,8 +158,12 @@ impl<B: Differentiable> Trainer<'_, B> {
 
     /// Its best-of-N accuracy on `probes`.
     pub(super) fn probe_judge(&mut self, judge: &Learner, probes: &[Probe]) -> anyhow::Result<Option<f64>> {
-        let scores = self.ask_judge(judge, &probes.iter().map(|probe| &probe.case).collect::<Vec<_>>())?;
-        Ok(mean(scores.iter().zip(probes).filter_map(|(scores, probe)| picks_best(scores, &probe.recalls))))
+        let size = |probe: &&Probe| {
+            probe.case.question.len() + probe.case.sets.iter().flatten().map(String::len).sum::<usize>()
+        };
+        let own = self.ranks.share(probes.iter().collect(), usize::MAX, size);
+        let scores = self.ask_judge(judge, &own.iter().map(|(_, probe)| &probe.case).collect::<Vec<_>>())?;
+        self.ranks.mean(scores.iter().zip(own).filter_map(|(scores, (_, probe))| picks_best(scores, &probe.recalls)))
     }
 
     fn check_ballots_fit(&self, ballots: &[Sequence]) -> anyhow::Result<()> {

@@ -1,8 +1,8 @@
 //! The supervised stage and EAPO, a step at a time.
 
 mod adam;
-mod advantages;
 mod curriculum;
+mod groups;
 mod judge;
 mod lessons;
 mod reinforce;
@@ -11,6 +11,8 @@ mod rollouts;
 mod state;
 mod supervised;
 mod surrogate;
+
+use std::cell::Cell;
 
 use anyhow::ensure;
 use ear_core::{ChatFrame, EAR_TAGS, Tokenizer};
@@ -23,6 +25,7 @@ pub use adam::Adam;
 pub use curriculum::Curriculum;
 pub use state::{Learner, Progress, State};
 
+use crate::ranks::Ranks;
 use crate::recipe::Recipe;
 
 /// What a step reports: a line of `metrics.jsonl`.
@@ -52,7 +55,9 @@ impl Voice {
     }
 }
 
+/// Every rank draws the same problems and the same seeds, and puts its own share of them through the model.
 pub struct Trainer<'a, B: Differentiable> {
+    ranks: &'a Ranks,
     recipe: &'a Recipe,
     voice: &'a Voice,
     curriculum: &'a Curriculum<'a>,
@@ -60,6 +65,8 @@ pub struct Trainer<'a, B: Differentiable> {
     on_gpu: bool,
     remote_judge: Option<RemoteJudge>,
     outcome_judge: Option<RemoteJudge>,
+    /// How many tokens this rank has put through the model in this step.
+    tokens: Cell<usize>,
 }
 
 impl<'a, B: Differentiable> Trainer<'a, B> {
@@ -69,6 +76,7 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
         recipe: &'a Recipe,
         voice: &'a Voice,
         curriculum: &'a Curriculum,
+        ranks: &'a Ranks,
     ) -> anyhow::Result<Self> {
         let remote = |url: &Option<String>, model: &Option<String>| {
             url.as_deref()
@@ -81,6 +89,8 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
             base: Base::new(backend, checkpoint, voice.new_tokens.clone()),
             remote_judge: remote(&recipe.judge.url, &recipe.judge.model)?,
             outcome_judge: remote(&recipe.rl.outcome_judge_url, &recipe.rl.outcome_judge_model)?,
+            tokens: Cell::new(0),
+            ranks,
             recipe,
             voice,
             curriculum,
@@ -89,14 +99,18 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
 
     /// Takes the next step of whichever stage `state` is in. A reinforcement step also gives one of its groups.
     pub fn step(&mut self, state: &mut State) -> anyhow::Result<(Metrics, Option<Value>)> {
-        if state.progress.sft_steps < self.recipe.sft.steps {
-            return Ok((self.supervised_step(state)?, None));
+        let (mut line, group) = match state.progress.sft_steps < self.recipe.sft.steps {
+            true => (self.supervised_step(state)?, None),
+            false => self.reinforcement_step(state)?,
+        };
+        if self.ranks.count() > 1 {
+            line.insert("rank_tokens".into(), self.ranks.all(self.tokens.take())?.into());
         }
-        self.reinforcement_step(state)
+        Ok((line, group))
     }
 
-    /// One optimiser step on `bundles`, each of which is sequences with a common start. `term` is given the
-    /// numbers of a bundle, a sequence in it and a choice in that, and the choice's log-probability; it returns
+    /// One optimiser step on all ranks' `bundles`, each of which is sequences with a common start. `term` is given
+    /// the numbers of a bundle, a sequence in it and a choice in that, and the choice's log-probability; it returns
     /// a part of the loss, and that part's derivative. Returns the loss and the gradient's norm.
     fn descend(
         &mut self,
@@ -120,14 +134,17 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
         }
         drop(model);
         ensure!(loss.is_finite(), "the loss is {loss}");
-        let gradients = gradients.into_values()?;
-        Ok([loss, learner.adam.step(&mut learner.parameters, &gradients, rate)?])
+        let mut gradients = gradients.into_values()?;
+        self.ranks.add_up(&mut gradients)?;
+        Ok([self.ranks.sum(loss)?, learner.adam.step(&mut learner.parameters, &gradients, rate)?])
     }
 
-    /// A step on the mean negative log-probability of all choices.
+    /// A step on the mean negative log-probability of all choices. Every rank passes the whole batch.
     fn imitate(&mut self, learner: &mut Learner, bundles: &[Vec<&Sequence>], rate: f64) -> anyhow::Result<[f64; 2]> {
         let share = (bundles.iter().flatten().map(|sequence| sequence.choices.len()).sum::<usize>() as f32).recip();
-        self.descend(learner, bundles, [rate, 1.0], &mut |_, score| [-score * share, -share])
+        let own = self.ranks.share(bundles.to_vec(), usize::MAX, |bundle| tree_size(bundle));
+        let own: Vec<_> = own.into_iter().map(|(_, bundle)| bundle).collect();
+        self.descend(learner, &own, [rate, 1.0], &mut |_, score| [-score * share, -share])
     }
 
     /// For each sequence of the bundles in turn, its choices' log-probabilities.
@@ -145,14 +162,16 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
     }
 
     fn passes(&self, bundles: &[Vec<&Sequence>]) -> Vec<std::ops::Range<usize>> {
-        let size = |bundle: &Vec<&Sequence>| {
-            let shared =
-                |pair: &[&Sequence]| pair[0].tokens.iter().zip(&pair[1].tokens).take_while(|(a, b)| a == b).count();
-            bundle.iter().map(|sequence| sequence.tokens.len()).sum::<usize>()
-                - bundle.windows(2).map(shared).sum::<usize>()
-        };
-        runs_within(bundles.iter().map(size), self.recipe.memory.pass_tokens(self.on_gpu))
+        let sizes: Vec<_> = bundles.iter().map(|bundle| tree_size(bundle)).collect();
+        self.tokens.update(|tokens| tokens + sizes.iter().sum::<usize>());
+        runs_within(sizes.into_iter(), self.recipe.memory.pass_tokens(self.on_gpu))
     }
+}
+
+/// A bundle's tokens, with those that neighbours share counted once.
+fn tree_size(bundle: &[&Sequence]) -> usize {
+    let shared = |pair: &[&Sequence]| pair[0].tokens.iter().zip(&pair[1].tokens).take_while(|(a, b)| a == b).count();
+    bundle.iter().map(|sequence| sequence.tokens.len()).sum::<usize>() - bundle.windows(2).map(shared).sum::<usize>()
 }
 
 /// Cuts items into runs whose sizes add up to at most `limit`. A larger item is a run of its own.

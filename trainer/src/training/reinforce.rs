@@ -1,54 +1,18 @@
 //! A step of EAPO or GRPO: sample groups, judge them, update the policy, and now and then the judge.
 
-use anyhow::{Context, ensure};
-use ear_core::Verifier;
 use ear_model::Differentiable;
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::curriculum::{Problem, Purpose};
-use super::judge::{Case, Judgement, Probe, Verdict, gold_score, picks_best};
-use super::rewards::{Marks, Reward, rewards};
-use super::rollouts::{self, Rollout};
+use super::curriculum::Purpose;
+use super::groups::Group;
+use super::judge::{Probe, picks_best};
 use super::surrogate::{Sampled, term};
-use super::{Adam, Metrics, State, Trainer, advantages, mean, metrics, runs_within};
-use crate::recipe::{Algorithm, JudgeKind, Source};
-
-struct Group {
-    problem: Problem,
-    rollouts: Vec<Rollout>,
-    marks: Vec<Marks>,
-    /// The rollouts that the judge sees, and their evidence.
-    judged: Vec<usize>,
-    case: Case,
-    /// Each rollout's score from the judge, and its reward unless it is left out.
-    scores: Vec<Option<u8>>,
-    rewards: Vec<Option<Reward>>,
-    advantages: Vec<f64>,
-}
-
-impl Group {
-    fn recalls(&self) -> Vec<f64> {
-        self.judged.iter().map(|&member| self.marks[member].overlap.recall).collect()
-    }
-
-    fn as_json(&self) -> Value {
-        let rollout = |member: usize| {
-            let (draft, marks) = (&self.rollouts[member].draft, &self.marks[member]);
-            json!({
-                "analysis": draft.analysis, "quotes": marks.quotes, "reasoning": draft.reasoning, "answer": draft.answer,
-                "verbatim": marks.verbatim, "well_formed": marks.is_well_formed, "right": marks.is_right,
-                "judge": self.scores[member], "advantage": self.advantages[member],
-            })
-        };
-        let (sample, rollouts): (_, Vec<_>) = (&self.problem.sample, (0..self.rollouts.len()).map(rollout).collect());
-        json!({"id": sample.id, "question": sample.question, "answers": sample.answers, "rollouts": rollouts})
-    }
-}
+use super::{Adam, Metrics, State, Trainer, mean, metrics};
+use crate::recipe::{Algorithm, Source};
 
 impl<B: Differentiable> Trainer<'_, B> {
     pub(super) fn reinforcement_step(&mut self, state: &mut State) -> anyhow::Result<(Metrics, Option<Value>)> {
-        let (rl, mut line) = (&self.recipe.rl, Metrics::new());
+        let (rl, ranks, mut line) = (&self.recipe.rl, self.ranks, Metrics::new());
         if state.progress.rl_steps == 0 {
             line.extend(self.begin_reinforcement(state)?);
         }
@@ -68,18 +32,20 @@ impl<B: Differentiable> Trainer<'_, B> {
         let with_gold = groups.iter().filter(|group| !group.problem.sample.evidence.is_empty());
         line.extend(metrics(json!({
             "stage": rl.algorithm, "step": state.progress.sft_steps + state.progress.rl_steps,
-            "reward": mean(rewards().map(|reward| reward.total(rl))),
-            "format_reward": mean(rewards().map(|reward| reward.format)),
-            "evidence_reward": mean(rewards().map(|reward| reward.evidence)).filter(|_| rl.algorithm == Algorithm::Eapo),
-            "outcome_reward": mean(rewards().map(|reward| reward.outcome)),
-            "evidence_recall": mean(with_gold.flat_map(|group| &group.marks).map(|marks| marks.overlap.recall)),
-            "verbatim_rate": mean(marks().flat_map(|own| (0..own.quotes.len()).map(|quote| f64::from(u8::from(quote < own.verbatim))))),
-            "prompt_tokens": mean(groups.iter().map(|group| group.problem.reading.prompt.tokens.len() as f64)),
-            "reply_tokens": mean(groups.iter().flat_map(|group| &group.rollouts).map(|one| one.draft.tokens as f64)),
-            "rollouts_left_out": marks().count() - rewards().count(), "questions_left_out": left_out,
+            "reward": ranks.mean(rewards().map(|reward| reward.total(rl)))?,
+            "format_reward": ranks.mean(rewards().map(|reward| reward.format))?,
+            "evidence_reward": ranks.mean(rewards().map(|reward| reward.evidence))?.filter(|_| rl.algorithm == Algorithm::Eapo),
+            "outcome_reward": ranks.mean(rewards().map(|reward| reward.outcome))?,
+            "evidence_recall": ranks.mean(with_gold.flat_map(|group| &group.marks).map(|marks| marks.overlap.recall))?,
+            "verbatim_rate": ranks.mean(marks().flat_map(|own| (0..own.quotes.len()).map(|quote| f64::from(u8::from(quote < own.verbatim)))))?,
+            "prompt_tokens": ranks.mean(groups.iter().map(|group| group.problem.reading.prompt.tokens.len() as f64))?,
+            "reply_tokens": ranks.mean(groups.iter().flat_map(|group| &group.rollouts).map(|one| one.draft.tokens as f64))?,
+            "rollouts_left_out": ranks.total(marks().count() - rewards().count())?, "questions_left_out": left_out,
         })));
-        let shown = groups.iter().find(|group| group.advantages.iter().any(|&own| own != 0.0)).or(groups.first());
-        Ok((line, shown.map(Group::as_json)))
+        // The first group that teaches, or else the first.
+        let order = |group: &&Group| group.number + if group.teaches() { 0 } else { rl.batch };
+        let offered = groups.iter().min_by_key(order).map(|group| (order(&group), group.as_json()));
+        Ok((line, ranks.collect(offered.into_iter().collect())?.into_iter().next()))
     }
 
     fn begin_reinforcement(&mut self, state: &mut State) -> anyhow::Result<Metrics> {
@@ -98,9 +64,10 @@ impl<B: Differentiable> Trainer<'_, B> {
             .into_iter()
             .filter_map(|sample| self.curriculum.pose(sample, &Source::default(), Purpose::Rollout).ok());
         let groups = self.roll_out(state, posed.take(wanted).collect())?;
-        let probes = groups.into_iter().map(|group| Probe { recalls: group.recalls(), case: group.case });
-        state.progress.probes =
-            probes.filter(|probe| probe.recalls.iter().any(|&recall| recall != probe.recalls[0])).collect();
+        let probes =
+            groups.into_iter().map(|group| (group.number, Probe { recalls: group.recalls(), case: group.case }));
+        let probes = probes.filter(|(_, probe)| probe.recalls.iter().any(|&recall| recall != probe.recalls[0]));
+        state.progress.probes = self.ranks.collect(probes.collect())?;
         let probes = &state.progress.probes;
         let accuracy = state.judge.as_ref().map(|judge| self.probe_judge(judge, probes)).transpose()?;
         let by_chance =
@@ -110,116 +77,20 @@ impl<B: Differentiable> Trainer<'_, B> {
         ))
     }
 
-    fn roll_out(&mut self, state: &mut State, problems: Vec<Problem>) -> anyhow::Result<Vec<Group>> {
-        let (recipe, model, random) =
-            (self.recipe, self.base.model(&state.policy.parameters)?, &mut state.progress.fork_random());
-        let sizes = problems
-            .iter()
-            .map(|problem| problem.reading.prompt.tokens.len() + recipe.rl.rollouts * recipe.rl.max_tokens);
-        let mut sampled = Vec::new();
-        for wave in runs_within(sizes, recipe.memory.rollout_tokens) {
-            sampled.extend(rollouts::sample(&model, self.voice, &recipe.rl, &problems[wave], random)?);
-        }
-        let (seeds, outcome_judge): (Vec<u64>, _) =
-            (problems.iter().map(|_| random.u64(..)).collect(), self.outcome_judge.as_ref());
-        let mark = |((problem, rollouts), seed): ((Problem, Vec<Rollout>), u64)| {
-            let (sample, documents) = (&problem.sample, problem.sample.sources());
-            let verifier = Verifier::new(&documents);
-            let marks: Vec<_> = rollouts
-                .iter()
-                .map(|one| Marks::new(sample, (&documents, &verifier), &one.draft, outcome_judge))
-                .collect();
-            let is_judged = |&member: &usize| {
-                sample.is_answerable() && marks[member].is_well_formed && marks[member].is_right.is_some()
-            };
-            let judged: Vec<_> = (0..marks.len()).filter(is_judged).collect();
-            let sets = judged.iter().map(|&member| marks[member].quotes.clone()).collect();
-            let (case, scores) = (Case { question: sample.question.clone(), sets, seed }, vec![None; marks.len()]);
-            drop(verifier);
-            Group { problem, rollouts, marks, judged, case, scores, rewards: Vec::new(), advantages: Vec::new() }
-        };
-        Ok(problems.into_par_iter().zip(sampled).zip(seeds).map(mark).collect())
-    }
-
-    /// The judge's scores for each group; None where a remote judge failed.
-    fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<Verdict>>>> {
-        if let Some(remote) = &self.remote_judge {
-            let ask = |group: &&mut Group| {
-                let ballot = group.case.ballot();
-                let scores =
-                    remote.scores(&ballot).inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
-                scores.ok().map(|scores| ballot.set_of().iter().map(|&set| scores[set].into()).collect())
-            };
-            return Ok(groups.par_iter().map(ask).collect());
-        }
-        if self.recipe.judge.kind == JudgeKind::Gold {
-            let by_gold = |group: &&mut Group| {
-                ensure!(
-                    !group.problem.sample.evidence.is_empty(),
-                    "the judge is `gold`, and {} has no evidence",
-                    group.problem.sample.id
-                );
-                Ok(Some(group.judged.iter().map(|&member| gold_score(&group.marks[member].overlap).into()).collect()))
-            };
-            return groups.iter().map(by_gold).collect();
-        }
-        let cases: Vec<_> = groups.iter().map(|group| &group.case).collect();
-        Ok(self
-            .ask_judge(state.judge.as_ref().context("the run has no judge")?, &cases)?
-            .into_iter()
-            .map(Some)
-            .collect())
-    }
-
-    fn reward(&mut self, state: &mut State, groups: &mut [Group]) -> anyhow::Result<Metrics> {
-        let (recipe, mut picks) = (self.recipe, Vec::new());
-        let mut asked: Vec<_> = groups
-            .iter_mut()
-            .filter(|group| recipe.rl.algorithm == Algorithm::Eapo && !group.judged.is_empty())
-            .collect();
-        let found = if asked.is_empty() { Vec::new() } else { self.judge(state, &asked)? };
-        for (group, found) in asked.iter_mut().zip(found) {
-            let Some(found) = found else {
-                group.marks.iter_mut().for_each(|marks| marks.is_right = None);
-                continue;
-            };
-            picks.extend(picks_best(&found, &group.recalls()));
-            group.judged.iter().zip(found).for_each(|(&member, verdict)| group.scores[member] = Some(verdict.score));
-            if recipe.judge.kind == JudgeKind::Evolving {
-                let outcomes =
-                    group.judged.iter().filter_map(|&member| group.scores[member].zip(group.marks[member].is_right));
-                state.progress.judgements.extend(Judgement::consistent(group.case.clone(), outcomes));
-            }
-        }
-        for group in &mut *groups {
-            group.rewards = rewards(&group.marks, &group.scores, group.problem.sample.is_answerable());
-            let totals: Vec<f64> = group.rewards.iter().flatten().map(|reward| reward.total(&recipe.rl)).collect();
-            let mut found = advantages::grpo(&totals).into_iter();
-            group.advantages =
-                group.rewards.iter().map(|reward| reward.and_then(|_| found.next()).unwrap_or(0.0)).collect();
-        }
-        ensure!(
-            groups.iter().flat_map(|group| &group.rewards).any(Option::is_some),
-            "a remote judge failed for every rollout"
-        );
-        Ok(metrics(json!({"judge_accuracy": mean(picks)})))
-    }
-
-    /// The loss is the mean over all of a mini-batch's choices, however it is split into passes.
+    /// The loss is the mean over all of a mini-batch's choices, however it is split among ranks and into passes.
     fn update_policy(&mut self, state: &mut State, groups: &[Group]) -> anyhow::Result<Metrics> {
-        let rl = &self.recipe.rl;
-        let teaches = |group: &&Group| group.advantages.iter().any(|&advantage| advantage != 0.0);
+        let (rl, ranks) = (&self.recipe.rl, self.ranks);
         let members = |group: &Group| {
             (0..group.rollouts.len()).filter(|&member| group.rewards[member].is_some()).collect::<Vec<_>>()
         };
         let (mut steps, mut gaps, mut clips) = (Vec::new(), Vec::new(), Vec::new());
-        for all in groups.chunks(rl.mini_batch) {
-            let choices = all
-                .iter()
-                .flat_map(|group| members(group).into_iter().map(|member| group.rollouts[member].scores.len()));
-            let share = (choices.sum::<usize>() as f32).recip();
-            let used: Vec<_> = all.iter().filter(teaches).map(|group| (group, members(group))).collect();
-            if used.is_empty() {
+        for mini_batch in 0..rl.batch.div_ceil(rl.mini_batch) {
+            let own = || groups.iter().filter(|group| group.number / rl.mini_batch == mini_batch);
+            let choices =
+                own().flat_map(|group| members(group).into_iter().map(|member| group.rollouts[member].scores.len()));
+            let share = (ranks.total(choices.sum())? as f32).recip();
+            let used: Vec<_> = own().filter(|group| group.teaches()).map(|group| (group, members(group))).collect();
+            if ranks.total(used.len())? == 0 {
                 continue;
             }
             let bundles: Vec<Vec<_>> = used
@@ -249,8 +120,8 @@ impl<B: Differentiable> Trainer<'_, B> {
         Ok(metrics(json!({
             "loss": mean(steps.iter().map(|step| step[0])).unwrap_or(0.0),
             "gradient_norm": mean(steps.iter().map(|step| step[1])),
-            "sampler_gap": mean(gaps), "clipped_share": mean(clips),
-            "groups_skipped": groups.len() - groups.iter().filter(teaches).count(),
+            "sampler_gap": ranks.mean(gaps)?, "clipped_share": ranks.mean(clips)?,
+            "groups_skipped": ranks.total(groups.iter().filter(|group| !group.teaches()).count())?,
         })))
     }
 

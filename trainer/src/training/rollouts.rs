@@ -4,7 +4,6 @@ use anyhow::ensure;
 use ear_core::{Decoder, Draft, QuoteIndex, Settings, TokenId, Tokenizer};
 use ear_model::training::{Choice, Sequence, TokenSet};
 use ear_model::{Backend, KvCache, Segment, Transformer};
-use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::Voice;
@@ -30,12 +29,13 @@ struct Writer<'a, K> {
     scores: Vec<f32>,
 }
 
+/// Each problem has its own seeds, one a reply, so that its replies do not depend on the others here.
 pub fn sample<B: Backend>(
     model: &Transformer<B>,
     voice: &Voice,
     rl: &Rl,
     problems: &[Problem],
-    random: &mut Rng,
+    seeds: &[Vec<u64>],
 ) -> anyhow::Result<Vec<Vec<Rollout>>> {
     let unit = if rl.quote_unit == QuoteUnit::Span { ear_core::QuoteUnit::Span } else { ear_core::QuoteUnit::Sentence };
     let index_of = |Problem { sample, reading }: &Problem| {
@@ -50,10 +50,10 @@ pub fn sample<B: Backend>(
     let prompts: Vec<_> = problems.iter().map(|problem| &problem.reading.prompt.tokens).collect();
     let starts = read(model, &instructions, &prompts.iter().map(|all| &all[..all.len() - 1]).collect::<Vec<_>>())?;
     let mut writers = Vec::new();
-    for ((prompt, kv), index) in prompts.into_iter().zip(starts).zip(&indices) {
-        for _ in 0..rl.rollouts {
+    for (((prompt, kv), index), seeds) in prompts.into_iter().zip(starts).zip(&indices).zip(seeds) {
+        for &seed in seeds {
             let (max_tokens, max_evidence, thinking) = (rl.max_tokens, rl.max_evidence, frame.thinking);
-            let settings = Settings { max_tokens, max_evidence, temperature, seed: random.u64(..), thinking };
+            let settings = Settings { max_tokens, max_evidence, temperature, seed, thinking };
             let mut decoder = Decoder::new(&voice.tokenizer, index.as_ref(), settings);
             let sequence = Sequence { tokens: [prompt.clone(), decoder.take_tokens()].concat(), choices: Vec::new() };
             writers.push(Writer { decoder, kv: kv.clone(), sequence, scores: Vec::new() });

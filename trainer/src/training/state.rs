@@ -39,6 +39,18 @@ pub struct Progress {
     pub(super) probes: Vec<Probe>,
 }
 
+impl State {
+    /// Of the trained weights and the progress.
+    pub fn checksum(&self) -> anyhow::Result<u32> {
+        let mut hasher = crc32fast::Hasher::new();
+        for array in [&self.policy].into_iter().chain(&self.judge).flat_map(|own| own.parameters.arrays.values()) {
+            hasher.update(bytemuck::cast_slice(&array.values));
+        }
+        hasher.update(&serde_json::to_vec(&self.progress)?);
+        Ok(hasher.finalize())
+    }
+}
+
 impl Progress {
     pub(super) fn fork_random(&mut self) -> Rng {
         let mut random = Rng::with_seed(self.random);

@@ -2,6 +2,8 @@
 
 mod judges;
 mod learning;
+#[cfg(all(feature = "mpi", target_os = "linux"))]
+mod ranks;
 mod resuming;
 mod support;
 #[allow(dead_code, reason = "the server's tests use the rest")]

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-
 use crate::support::*;
 use crate::tiny::Tiny;
 
@@ -48,17 +46,7 @@ fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
 
 #[test]
 fn a_loss_that_is_not_finite_stops_the_run_and_leaves_its_checkpoint() {
-    let task = Task::new(Tiny::dense());
-    // The embedding of `Z` is damaged, and one document in twenty has that letter.
-    let mut weights = std::fs::read(task.model.folder().join("model.safetensors")).unwrap();
-    let (header_bytes, header) = safetensors::SafeTensors::read_metadata(&weights).unwrap();
-    let table = header.info("model.embed_tokens.weight").unwrap();
-    let row = 8 + header_bytes + table.data_offsets.0 + usize::from(b'Z' - b'!') * table.shape[1] * 4;
-    weights[row..row + 4].copy_from_slice(&f32::NAN.to_le_bytes());
-    task.model.write("model.safetensors", weights);
-    let line =
-        |letter| format!("{}\n", json!({"question": "Who?", "document": format!("It is {letter}."), "answer": letter}));
-    task.write("any.jsonl", &('G'..='Z').map(line).collect::<String>());
+    let task = Task::poisoned();
     let mut diverging = task.command("run", &["sft.steps=20", "weights=lora", "judge.warm_up_steps=0"]);
     assert_fails(&mut diverging, "the last good checkpoint is intact");
     assert!(lines(&task.path("run/metrics.jsonl")).iter().all(|step| step["loss"].is_number()));
@@ -86,4 +74,16 @@ fn a_damaged_checkpoint_or_another_model_is_refused() {
     }
     std::fs::remove_file(file).unwrap();
     assert_fails(&mut task.command("run", &["sft.steps=1"]), "an earlier result");
+}
+
+#[test]
+#[cfg(not(feature = "mpi"))]
+fn without_mpi_one_of_several_tasks_is_refused_before_it_writes() {
+    let task = Task::new(Tiny::dense());
+    for variable in ["OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"] {
+        assert_fails(task.command("run", &["sft.steps=1"]).env(variable, "2"), "--features mpi");
+    }
+    assert!(!task.path("run").exists());
+    // As in a batch script, outside srun.
+    succeed(task.command("run", &["sft.steps=1"]).env("SLURM_NTASKS", "2"));
 }

@@ -56,6 +56,22 @@ impl Task {
         task
     }
 
+    /// The embedding of `Z` is damaged, and one document in twenty has that letter.
+    pub fn poisoned() -> Self {
+        let task = Self::new(Tiny::dense());
+        let mut weights = std::fs::read(task.model.folder().join("model.safetensors")).unwrap();
+        let (header_bytes, header) = safetensors::SafeTensors::read_metadata(&weights).unwrap();
+        let table = header.info("model.embed_tokens.weight").unwrap();
+        let row = 8 + header_bytes + table.data_offsets.0 + usize::from(b'Z' - b'!') * table.shape[1] * 4;
+        weights[row..row + 4].copy_from_slice(&f32::NAN.to_le_bytes());
+        task.model.write("model.safetensors", weights);
+        let line = |letter| {
+            format!("{}\n", json!({"question": "Who?", "document": format!("It is {letter}."), "answer": letter}))
+        };
+        task.write("any.jsonl", &('G'..='Z').map(line).collect::<String>());
+        task
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -91,11 +107,13 @@ pub fn succeed(command: &mut Command) -> String {
     String::from_utf8(stdout).unwrap()
 }
 
+/// Returns its standard error.
 #[track_caller]
-pub fn assert_fails(command: &mut Command, cause: &str) {
+pub fn assert_fails(command: &mut Command, cause: &str) -> String {
     let output = command.output().unwrap();
     let message = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(1) && message.contains(cause), "{message}");
+    message.into_owned()
 }
 
 pub fn lines(file: &Path) -> Vec<Value> {

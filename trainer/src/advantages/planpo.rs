@@ -1,0 +1,44 @@
+//! PlanPO (Liang et al., arXiv 2608.17289): of two successes, the one with fewer and shorter turns is better.
+
+use clap::ValueEnum;
+
+use super::{ByTurn, Rollout, Turn, Weights, grpo};
+
+/// The rollouts that the episode term is normalised over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Among {
+    /// As in the paper's equation 3
+    All,
+    /// Failures get 0, and so does a lone success
+    Successes,
+}
+
+/// `weights.turn` is the paper's alpha.
+pub(super) fn planpo(group: &[Rollout], weights: Weights, among: Among) -> ByTurn {
+    weights.combine(&episode_term(group, among), &turn_term(group))
+}
+
+/// Falls linearly from `first` to `last` as `progress` goes from 0 to 1.
+pub fn alpha_at(progress: f64, [first, last]: [f64; 2]) -> f64 {
+    first + (last - first) * progress
+}
+
+/// Length counts only on success, so giving up early never pays.
+fn episode_term(group: &[Rollout], among: Among) -> Vec<f64> {
+    let counts = |one: &Rollout| one.success || among == Among::All;
+    let score = |one: &Rollout| if one.success { one.reward / one.turns.len() as f64 } else { 0.0 };
+    let mut found = grpo(&group.iter().filter(|one| counts(one)).map(score).collect::<Vec<_>>()).into_iter();
+    group.iter().map(|one| counts(one).then(|| found.next()).flatten().unwrap_or(0.0)).collect()
+}
+
+/// Over all turns of all successes, as the paper's prose has it; its equations compare turns of one index.
+fn turn_term(group: &[Rollout]) -> ByTurn {
+    let score = |one: &Rollout, turn: &Turn| one.reward / f64::from(turn.tokens.get());
+    let scores = group.iter().filter(|one| one.success).flat_map(|one| one.turns.iter().map(|turn| score(one, turn)));
+    let mut found = grpo(&scores.collect::<Vec<_>>()).into_iter();
+    let of_turns = |one: &Rollout| match one.success {
+        true => found.by_ref().take(one.turns.len()).collect(),
+        false => vec![0.0; one.turns.len()],
+    };
+    group.iter().map(of_turns).collect()
+}
