@@ -24,22 +24,46 @@ fn mistralrs(model: &Tiny) -> Box<dyn Engine> {
     Box::new(ear_engine::MistralEngine::load(&checkpoint, tokenizer.vocabulary(), Some(4096)).unwrap())
 }
 
-const ENGINES: &[Load] = &[
+const LOCAL: &[Load] = &[
     tuned,
     plain,
     #[cfg(feature = "mistralrs")]
     mistralrs,
 ];
 
+fn engines() -> impl Iterator<Item = Load> {
+    LOCAL.iter().copied().chain(Llama::is_installed().then_some(Llama::engine as Load))
+}
+
+fn is_remote(engine: &dyn Engine) -> bool {
+    engine.info().name == "remote"
+}
+
+/// The remote engine shows only the token that it drew, which must be the best of those that a script allows.
+fn best_allowed(logits: &[f32]) -> f32 {
+    logits[..256].iter().copied().fold(f32::MIN, f32::max)
+}
+
 #[track_caller]
 fn assert_close(found: &[f32], expected: &[f32]) {
-    let gap = found.iter().zip(expected).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap();
-    assert!(found.len() == expected.len() && gap < 1e-3, "the logits differ by {gap}");
+    let gap = if found.contains(&f32::NEG_INFINITY) {
+        best_allowed(expected) - expected[found.iter().position(|logit| logit.is_finite()).unwrap()]
+    } else {
+        assert_eq!(found.len(), expected.len());
+        found.iter().zip(expected).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap()
+    };
+    assert!(gap < 1e-3, "the logits differ by {gap}");
+}
+
+#[track_caller]
+fn assert_all_close(found: &[Vec<f32>], expected: &[Vec<f32>]) {
+    assert_eq!(found.len(), expected.len());
+    found.iter().zip(expected).for_each(|(found, expected)| assert_close(found, expected));
 }
 
 #[test]
 fn any_order_of_overlapping_prompts_gives_each_its_own_logits() {
-    for (load, model) in ENGINES.iter().flat_map(|load| [(load, Tiny::dense()), (load, Tiny::mixture())]) {
+    for (load, model) in engines().flat_map(|load| [(load, Tiny::dense()), (load, Tiny::mixture())]) {
         let (engine, reference) = (load(&model), tuned(&model));
         let documents = [random_tokens(1, 1100), random_tokens(2, 1100)];
         let mut random = fastrand::Rng::with_seed(3);
@@ -58,13 +82,14 @@ fn any_order_of_overlapping_prompts_gives_each_its_own_logits() {
             cold.run(&*reference, &Prompt { tokens: whole, shared: 0 }, "a", "doc").unwrap();
             assert_close(script.logits.last().unwrap(), &cold.logits[0]);
         }
-        assert!(cached_in_all > 5000);
+        // A slot of llama.cpp is used again only for the very same documents.
+        assert!(cached_in_all > if is_remote(&*engine) { 0 } else { 5000 });
     }
 }
 
 #[test]
 fn nothing_cached_serves_another_owner_or_outlives_forgetting() {
-    for load in ENGINES {
+    for load in engines() {
         let (engine, prompt) = (load(&Tiny::dense()), Prompt { tokens: random_tokens(1, 620), shared: 600 });
         let cached = |owner| Script::default().run(&*engine, &prompt, owner, "doc").unwrap();
         assert_eq!([cached("a"), cached("a"), cached("b")], [0, 600, 0]);
@@ -79,20 +104,20 @@ fn nothing_cached_serves_another_owner_or_outlives_forgetting() {
 
 #[test]
 fn a_driver_that_panics_fails_its_own_job_only() {
-    for load in ENGINES {
+    for load in engines() {
         let (engine, prompt) = (load(&Tiny::dense()), Prompt { tokens: random_tokens(1, 620), shared: 600 });
         let [mut broken, mut next, mut cold] = std::array::from_fn(|_| Script::writing(&random_tokens(2, 9)));
         broken.panics = true;
         assert!(matches!(broken.run(&*engine, &prompt, "a", "doc"), Err(EngineError::Failed(_))));
         next.run(&*engine, &prompt, "a", "doc").unwrap();
         cold.run(&*tuned(&Tiny::dense()), &prompt, "a", "doc").unwrap();
-        assert_close(&next.logits.concat(), &cold.logits.concat());
+        assert_all_close(&next.logits, &cold.logits);
     }
 }
 
 #[test]
 fn a_cancelled_job_stops_reading_and_its_retry_goes_on_from_there() {
-    for load in ENGINES {
+    for load in engines() {
         let (model, prompt) = (Tiny::dense(), Prompt { tokens: random_tokens(1, 1500), shared: 1490 });
         let engine = load(&model);
         let [mut cancelled, mut retried, mut cold] = std::array::from_fn(|_| Script::default());
@@ -101,7 +126,9 @@ fn a_cancelled_job_stops_reading_and_its_retry_goes_on_from_there() {
         let read = *cancelled.progress.last().unwrap();
         assert!(read < 1490);
 
-        assert_eq!(retried.run(&*engine, &prompt, "a", "doc").unwrap(), read);
+        // A server reads on until it sees the hang-up.
+        let cached = retried.run(&*engine, &prompt, "a", "doc").unwrap();
+        assert!(cached == read || (is_remote(&*engine) && cached > read), "{cached} of {read}");
         cold.run(&*tuned(&model), &prompt, "a", "doc").unwrap();
         assert_close(&retried.logits[0], &cold.logits[0]);
     }
@@ -109,25 +136,25 @@ fn a_cancelled_job_stops_reading_and_its_retry_goes_on_from_there() {
 
 #[test]
 fn jobs_sent_together_get_the_logits_that_they_get_alone() {
-    for load in ENGINES {
+    for load in engines() {
         let model = Tiny::mixture();
         let (engine, tokenizer) = (load(&model), ModelTokenizer::read(model.folder()).unwrap());
-        let run = |number: u64, owner| {
+        let run = |engine: &dyn Engine, number: u64| {
             let tokens = tokenizer.encode(&format!("Document {}. ", number % 3).repeat(20));
             let prompt = Prompt { shared: tokens.len(), tokens: [tokens, random_tokens(number, 5)].concat() };
             let mut script = Script::writing(&random_tokens(number, 40));
-            script.run(&*engine, &prompt, owner, "doc").unwrap();
-            script.logits.concat()
+            script.run(engine, &prompt, "a", "doc").unwrap();
+            script.logits
         };
-        for (number, together) in (0..).zip(in_parallel(6, |number| run(number, "a"))) {
-            assert_close(&together, &run(number, "b"));
+        for (number, together) in (0..).zip(in_parallel(6, |number| run(&*engine, number))) {
+            assert_all_close(&together, &run(&*tuned(&model), number));
         }
     }
 }
 
 #[test]
 fn a_reply_that_starts_over_keeps_nothing_of_the_last() {
-    for load in ENGINES {
+    for load in engines() {
         let (model, prompt) = (Tiny::dense(), Prompt { tokens: random_tokens(1, 620), shared: 600 });
         let first = random_tokens(2, 30);
         // A start of the first, a fork from it, and one that takes several steps.

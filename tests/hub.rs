@@ -10,6 +10,8 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use crate::remote::mock::Mock;
+use crate::remote::protocols::Kind;
 use crate::support::*;
 
 const FALLBACK: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
@@ -100,4 +102,15 @@ fn a_broken_download_goes_on_and_a_damaged_one_is_thrown_away() {
     std::fs::write(&partial, &weights[..1000]).unwrap();
     Server::of(hub.command().args(["--model", FALLBACK]));
     assert!(std::fs::read(folder.join("model.safetensors")).unwrap() == weights);
+}
+
+#[test]
+fn the_remote_engine_downloads_no_weights_and_then_needs_no_hub() {
+    let (hub, remote) = (Hub::start(), Mock::start(Kind::Vllm, &Tiny::dense()));
+    let flags = ["--model", FALLBACK, "--remote-url", &remote.url];
+    Server::of(hub.command().args(flags));
+    let folder = hub.home.path().join(format!("hub/models--{}/snapshots/{COMMIT}", FALLBACK.replace('/', "--")));
+    assert!(folder.join("tokenizer.json").exists() && !folder.join("model.safetensors").exists());
+    Server::of(hub.command().args(flags).env("HF_HUB_OFFLINE", "1"));
+    Server::of(hub.command().args(&flags[..2]));
 }

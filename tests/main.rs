@@ -17,6 +17,7 @@ mod observability;
 mod openapi;
 mod origins;
 mod real_model;
+mod remote;
 mod remote_judge;
 mod samples;
 mod starter;

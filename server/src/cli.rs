@@ -7,6 +7,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use ear_engine::{RemoteKind, RemoteOptions};
 use ear_ingest::Limits;
 use ear_model::Precision;
 
@@ -45,6 +46,19 @@ pub struct ModelOptions {
     /// What runs the model
     #[arg(long, env = "EAR_ENGINE", value_enum, default_value_t = EngineChoice::Auto)]
     pub engine: EngineChoice,
+    /// The base URL of a vLLM, SGLang or llama.cpp server that runs --model (its key is EAR_REMOTE_API_KEY)
+    #[arg(long, env = "EAR_REMOTE_URL", hide_env_values = true, value_name = "URL")]
+    pub remote_url: Option<String>,
+    /// The model to ask that server for [default: the first that it lists]
+    #[arg(long, env = "EAR_REMOTE_MODEL", value_name = "NAME", requires = "remote_url")]
+    pub remote_model: Option<String>,
+    /// What that server is: vllm, sglang or llama.cpp [default: what it says]
+    #[arg(long, env = "EAR_REMOTE_KIND", value_name = "KIND", requires = "remote_url")]
+    pub remote_kind: Option<RemoteKind>,
+    /// How long that server may make no progress, as in its queue or while it reads
+    #[arg(long, env = "EAR_REMOTE_TIMEOUT", default_value_t = RemoteOptions::default().timeout.as_secs(),
+          value_parser = value_parser!(u64).range(1..=86_400), value_name = "SECONDS")]
+    pub remote_timeout: u64,
     /// The folder of a LoRA adapter in PEFT's format, or `none` [default: the starter, for SmolLM2-360M-Instruct]
     #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
     pub adapter: Option<PathBuf>,
@@ -62,7 +76,7 @@ pub struct ModelOptions {
     /// The native engine's CPU threads [default: all cores]
     #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// How many questions the native engine works on at once
+    /// How many questions the native or the remote engine works on at once
     #[arg(long, env = "EAR_MAX_BATCH", default_value_t = 8, value_parser = value_parser!(u16).range(1..=256))]
     pub max_batch: u16,
     /// The native engine's memory for running and cached KV [default: half of what is free]
@@ -106,10 +120,11 @@ impl FileLimits {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum EngineChoice {
-    /// mistralrs on a GPU where it can serve the model, and else native
+    /// Remote with --remote-url; otherwise mistralrs on a GPU where it can serve the model, and else native
     Auto,
     Mistralrs,
     Native,
+    Remote,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

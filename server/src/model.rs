@@ -1,6 +1,7 @@
 //! Loads the model that the flags ask for.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ear_engine::{Model, ModelSetup};
 
@@ -14,7 +15,12 @@ pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::
         EngineChoice::Auto => ear_engine::EngineChoice::Auto,
         EngineChoice::Mistralrs => ear_engine::EngineChoice::Mistralrs,
         EngineChoice::Native => ear_engine::EngineChoice::Native,
+        EngineChoice::Remote => ear_engine::EngineChoice::Remote,
     };
+    setup.remote.url = options.remote_url.clone();
+    setup.remote.model = options.remote_model.clone();
+    setup.remote.kind = options.remote_kind;
+    setup.remote.timeout = Duration::from_secs(options.remote_timeout);
     setup.adapter = options.adapter.clone();
     setup.judge = options.judge.clone();
     setup.judge_model = options.judge_model.clone();

@@ -72,6 +72,10 @@ impl Driver for Script {
     fn start_over(&mut self) -> Option<Vec<TokenId>> {
         self.restarts.pop_front()
     }
+
+    fn allowed(&self) -> Option<Vec<TokenId>> {
+        Some((0..256).collect())
+    }
 }
 
 pub fn in_f32() -> NativeOptions {

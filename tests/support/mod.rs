@@ -1,6 +1,8 @@
 mod client;
 mod database;
+mod gguf;
 mod jobs;
+mod llama;
 mod mock_judge;
 mod process;
 mod replies;
@@ -14,11 +16,12 @@ pub use client::{Events, Reply, endless};
 pub(crate) use database::on_both;
 pub use database::{Database, files_in};
 pub use jobs::{Script, in_f32, in_parallel, native, random_tokens};
+pub use llama::Llama;
 pub use mock_judge::{Chat, MockJudge};
 pub use process::{Server, ear_server, failure_of};
 pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
 pub use tiny::Tiny;
-pub use writing::{Told, load, write};
+pub use writing::{Told, load, load_remote, write};
 
 /// A hang fails the test after this long. It is no measure of speed.
 pub const PATIENCE: Duration = Duration::from_secs(600);

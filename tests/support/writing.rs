@@ -3,6 +3,8 @@
 use ear_core::{Document, Event};
 use ear_engine::{EngineError, Milestone, Model, ModelSetup, Observer, Question, Written};
 
+use super::Tiny;
+
 #[derive(Default)]
 pub struct Told {
     pub events: Vec<Event>,
@@ -25,6 +27,10 @@ pub fn load(model: &str, change: impl FnOnce(&mut ModelSetup)) -> Model {
     setup.model = Some(model.to_owned());
     change(&mut setup);
     Model::load(&setup).unwrap()
+}
+
+pub fn load_remote(model: &Tiny, url: &str) -> Model {
+    load(model.name(), |setup| setup.remote.url = Some(url.to_owned()))
 }
 
 pub fn write(

@@ -2,12 +2,14 @@
 //! model's logits until the reply is done.
 
 mod answering;
+mod endpoint;
 mod framing;
 mod judge;
 #[cfg(feature = "mistralrs")]
 mod mistral;
 mod model;
 mod native;
+mod remote;
 mod starter;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,6 +25,7 @@ pub use judge::RemoteJudge;
 pub use mistral::MistralEngine;
 pub use model::{EngineChoice, Model, ModelSetup};
 pub use native::{NativeOptions, load_native, load_native_on};
+pub use remote::{RemoteKind, RemoteOptions};
 
 /// 128K tokens of documents, with room for the instructions, the question and the reply.
 const DEFAULT_CONTEXT: usize = 131_072 + 8192;
@@ -71,6 +74,8 @@ pub struct EngineInfo {
     pub concurrency: usize,
     /// How many logits there are.
     pub vocabulary_size: usize,
+    /// If not, the engine draws each token itself, and a driver is given logits in which that one alone stands out.
+    has_logits: bool,
     /// None if a whole context always fits.
     memory: Option<KvMemory>,
 }
@@ -147,8 +152,24 @@ pub trait Driver {
 
     /// Asked when `next_tokens` has returned none. Tokens returned here, at least one, take the
     /// place of all that was added to the prompt, and the job goes on after them on the same KV.
+    /// An engine that draws its own tokens also takes an empty list.
     fn start_over(&mut self) -> Option<Vec<TokenId>> {
         None
+    }
+
+    /// For an engine that draws its own tokens: the temperature and the seed for the next ones.
+    fn sampling(&self) -> (f32, u64) {
+        (0.0, 0)
+    }
+
+    /// For the same: the tokens that may come next. None allows any.
+    fn allowed(&self) -> Option<Vec<TokenId>> {
+        None
+    }
+
+    /// For the same: told that none of those could be had. True has the job start over, and false fails it.
+    fn on_dead_end(&mut self) -> bool {
+        false
     }
 }
 

@@ -7,7 +7,8 @@ use ear_core::Tokenizer;
 use ear_model::{Adapter, ChatTemplate, Checkpoint, ModelError, ModelTokenizer, Precision};
 
 use crate::judge::Judge;
-use crate::{Engine, EngineError, Framing, NativeOptions, load_native, starter};
+use crate::remote::RemoteEngine;
+use crate::{Engine, EngineError, Framing, NativeOptions, RemoteJudge, RemoteOptions, load_native, starter};
 
 const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
 const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
@@ -20,11 +21,12 @@ const NONE: &str = "none";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EngineChoice {
-    /// mistralrs on a GPU where it can serve the model, and else native.
+    /// Remote if there is a URL for it; otherwise mistralrs on a GPU where it can serve the model, and else native.
     #[default]
     Auto,
     Mistralrs,
     Native,
+    Remote,
 }
 
 /// The command line's flags of the same names. Each that is left out takes its default.
@@ -40,8 +42,9 @@ pub struct ModelSetup {
     pub judge_model: Option<String>,
     pub precision: Option<Precision>,
     pub read_budget: Option<usize>,
-    /// Its adapter and its precision are replaced by those above.
+    /// Its adapter and its precision are replaced by those above. Its context and its batch hold for every engine.
     pub native: NativeOptions,
+    pub remote: RemoteOptions,
 }
 
 /// All that it takes to answer a question.
@@ -59,6 +62,9 @@ pub struct Model {
 impl Model {
     /// Blocks, and downloads what is not cached.
     pub fn load(setup: &ModelSetup) -> Result<Self, EngineError> {
+        if setup.engine == EngineChoice::Remote || setup.remote.url.is_some() {
+            return Self::load_remote(setup);
+        }
         let mut native = setup.native.clone();
         let folder = setup.adapter.as_deref().filter(|&folder| folder != Path::new(NONE));
         native.adapter = folder.map(Adapter::open).transpose().map_err(|error| cannot_load("the adapter", &error))?;
@@ -99,6 +105,28 @@ impl Model {
         self.judge.is_some()
     }
 
+    /// No weights are downloaded or read.
+    fn load_remote(setup: &ModelSetup) -> Result<Self, EngineError> {
+        refuse_what_remote_lacks(setup).map_err(|cause| EngineError::Load(cause.into()))?;
+        let name = setup.model.as_deref().unwrap_or_default();
+        let read = || -> Result<_, ModelError> {
+            let folder = Checkpoint::folder_without_weights(name)?;
+            let tokenizer = ModelTokenizer::read(&folder)?;
+            Ok((Framing::new(&ChatTemplate::read(&folder)?, &tokenizer)?, tokenizer))
+        };
+        let (framing, tokenizer) = read().map_err(|error| cannot_load(&format!("the model {name}"), &error))?;
+        let engine = RemoteEngine::connect(&setup.remote, &tokenizer, setup.native.max_context, setup.native.max_batch);
+        let engine = engine.map_err(|cause| EngineError::Load(format!("cannot use the remote server: {cause}")))?;
+        let judge = setup.judge.as_deref().filter(|&url| url != NONE);
+        let judge = judge.map(|url| RemoteJudge::new(url, setup.judge_model.as_deref())).transpose();
+        let judge = judge.map_err(|error| cannot_load("the judge", &error))?.map(Judge::Remote);
+
+        let (name, context) = (setup.remote.model.as_deref().unwrap_or(name).to_owned(), engine.info().context);
+        let read_budget = setup.read_budget.unwrap_or(context).min(context);
+        tracing::info!(model = name, engine = engine.info().name, context, read_budget, "model loaded");
+        Ok(Self { name, tokenizer, framing, engine: Box::new(engine), read_budget, has_starter: false, judge })
+    }
+
     fn start(
         name: &str,
         checkpoint: &Checkpoint,
@@ -137,6 +165,24 @@ fn open(named: Option<&str>) -> (&str, Result<Checkpoint, ModelError>) {
         }
         checkpoint => (name, checkpoint),
     }
+}
+
+fn refuse_what_remote_lacks(setup: &ModelSetup) -> Result<(), &'static str> {
+    Err(if !matches!(setup.engine, EngineChoice::Auto | EngineChoice::Remote) {
+        "--remote-url is for the remote engine, and --engine names another"
+    } else if setup.remote.url.is_none() {
+        "--engine remote needs --remote-url"
+    } else if setup.model.is_none() {
+        "the remote engine needs --model, for the tokenizer and the chat template of what the server runs"
+    } else if setup.adapter.as_deref().is_some_and(|folder| folder != Path::new(NONE)) {
+        "--adapter needs the native engine; have the remote server run the weights of `ear-trainer export --merge`"
+    } else if setup.precision.is_some() {
+        "--precision needs the native engine; the remote server has its own"
+    } else if setup.judge.as_deref().is_some_and(|place| place != NONE && !place.contains("://")) {
+        "with the remote engine, --judge takes a URL; a judge's folder needs the weights here"
+    } else {
+        return Ok(());
+    })
 }
 
 fn cannot_load(what: &str, cause: &dyn Error) -> EngineError {

@@ -19,23 +19,30 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// Opens a folder, or else a hub name, which is downloaded unless it is cached.
     pub fn open(name: &str) -> Result<Self, ModelError> {
-        let path = Path::new(name);
-        let folder = if path.is_dir() {
-            std::path::absolute(path).map_err(|error| ModelError::in_file(path, error))?
-        } else if hub::is_hub_name(name) && !path.exists() {
-            hub::fetch(name)?
-        } else {
-            return Err(ModelError::Unavailable(
-                "it is neither a folder nor a hub name such as Qwen/Qwen3-0.6B".into(),
-            ));
-        };
+        let folder = locate(name, hub::fetch)?;
         let config = ModelConfig::read(&folder.join("config.json"))?;
         let files: Vec<PathBuf> = weights::file_names(&folder)?.iter().map(|name| folder.join(name)).collect();
         Ok(Self { tensors: weights::tensors(&files)?, weights: files, config, folder })
     }
 
+    /// The folder of a model's tokenizer, chat template and configuration. No weights are needed or downloaded.
+    pub fn folder_without_weights(name: &str) -> Result<PathBuf, ModelError> {
+        locate(name, hub::fetch_without_weights)
+    }
+
     /// The tokenizer in the form of `tokenizer.json`, whether or not the folder holds that file.
     pub fn tokenizer_json(&self) -> Result<serde_json::Value, ModelError> {
         tokenizer_file::read(&self.folder)
+    }
+}
+
+fn locate(name: &str, fetch: fn(&str) -> Result<PathBuf, ModelError>) -> Result<PathBuf, ModelError> {
+    let path = Path::new(name);
+    if path.is_dir() {
+        std::path::absolute(path).map_err(|error| ModelError::in_file(path, error))
+    } else if hub::is_hub_name(name) && !path.exists() {
+        fetch(name)
+    } else {
+        Err(ModelError::Unavailable("it is neither a folder nor a hub name such as Qwen/Qwen3-0.6B".into()))
     }
 }

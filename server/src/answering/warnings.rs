@@ -41,6 +41,15 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], writt
     if let Some(failure) = &written.judge_failure {
         warnings.push(format!("The first usable evidence set was taken unjudged, because {failure}."));
     }
+    if written.retried_quotes > 0 {
+        warnings.push(format!(
+            "Quotes that were not found in the documents at first, and were written again: {}.",
+            written.retried_quotes
+        ));
+    }
+    if written.dropped_quote {
+        warnings.push("A quote that could not be verified was dropped, and the evidence ends before it.".into());
+    }
     warnings.extend(written.draft.cuts.iter().map(|cut| match cut {
         Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
         Cut::Repetition(stage) => {

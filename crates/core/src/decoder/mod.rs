@@ -114,9 +114,9 @@ impl<'a> Decoder<'a> {
         self.random.seed(seed);
     }
 
-    /// The seed with which [`Self::set_sampling`] would go on from here.
-    pub fn random_state(&self) -> u64 {
-        self.random.get_seed()
+    /// The temperature and the seed with which [`Self::set_sampling`] would go on from here.
+    pub fn sampling(&self) -> (f32, u64) {
+        (self.settings.temperature, self.random.get_seed())
     }
 
     pub fn legal(&self) -> Legal<'a> {

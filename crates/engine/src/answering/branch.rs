@@ -12,6 +12,8 @@ pub struct Branch<'a> {
     pub tokens: Vec<TokenId>,
     /// All that brings a new decoder here.
     pub moves: Vec<Move>,
+    /// How many of its quotes were taken back and written again.
+    pub retried_quotes: usize,
 }
 
 impl Branch<'_> {

@@ -19,6 +19,7 @@ pub struct Milestone {
     pub(super) moves: Vec<Move>,
     /// The decoder's random state.
     pub(super) random: u64,
+    pub(super) retried_quotes: usize,
     pub(super) detours: Detours,
 }
 
@@ -33,19 +34,18 @@ pub(super) enum Move {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Detours {
     pub discarded_tokens: usize,
-    pub retried_quotes: usize,
     pub judge_failure: Option<String>,
 }
 
 impl Milestone {
     /// One line of JSON, with a version and a checksum.
     pub fn to_text(&self) -> String {
-        let Detours { discarded_tokens, retried_quotes, judge_failure } = &self.detours;
+        let Detours { discarded_tokens, judge_failure } = &self.detours;
         let moves =
             self.moves.iter().map(|step| if let Move::Token(token) = step { json!(token) } else { Value::Null });
         let state = json!({
             "plan": self.plan, "moves": moves.collect::<Value>(), "random": self.random.to_string(),
-            "discarded_tokens": discarded_tokens, "retried_quotes": retried_quotes, "judge_failure": judge_failure,
+            "discarded_tokens": discarded_tokens, "retried_quotes": self.retried_quotes, "judge_failure": judge_failure,
         });
         json!({"version": VERSION, "checksum": checksum(&state), "state": state}).to_string()
     }
@@ -66,9 +66,9 @@ impl Milestone {
             plan: state["plan"].as_str()?.to_owned(),
             moves: state["moves"].as_array()?.iter().map(step).collect::<Option<_>>()?,
             random: state["random"].as_str()?.parse().ok()?,
+            retried_quotes: count("retried_quotes")?,
             detours: Detours {
                 discarded_tokens: count("discarded_tokens")?,
-                retried_quotes: count("retried_quotes")?,
                 judge_failure: state["judge_failure"].as_str().map(String::from),
             },
         })

@@ -1,6 +1,7 @@
 //! From a question and its documents to a draft, the same way for the server and for evaluation.
 
 mod branch;
+mod guard;
 mod milestone;
 mod picking;
 mod tree;
@@ -16,6 +17,7 @@ use ear_core::{
 pub use milestone::Milestone;
 
 use crate::{Driver, EngineError, Job, Keep, Model, surviving_panics};
+use guard::QuoteGuard;
 use milestone::Detours;
 use tree::Sampling;
 use writer::Writer;
@@ -92,11 +94,15 @@ impl Observer for () {}
 #[non_exhaustive]
 pub struct Written {
     pub draft: Draft,
-    /// The draft's, and those of the evidence sets that were not picked.
+    /// The draft's, and those of evidence sets that were not picked and of quotes that were taken back.
     pub tokens: usize,
     pub cached_tokens: usize,
     /// Those of the draft that a milestone spared writing again.
     pub resumed_tokens: usize,
+    /// How many quotes did not verify at first, and were written again. Only the remote engine does that.
+    pub retried_quotes: usize,
+    /// Whether the evidence ends where it does because the next quote never verified.
+    pub dropped_quote: bool,
     /// When the prompt had been read.
     pub read_at: Instant,
     /// Why the evidence was picked without the judge's scores.
@@ -165,6 +171,7 @@ impl Model {
             plan: self.fingerprint_of(plan),
             moves: Vec::new(),
             random: question.seed,
+            retried_quotes: 0,
             detours: Detours::default(),
         });
         let mut decoder = self.decoder_for(plan);
@@ -189,7 +196,8 @@ impl Model {
         };
         let judge = self.judge.as_ref().filter(|_| question.samples > 1);
         let sampling = judge.map(|judge| Sampling { question, documents, judge });
-        let mut writer = Writer::new(decoder, start, sampling, observer);
+        let guard = (!self.engine.info().has_logits).then(|| QuoteGuard::new(documents, plan.index.is_none()));
+        let mut writer = Writer::new(decoder, start, sampling, guard, observer);
         let cached_tokens = if is_written {
             writer.on_read(prompt.tokens.len());
             0

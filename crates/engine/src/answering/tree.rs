@@ -21,9 +21,9 @@ pub struct Sampling<'a> {
 
 pub struct Tree<'a> {
     sampling: Sampling<'a>,
-    /// At the start of the evidence stage, and the logits there.
+    /// At the start of the evidence stage, and the logits there, if the engine has any.
     root: Branch<'a>,
-    logits: Vec<f32>,
+    logits: Option<Vec<f32>>,
     seeds: fastrand::Rng,
     /// The first is what a reply without sampling would hold.
     samples: Vec<Branch<'a>>,
@@ -37,9 +37,9 @@ pub struct Pick<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(sampling: Sampling<'a>, root: Branch<'a>, logits: &[f32]) -> Self {
+    pub fn new(sampling: Sampling<'a>, root: Branch<'a>, logits: Option<&[f32]>) -> Self {
         let seeds = fastrand::Rng::with_seed(sampling.question.seed);
-        Self { sampling, root, logits: logits.to_vec(), seeds, samples: Vec::new() }
+        Self { sampling, root, logits: logits.map(Vec::from), seeds, samples: Vec::new() }
     }
 
     /// Takes a finished sample. Returns the start of the next that needs the model, if any does.
@@ -49,7 +49,9 @@ impl<'a> Tree<'a> {
         while self.samples.len() < question.samples {
             let mut branch = self.root.clone();
             branch.decoder.set_sampling(question.temperature.max(SAMPLING_TEMPERATURE), self.seeds.u64(..));
-            branch.step(&self.logits);
+            if let Some(logits) = &self.logits {
+                branch.step(logits);
+            }
             if branch.is_in(Stage::Evidence) {
                 return Some(branch);
             }

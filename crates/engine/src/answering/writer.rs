@@ -1,11 +1,12 @@
-//! Drives the decoder with an engine's logits, and tells the observer what is there to stay.
+//! Drives the decoder with an engine's logits or tokens, and tells the observer what is there to stay.
 
 use std::time::Instant;
 
 use ear_core::{Decoder, Event, Stage, TokenId};
 
 use super::branch::Branch;
-use super::milestone::{Detours, Milestone};
+use super::guard::QuoteGuard;
+use super::milestone::{Detours, Milestone, Move};
 use super::tree::{Sampling, Tree};
 use super::{Observer, Written};
 use crate::{Driver, EngineError};
@@ -16,6 +17,10 @@ pub struct Writer<'a> {
     sampling: Option<Sampling<'a>>,
     /// While it is being sampled.
     tree: Option<Tree<'a>>,
+    /// Only for an engine that draws its own tokens.
+    guard: Option<QuoteGuard<'a>>,
+    /// Whether the guard has just taken a quote back.
+    went_back: bool,
     observer: &'a mut dyn Observer,
     /// The plan's fingerprint.
     plan: String,
@@ -29,11 +34,12 @@ impl<'a> Writer<'a> {
         decoder: Decoder<'a>,
         start: Milestone,
         sampling: Option<Sampling<'a>>,
+        guard: Option<QuoteGuard<'a>>,
         observer: &'a mut dyn Observer,
     ) -> Self {
-        let Milestone { plan, moves, detours, .. } = start;
-        let branch = Branch { decoder, tokens: Vec::new(), moves };
-        Self { branch, sampling, tree: None, observer, plan, read_at: None, detours }
+        let Milestone { plan, moves, retried_quotes, detours, .. } = start;
+        let branch = Branch { decoder, tokens: Vec::new(), moves, retried_quotes };
+        Self { branch, sampling, tree: None, guard, went_back: false, observer, plan, read_at: None, detours }
     }
 
     pub fn finish(mut self, cached_tokens: usize, resumed_tokens: usize) -> Written {
@@ -44,6 +50,8 @@ impl<'a> Writer<'a> {
             draft,
             cached_tokens,
             resumed_tokens,
+            retried_quotes: self.branch.retried_quotes,
+            dropped_quote: self.branch.moves.contains(&Move::EndEvidence),
             read_at: self.read_at.unwrap_or_else(Instant::now),
             judge_failure: self.detours.judge_failure.map(EngineError::Judge),
         }
@@ -61,7 +69,8 @@ impl<'a> Writer<'a> {
         self.observer.on_milestone(Milestone {
             plan: self.plan.clone(),
             moves: self.branch.moves.clone(),
-            random: self.branch.decoder.random_state(),
+            random: self.branch.decoder.sampling().1,
+            retried_quotes: self.branch.retried_quotes,
             detours: self.detours.clone(),
         });
     }
@@ -70,6 +79,18 @@ impl<'a> Writer<'a> {
         if self.tell_events() || self.branch.decoder.is_done() {
             self.tell_milestone();
         }
+    }
+
+    fn go_back(&mut self, earlier: Option<Branch<'a>>) -> bool {
+        if let Some(earlier) = earlier {
+            self.detours.discarded_tokens += self.branch.tokens.len().saturating_sub(earlier.tokens.len());
+            (self.branch, self.went_back) = (earlier, true);
+        }
+        self.went_back
+    }
+
+    fn rest_of_job(&self) -> Option<Vec<TokenId>> {
+        (!self.branch.decoder.is_done()).then(|| self.branch.tokens.clone())
     }
 }
 
@@ -95,9 +116,14 @@ impl Driver for Writer<'_> {
             return Vec::new();
         }
         if let Some(sampling) = self.sampling.take_if(|_| self.branch.is_in(Stage::Evidence)) {
-            self.tree = Some(Tree::new(sampling, self.branch.clone(), logits));
+            self.tree = Some(Tree::new(sampling, self.branch.clone(), self.guard.is_none().then_some(logits)));
         }
+        self.guard.iter_mut().for_each(|guard| guard.watch(&self.branch));
         let tokens = self.branch.step(logits);
+        let earlier = self.guard.as_mut().and_then(|guard| guard.check(&self.branch));
+        if self.go_back(earlier) {
+            return Vec::new();
+        }
         let goes_on = if self.tree.is_some() {
             // A sample's events wait in its decoder until it is picked.
             self.branch.is_in(Stage::Evidence)
@@ -113,6 +139,14 @@ impl Driver for Writer<'_> {
     }
 
     fn start_over(&mut self) -> Option<Vec<TokenId>> {
+        if std::mem::take(&mut self.went_back) {
+            if self.tree.is_none() {
+                self.tell();
+                return self.rest_of_job();
+            } else if self.branch.is_in(Stage::Evidence) {
+                return self.rest_of_job();
+            }
+        }
         if let Some(next) = self.tree.as_mut()?.add(self.branch.clone()) {
             self.branch = next;
         } else {
@@ -129,6 +163,23 @@ impl Driver for Writer<'_> {
                 self.tell_milestone();
             }
         }
-        (!self.branch.decoder.is_done()).then(|| self.branch.tokens.clone())
+        self.rest_of_job()
+    }
+
+    fn sampling(&self) -> (f32, u64) {
+        let (temperature, seed) = self.branch.decoder.sampling();
+        (temperature.max(self.guard.as_ref().map_or(0.0, |guard| guard.least_temperature(&self.branch))), seed)
+    }
+
+    fn allowed(&self) -> Option<Vec<TokenId>> {
+        (!self.branch.decoder.is_done()).then(|| self.branch.decoder.legal().iter().collect())
+    }
+
+    fn on_dead_end(&mut self) -> bool {
+        let earlier = self.guard.as_mut().and_then(|guard| {
+            guard.watch(&self.branch);
+            guard.take_back()
+        });
+        self.go_back(earlier)
     }
 }

@@ -5,18 +5,18 @@
 
 use std::error::Error;
 use std::io::Read;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use ear_core::{Ballot, JUDGE_INSTRUCTIONS};
 use reqwest::blocking::{Client, RequestBuilder};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::redirect::Policy;
 use reqwest::{StatusCode, Url};
 use serde_json::{Value, json};
 
 use super::verdict;
 use crate::EngineError;
+use crate::endpoint::{self, is_loopback, root_cause};
 
 const KEY: &str = "EAR_JUDGE_API_KEY";
 const CONNECTING: Duration = Duration::from_secs(10);
@@ -37,7 +37,6 @@ Reply with only this JSON: {\"agrees\": true} or {\"agrees\": false}";
 /// Every call blocks, so none may be made on an async runtime's own threads.
 pub struct RemoteJudge {
     client: Client,
-    /// Ends in `/v1`.
     base: Url,
     model: String,
 }
@@ -53,17 +52,9 @@ impl RemoteJudge {
     /// set. With no `model`, the first that the server lists is taken.
     pub fn new(url: &str, model: Option<&str>) -> Result<Self, EngineError> {
         let unusable = |cause: &str| EngineError::Load(cause.to_owned());
-        let base = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base = base.ok_or_else(|| unusable("the judge's URL must be a whole http:// or https:// address"))?;
-        base.set_path(&format!("{}/v1", base.path().trim_end_matches('/').trim_end_matches("/v1")));
-
-        let mut headers = HeaderMap::new();
-        if let Some(key) = std::env::var(KEY).ok().filter(|key| !key.trim().is_empty()) {
-            let bearer = HeaderValue::try_from(format!("Bearer {}", key.trim()));
-            let mut bearer = bearer.map_err(|_| unusable(&format!("{KEY} holds a character that no key has")))?;
-            bearer.set_sensitive(true);
-            headers.insert(AUTHORIZATION, bearer);
-        }
+        let base = endpoint::base(url);
+        let base = base.ok_or_else(|| unusable("the judge's URL must be a whole http:// or https:// address"))?;
+        let headers = endpoint::key_headers(KEY).map_err(EngineError::Load)?;
         let builder = Client::builder().default_headers(headers).redirect(Policy::none());
         let builder = if is_loopback(&base) { builder.no_proxy() } else { builder };
         let client = builder.connect_timeout(CONNECTING).timeout(REPLYING).build();
@@ -112,9 +103,7 @@ impl RemoteJudge {
     }
 
     fn route(&self, name: &str) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&format!("{}/{name}", self.base.path()));
-        url
+        endpoint::route(&self.base, &format!("/v1/{name}"))
     }
 
     fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Value, String> {
@@ -149,14 +138,4 @@ fn attempt(request: RequestBuilder) -> Result<Value, Failure> {
     let mut body = Vec::new();
     response.take(LONGEST_REPLY).read_to_end(&mut body).map_err(|error| broken(&error))?;
     serde_json::from_slice(&body).map_err(|_| Failure { cause: "its reply is not JSON".into(), pause: None })
-}
-
-/// A proxy's loopback is not ours.
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

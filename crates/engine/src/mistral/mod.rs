@@ -85,6 +85,7 @@ impl MistralEngine {
             context,
             concurrency: 1,
             vocabulary_size: checkpoint.config.vocabulary_size,
+            has_logits: true,
             memory: None,
         };
         Ok(Self { info, worker: Mutex::new(worker), to_forget: Mutex::default(), documents })

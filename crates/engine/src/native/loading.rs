@@ -75,6 +75,7 @@ pub fn load_native_on<B: Backend>(
         context,
         concurrency: options.max_batch,
         vocabulary_size: model.config().vocabulary_size,
+        has_logits: true,
         memory: Some(KvMemory { bytes, bytes_per_token, slack: SLACK }),
     };
     let open = |(folder, limit): &(PathBuf, u64)| {

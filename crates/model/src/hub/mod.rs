@@ -17,6 +17,13 @@ pub use data_set::fetch_data_file;
 const REQUIRED: [&str; 3] = ["config.json", tokenizer_file::FILE, "tokenizer_config.json"];
 const OPTIONAL: [&str; 3] = ["generation_config.json", "chat_template.jinja", weights::INDEX_FILE];
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    Config,
+    AllButWeights,
+    Whole,
+}
+
 pub fn is_hub_name(name: &str) -> bool {
     let is_part = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -27,27 +34,31 @@ pub fn is_hub_name(name: &str) -> bool {
 
 /// The model's folder in the cache. The network is used only for what is missing.
 pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
-    fetch_part(name, true)
+    fetch_part(name, Part::Whole)
+}
+
+pub fn fetch_without_weights(name: &str) -> Result<PathBuf, ModelError> {
+    fetch_part(name, Part::AllButWeights)
 }
 
 pub fn fetch_config(name: &str) -> Result<PathBuf, ModelError> {
-    Ok(fetch_part(name, false)?.join(REQUIRED[0]))
+    Ok(fetch_part(name, Part::Config)?.join(REQUIRED[0]))
 }
 
-fn fetch_part(name: &str, whole: bool) -> Result<PathBuf, ModelError> {
+fn fetch_part(name: &str, part: Part) -> Result<PathBuf, ModelError> {
     let repository = repository(Kind::Model, name);
     let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
-    if let Some(folder) = cached.ok().filter(|folder| is_complete(folder)) {
+    if let Some(folder) = cached.ok().filter(|folder| holds(folder, part)) {
         return Ok(folder);
     }
     let unavailable = |cause| ModelError::Unavailable(format!("it is neither a folder nor cached, and {cause}"));
     if is_offline() {
         return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
     }
-    download(name, &repository, whole).map_err(|error| unavailable(format!("its download failed: {error}")))
+    download(name, &repository, part).map_err(|error| unavailable(format!("its download failed: {error}")))
 }
 
-fn download(name: &str, repository: &Path, whole: bool) -> Result<PathBuf, Box<dyn Error>> {
+fn download(name: &str, repository: &Path, part: Part) -> Result<PathBuf, Box<dyn Error>> {
     let client = connect(Kind::Model, name)?;
     let revision = client.newest_revision()?;
     let folder = snapshot(repository, &revision.commit);
@@ -57,7 +68,7 @@ fn download(name: &str, repository: &Path, whole: bool) -> Result<PathBuf, Box<d
     // Servers that start together download once.
     let lock = File::open(&folder)?;
     _ = lock.lock();
-    if !whole {
+    if part == Part::Config {
         return client.download(&revision.commit, REQUIRED[0], &folder).map(|()| folder);
     }
 
@@ -67,8 +78,10 @@ fn download(name: &str, repository: &Path, whole: bool) -> Result<PathBuf, Box<d
         client.download(&revision.commit, file, &folder)?;
     }
     // Weights come last: once they are there, so is everything else.
-    for file in weights::file_names(&folder)? {
-        client.download(&revision.commit, &file, &folder)?;
+    if part == Part::Whole {
+        for file in weights::file_names(&folder)? {
+            client.download(&revision.commit, &file, &folder)?;
+        }
     }
     fs::write(repository.join("refs/main"), &revision.commit)?;
     Ok(folder)
@@ -102,8 +115,8 @@ fn snapshot(repository: &Path, commit: &str) -> PathBuf {
     repository.join("snapshots").join(commit)
 }
 
-fn is_complete(folder: &Path) -> bool {
+fn holds(folder: &Path, part: Part) -> bool {
     let exists = |name: &str| folder.join(name).exists();
     REQUIRED.into_iter().all(exists)
-        && weights::file_names(folder).is_ok_and(|names| names.iter().all(|name| exists(name)))
+        && (part != Part::Whole || weights::file_names(folder).is_ok_and(|names| names.iter().all(|name| exists(name))))
 }
