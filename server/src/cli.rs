@@ -71,7 +71,8 @@ pub struct ModelOptions {
     /// Tokens of prompt and reply together [default: what the model allows, up to 139264]
     #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
     pub max_context: Option<NonZeroUsize>,
-    /// The most document tokens that `auto` and `select` read [default: the context on a GPU, 2048 on a CPU]
+    /// The most document tokens that `auto` and `select` read [default: 2048 on a CPU or with the starter
+    /// adapter, else the context]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
 }

@@ -7,6 +7,8 @@ use crate::vocabulary::Tokenizer;
 
 /// Passages that may fail to fit before the budget counts as full.
 const MAX_MISFITS: usize = 16;
+/// Of the best passage's score, what another needs for a narrow reading.
+const NARROW_SHARE: f32 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReadingMode {
@@ -59,6 +61,34 @@ pub fn plan_reading(
     mode: ReadingMode,
     limits: ReadingLimits,
 ) -> Result<Reading, ReadingError> {
+    plan(tokenizer, frame, documents, tokens_total, question, mode, limits, 0.0)
+}
+
+/// As [`plan_reading`], for a model that other text distracts: a selection leaves out the passages
+/// that match far less well than the best one, even if they fit.
+pub fn plan_narrow_reading(
+    tokenizer: &dyn Tokenizer,
+    frame: &ChatFrame,
+    documents: &[Document],
+    tokens_total: usize,
+    question: &str,
+    mode: ReadingMode,
+    limits: ReadingLimits,
+) -> Result<Reading, ReadingError> {
+    plan(tokenizer, frame, documents, tokens_total, question, mode, limits, NARROW_SHARE)
+}
+
+#[expect(clippy::too_many_arguments, reason = "those of the public functions, and what tells them apart")]
+fn plan(
+    tokenizer: &dyn Tokenizer,
+    frame: &ChatFrame,
+    documents: &[Document],
+    tokens_total: usize,
+    question: &str,
+    mode: ReadingMode,
+    limits: ReadingLimits,
+    least_share: f32,
+) -> Result<Reading, ReadingError> {
     let ReadingLimits { context, reply, budget } = limits;
     let prompt_of = |passages: &[Place]| Prompt::new(tokenizer, frame, documents, passages, question);
     let empty_place = |document| Place::new(document, 0..0);
@@ -84,7 +114,7 @@ pub fn plan_reading(
     let overhead = prompt_of(&[]).tokens.len();
     let room = context.saturating_sub(overhead + reply).min(budget);
     let candidates = search::passages(documents);
-    let ranked = search::rank(documents, &candidates, question);
+    let ranked = search::rank(documents, &candidates, question, least_share);
     let mut chosen = best_that_fit(tokenizer, documents, &candidates, &ranked, room);
     // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.
     while !chosen.is_empty() {

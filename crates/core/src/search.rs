@@ -1,4 +1,4 @@
-//! Ranks passages against a question with BM25.
+//! Scores passages and sentences against a question with BM25.
 
 use std::collections::HashMap;
 
@@ -9,18 +9,32 @@ use crate::text::sentences;
 
 /// About a paragraph of English, or 200 Chinese characters.
 const PASSAGE_BYTES: usize = 600;
-const K1: f32 = 1.2;
-const B: f32 = 0.75;
+/// A shorter passage, such as a heading, goes on into the next paragraph.
+const PARAGRAPH_BYTES: usize = 200;
+/// Below BM25's usual values: in a text this short, that a word is there says more than how often.
+const K1: f32 = 0.5;
+const B: f32 = 0.3;
+/// Words that start with this many of the same letters half match, as "invent" and "invention" do.
+const ROOT_LETTERS: usize = 5;
+/// Words that ask, or only join. Some are rare in documents, and would count for much.
+const FILLERS: [&str; 37] = [
+    "a", "an", "and", "are", "as", "at", "be", "by", "did", "do", "does", "for", "from", "had", "has", "have", "how",
+    "in", "is", "it", "many", "much", "of", "on", "that", "the", "to", "was", "were", "what", "when", "where", "which",
+    "who", "whom", "whose", "why",
+];
 
 /// The documents cut into runs of whole sentences, in order.
 pub fn passages(documents: &[Document]) -> Vec<Place> {
     let mut passages: Vec<Place> = Vec::new();
     for (index, document) in documents.iter().enumerate() {
         for sentence in sentences(document.text) {
+            let goes_on = |last: &Place| {
+                let ends_paragraph = document.text[last.end..sentence.start].matches('\n').count() > 1;
+                sentence.end - last.start <= PASSAGE_BYTES
+                    && !(ends_paragraph && last.end - last.start >= PARAGRAPH_BYTES)
+            };
             match passages.last_mut() {
-                Some(last) if last.document == index && sentence.end - last.start <= PASSAGE_BYTES => {
-                    last.end = sentence.end
-                }
+                Some(last) if last.document == index && goes_on(last) => last.end = sentence.end,
                 _ => passages.push(Place::new(index, sentence)),
             }
         }
@@ -28,10 +42,20 @@ pub fn passages(documents: &[Document]) -> Vec<Place> {
     passages
 }
 
-/// Indices of `passages`, best first; equal scores keep document order.
-pub fn rank(documents: &[Document], passages: &[Place], question: &str) -> Vec<usize> {
+/// Indices of the `passages` that score at least `least_share` of the best score, best first;
+/// equal scores keep document order.
+pub fn rank(documents: &[Document], passages: &[Place], question: &str, least_share: f32) -> Vec<usize> {
+    let scores = scores(documents, passages, question);
+    let least = least_share * scores.iter().copied().fold(0.0, f32::max);
+    let mut order: Vec<usize> = (0..passages.len()).filter(|&index| scores[index] >= least).collect();
+    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    order
+}
+
+/// How well each of `passages` matches, from 0 up. A term counts for more the fewer of them hold it.
+pub fn scores(documents: &[Document], passages: &[Place], question: &str) -> Vec<f32> {
     let mut term_ids = HashMap::new();
-    for_each_term(question, |term| {
+    for_each_term(&without_fillers(question), |term| {
         let next_id = term_ids.len();
         term_ids.entry(term.to_owned()).or_insert(next_id);
     });
@@ -60,13 +84,21 @@ pub fn rank(documents: &[Document], passages: &[Place], question: &str) -> Vec<u
             scores[index] += rarity * count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * lengths[index] / mean_length));
         }
     }
-    let mut order: Vec<usize> = (0..passages.len()).collect();
-    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-    order
+    scores
 }
 
-/// Words in lower case without their commonest endings; in scripts without spaces, each
-/// character and each pair of neighbours.
+/// After the first word a capital makes a name, as in "Annex A" or "the WHO".
+fn without_fillers(question: &str) -> String {
+    let is_filler = |number: usize, word: &str| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric());
+        FILLERS.iter().any(|&filler| filler == word || (number == 0 && filler.eq_ignore_ascii_case(word)))
+    };
+    let words = question.split_whitespace().enumerate().filter(|&(number, word)| !is_filler(number, word));
+    words.map(|(_, word)| word).collect::<Vec<_>>().join(" ")
+}
+
+/// Each word in lower case without its commonest endings, and its root; in scripts without
+/// spaces, each character and each pair of neighbours.
 fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
     let mut word = String::new();
     let mut pair = String::new();
@@ -74,7 +106,12 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
         if is_word_char(c) {
             word.extend(c.to_lowercase());
         } else if !word.is_empty() {
-            visit(stem(&word));
+            word.truncate(stem(&word).len());
+            visit(&word);
+            word.truncate(root(&word).len());
+            // The mark keeps roots apart from words.
+            word.push('*');
+            visit(&word);
             word.clear();
         }
         if is_unspaced(c) {
@@ -89,6 +126,12 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) {
             pair.clear();
         }
     }
+}
+
+/// A number or a code matches only whole.
+fn root(word: &str) -> &str {
+    let cut = word.char_indices().nth(ROOT_LETTERS).filter(|_| word.chars().all(char::is_alphabetic));
+    cut.map_or(word, |(end, _)| &word[..end])
 }
 
 fn stem(word: &str) -> &str {

@@ -52,7 +52,7 @@ pub struct Model {
     pub framing: Framing,
     pub engine: Box<dyn Engine>,
     pub read_budget: usize,
-    has_starter: bool,
+    pub(crate) has_starter: bool,
     pub(crate) judge: Option<Judge>,
 }
 
@@ -86,6 +86,8 @@ impl Model {
                 Some(judge.map_err(|error| cannot_load("the judge", &*error))?)
             }
         };
+        let read_budget = setup.read_budget.or(has_starter.then_some(starter::READ_BUDGET));
+        let setup = &ModelSetup { read_budget, ..setup.clone() };
         let model = Self::start(&name, &checkpoint, setup, &native);
         Ok(Self { judge, has_starter, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
     }

@@ -138,7 +138,15 @@ impl<'a> Decoder<'a> {
 
     /// [`Self::step`], which also tells the token that was chosen.
     pub fn choose(&mut self, logits: &[f32]) -> Option<TokenId> {
-        let token = self.legal().sample(logits, self.settings.temperature, &mut self.random)?;
+        let first_quote = match (&self.state, &self.quoter) {
+            (State::Copying(copying), Some(quoter)) if self.draft.quotes.is_empty() => {
+                Some((quoter.index, copying.cursor))
+            }
+            _ => None,
+        };
+        let vocabulary = self.tokenizer.vocabulary();
+        let prior = |token| first_quote.map_or(0.0, |(index, cursor)| index.prior(cursor, vocabulary.bytes(token)));
+        let token = self.legal().sample(logits, prior, self.settings.temperature, &mut self.random)?;
         self.accept_legal(token);
         Some(token)
     }

@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use libsais::SuffixArrayConstruction;
 
+use crate::search;
 use crate::source::{Document, Place};
 use crate::text::{is_blank, is_boundary, sentences, trim};
 use crate::vocabulary::{TokenId, TrieNode, Vocabulary};
@@ -41,6 +42,8 @@ pub struct QuoteIndex {
     ends: BitSet,
     /// The largest mask by far, and the same for every quote.
     first_tokens: Vec<TokenId>,
+    /// For each of `starts`, what its sentence adds to a logit. Empty without a prior.
+    prior: Vec<f32>,
 }
 
 impl QuoteIndex {
@@ -60,9 +63,34 @@ impl QuoteIndex {
             QuoteUnit::Sentence => sort_sentences(&text, &segments),
             QuoteUnit::Span => sort_words(&text, &segments, documents),
         };
-        let mut index = Self { unit, text, segments, starts, ends, first_tokens: Vec::new() };
+        let mut index = Self { unit, text, segments, starts, ends, first_tokens: Vec::new(), prior: Vec::new() };
         index.first_tokens = index.tokens_after(index.root(), vocabulary);
         index
+    }
+
+    /// Leans a reply's first quote toward the sentences that match `question`: within that quote, a token's
+    /// logit gains `weight` times the best BM25 score among the sentences that it can lead to.
+    /// `documents` are the index's own. Spans get no prior.
+    #[must_use]
+    pub fn with_prior(mut self, documents: &[Document], question: &str, weight: f32) -> Self {
+        if self.unit == QuoteUnit::Sentence {
+            let sentences: Vec<Place> = self.segments.iter().map(|&(_, place)| place).collect();
+            let scores = search::scores(documents, &sentences, question);
+            self.prior = self.starts.iter().map(|&start| weight * scores[self.segment_at(start as usize)]).collect();
+        }
+        self
+    }
+
+    /// What the prior adds for a token of `bytes` at `cursor`. One that is not text here closes the quote.
+    pub(crate) fn prior(&self, cursor: Cursor, bytes: &[u8]) -> f32 {
+        if self.prior.is_empty() {
+            return 0.0;
+        }
+        match self.advance(cursor, bytes).filter(|_| !bytes.is_empty()) {
+            Some(next) => self.prior[next.first..next.last].iter().copied().fold(f32::MIN, f32::max),
+            // The separator sorts last, and so does the sentence that ends here.
+            None => self.prior[cursor.last - 1],
+        }
     }
 
     pub(crate) fn unit(&self) -> QuoteUnit {
@@ -123,7 +151,7 @@ impl QuoteIndex {
     /// The earliest place where what was written is a whole quote.
     pub(crate) fn place(&self, cursor: Cursor) -> Option<Place> {
         let at = self.starts_that_end(cursor).min()?;
-        let (offset, segment) = self.segments[self.segments.partition_point(|&(offset, _)| offset <= at) - 1];
+        let (offset, segment) = self.segments[self.segment_at(at)];
         let start = segment.start + at - offset;
         Some(Place::new(segment.document, start..start + cursor.depth))
     }
@@ -145,6 +173,10 @@ impl QuoteIndex {
                 .filter(|chunk| !chunk.valid().is_empty())
                 .map_or(rest, |chunk| chunk.valid().as_bytes())
         })
+    }
+
+    fn segment_at(&self, at: usize) -> usize {
+        self.segments.partition_point(|&(offset, _)| offset <= at) - 1
     }
 
     fn starts_that_end(&self, cursor: Cursor) -> impl Iterator<Item = usize> {

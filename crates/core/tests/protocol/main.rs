@@ -1,6 +1,7 @@
 //! The protocol, tested through its public interface with a toy vocabulary.
 
 mod decoder;
+mod prior;
 mod properties;
 mod reading;
 mod sentences;

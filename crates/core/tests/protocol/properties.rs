@@ -146,6 +146,36 @@ proptest! {
     }
 
     #[test]
+    fn a_prior_only_chooses_among_the_first_quotes_legal_tokens(
+        text in text(), question in text(), flavour in flavour(), unit in unit(), settings in settings(),
+        weight in select(vec![0.0, 1.5, 1e6, f32::INFINITY, f32::NAN]),
+    ) {
+        let (toy, texts) = (Toy::new(flavour), [format!("{text}. {question}. {text}")]);
+        let documents = documents(&texts);
+        let index = || QuoteIndex::new(&documents, &Place::all_of(&documents), unit, toy.vocabulary());
+        let indexes = [index(), index().with_prior(&documents, &question, weight)];
+        let [mut plain, mut leaning] = indexes.each_ref().map(|index| Decoder::new(&toy, Some(index), settings));
+        let mut model = noise(&toy, settings.seed);
+        // The plain decoder is made to follow, which it can only if each token is legal for it too.
+        for seed in 0.. {
+            prop_assert!(plain.legal().iter().eq(leaning.legal().iter()));
+            if leaning.is_done() {
+                break;
+            }
+            plain.set_sampling(settings.temperature, seed);
+            leaning.set_sampling(settings.temperature, seed);
+            let logits = model(&[]);
+            let is_choosing_first = leaning.stage() == Stage::Evidence && leaning.draft().quotes.is_empty();
+            let (unaided, token) = (plain.clone().choose(&logits), leaning.choose(&logits).unwrap());
+            prop_assert!(unaided == Some(token) || (is_choosing_first && weight != 0.0 && unit == QuoteUnit::Sentence));
+            let only: Vec<_> = (0..logits.len()).map(|other| if other == token as usize { f32::INFINITY } else { 0.0 }).collect();
+            prop_assert_eq!(plain.choose(&only), Some(token));
+            prop_assert_eq!(plain.take_tokens(), leaning.take_tokens());
+        }
+        prop_assert_eq!(plain.draft(), leaning.draft());
+    }
+
+    #[test]
     fn constrained_output_parses_into_its_draft(text in text(), flavour in flavour(), unit in unit(), seed: u64) {
         let texts = [text];
         let (toy, documents) = (Toy::new(flavour), documents(&texts));

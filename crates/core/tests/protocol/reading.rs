@@ -63,6 +63,37 @@ fn select_finds_the_passages_and_keeps_their_order() {
     }
 }
 
+/// The passages of a narrow reading, of a text that is over the budget.
+fn read_narrowly(text: &str, question: &str) -> Vec<String> {
+    let (toy, texts) = (Toy::new(Flavour::Bytes), [text]);
+    let (documents, frame) = (documents(&texts), ChatFrame { before: vec![], after: vec![], thinking: Thinking::Off });
+    let reading =
+        plan_narrow_reading(&toy, &frame, &documents, text.len(), question, ReadingMode::Auto, LIMITS).unwrap();
+    reading.passages.iter().map(|passage| passage.text(&documents).to_owned()).collect()
+}
+
+#[test]
+fn a_narrow_reading_leaves_out_poor_matches_unless_all_fits_or_nothing_matches() {
+    let needles = ["Keys are returned. ", "The deposit is returned in June. "];
+    let (text, question) = (haystack("The weather was fine. ", needles), "Is the deposit returned in June?");
+    let wide = plan(&documents(&[&text]), question, ReadingMode::Auto, LIMITS).unwrap().passages;
+    assert!(wide.iter().any(|passage| text[passage.start..passage.end].contains("Keys")));
+    let narrow = read_narrowly(&text, question);
+    assert!(narrow.len() == 1 && narrow[0].contains("June") && !narrow[0].contains("Keys"), "{narrow:?}");
+
+    assert!(read_narrowly(&text, "Why?").concat().len() > 1000);
+    let short = "The weather was fine. ".repeat(60) + needles[1];
+    assert_eq!(read_narrowly(&short, question), [short]);
+}
+
+#[test]
+fn a_passage_is_a_paragraph_with_its_heading() {
+    let paragraph = "The weather was fine. ".repeat(10) + "\n\n";
+    let clause = format!("Deposit\n\n{}", "It is held by a bank. ".repeat(10));
+    let text = format!("{0}{clause}\n\n{0}", paragraph.repeat(7));
+    assert_eq!(read_narrowly(&text, "Who has the deposit?"), [clause.trim()]);
+}
+
 #[test]
 fn only_what_was_read_can_be_quoted_and_offsets_are_into_the_whole() {
     let texts = [haystack("The weather was fine. ", ["Unread words. ", "Deposit: 900. "])];

@@ -125,10 +125,19 @@ pub fn run(
     documents: &[Document],
     unit: Option<QuoteUnit>,
     settings: Settings,
-    mut model: impl FnMut(&[TokenId]) -> Vec<f32>,
+    model: impl FnMut(&[TokenId]) -> Vec<f32>,
 ) -> Run {
     let index = unit.map(|unit| QuoteIndex::new(documents, &Place::all_of(documents), unit, toy.vocabulary()));
-    let mut decoder = Decoder::new(toy, index.as_ref(), settings);
+    run_on(toy, index.as_ref(), settings, model)
+}
+
+pub fn run_on(
+    toy: &Toy,
+    index: Option<&QuoteIndex>,
+    settings: Settings,
+    mut model: impl FnMut(&[TokenId]) -> Vec<f32>,
+) -> Run {
+    let mut decoder = Decoder::new(toy, index, settings);
     let (mut tokens, mut steps) = (decoder.take_tokens(), 0);
     while !decoder.is_done() {
         assert!(

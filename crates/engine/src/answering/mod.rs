@@ -10,12 +10,12 @@ use std::time::Instant;
 
 use ear_core::{
     Decoder, Document, Draft, Event, QuoteIndex, QuoteUnit, Reading, ReadingLimits, ReadingMode, Settings, Tokenizer,
-    plan_reading,
+    plan_narrow_reading, plan_reading,
 };
 
 pub use milestone::Milestone;
 
-use crate::{Driver, EngineError, Job, Keep, Model, surviving_panics};
+use crate::{Driver, EngineError, Job, Keep, Model, starter, surviving_panics};
 use milestone::Detours;
 use tree::Sampling;
 use writer::Writer;
@@ -116,13 +116,14 @@ impl Model {
         let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
         let limits = ReadingLimits { context, reply, budget: self.read_budget };
         let frame = self.framing.frame(question.thinking);
-        let reading =
-            plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
+        let plan = if self.has_starter { plan_narrow_reading } else { plan_reading };
+        let reading = plan(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
         let prompt_tokens = reading.prompt.tokens.len();
         info.check_fit(prompt_tokens, prompt_tokens + reply)?;
-        let index = question
-            .constraint
-            .map(|unit| QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary()));
+        let index = question.constraint.map(|unit| {
+            let index = QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary());
+            if self.has_starter { index.with_prior(documents, &question.text, starter::PRIOR_WEIGHT) } else { index }
+        });
         let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens);
         Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index, resumed: None })
     }
