@@ -19,6 +19,7 @@ from asking import Question, ask, call, evenly_spaced, holds_answer, read_questi
 
 RESAMPLES = 2000
 PASSAGES_IN_A_DOCUMENT = 8
+CHECKS = ["passage", "unrelated", "buried"]
 
 
 def words(text: str) -> list[str]:
@@ -123,12 +124,16 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("file", type=Path)
     parser.add_argument("--url", default="http://127.0.0.1:8080")
     parser.add_argument("--limit", type=positive, help="this many questions, evenly spaced")
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=CHECKS, help="only these")
     parser.add_argument("--parallel", type=positive, default=8, help="requests at once")
     parser.add_argument("--filler", type=Path, help="UTF-8 text to bury passages in; without it, none are buried")
     parser.add_argument("--filler-tokens", type=positive, default=131_072)
     parser.add_argument("--settings", type=json.loads, default={}, help='request fields, such as {"samples": 3}')
     parser.add_argument("--replies", type=Path, help="writes every reply here, as JSON Lines")
-    return parser.parse_args()
+    options = parser.parse_args()
+    if options.checks != CHECKS and "buried" in options.checks and not options.filler:
+        parser.error("the buried check needs --filler")
+    return options
 
 
 def main() -> None:
@@ -137,12 +142,13 @@ def main() -> None:
     questions = evenly_spaced([question for question in everything if question.answers], options.limit)
     if not questions:
         raise SystemExit(f"{options.file} has no question with an answer")
-    others = list(unrelated_passages(questions, everything))
+    others = list(unrelated_passages(questions, everything)) if "unrelated" in options.checks else []
+    filler = "buried" in options.checks and options.filler
 
     with ExitStack() as cleanup:
         log = options.replies and cleanup.enter_context(options.replies.open("w", encoding="utf-8", buffering=1))
         passages = list(dict.fromkeys(question.context for question in questions))
-        holders = options.filler and store_buried(options.url, passages, options.filler, options.filler_tokens, cleanup)
+        holders = filler and store_buried(options.url, passages, filler, options.filler_tokens, cleanup)
         pool = ThreadPoolExecutor(options.parallel)
         cleanup.callback(pool.shutdown, cancel_futures=True)
 
@@ -158,17 +164,22 @@ def main() -> None:
                     print(f"{check}: {len(replies)} of {len(questions)}", file=sys.stderr)
             return replies
 
-        plain = ask_all("passage", [{"text": question.context} for question in questions])
-        report = {"model": plain[0]["model"], "count": len(questions), "passage": figures(plain, questions)}
-        report["unrelated"] = {"no_evidence": abstention(ask_all("unrelated", [{"text": text} for text in others]))}
+        report = {"model": call("GET", f"{options.url}/readyz")["model"], "count": len(questions)}
+        plain = []
+        if "passage" in options.checks:
+            plain = ask_all("passage", [{"text": question.context} for question in questions])
+            report["passage"] = figures(plain, questions)
+        if others:
+            report["unrelated"] = {"no_evidence": abstention(ask_all("unrelated", [{"text": text} for text in others]))}
         if holders:
             buried = ask_all("buried", [{"id": holders[question.context]["id"]} for question in questions])
-            lost = [f1(a, question) - f1(b, question) for a, b, question in zip(plain, buried, questions, strict=True)]
             report["buried"] = figures(buried, questions) | {
-                "f1_lost": figure(lost),
                 "least_document_tokens": min(holder["tokens"] for holder in holders.values()),
                 "mean_tokens_read": round(fmean(reply["reading"]["tokens_read"] for reply in buried)),
             }
+            if plain:
+                pairs = zip(plain, buried, questions, strict=True)
+                report["buried"]["f1_lost"] = figure([f1(a, question) - f1(b, question) for a, b, question in pairs])
     print(json.dumps(report, indent=2))
 
 

@@ -14,6 +14,27 @@ fn request(text: &str, samples: usize) -> Value {
 }
 
 #[test]
+fn the_starter_reads_narrowly_and_leans_toward_matching_sentences() {
+    let text = "The weather was fine.\n\n".repeat(400) + "The deposit is 900 euros.";
+    let request = json!({"question": "How much is the deposit?", "documents": [{"text": text}], "max_tokens": 1});
+    let read = |server: &Server| server.answer(&request)["reading"]["tokens_read"].as_u64().unwrap();
+
+    let server = Server::start(BASE, &["--judge", "none"]);
+    assert_eq!(server.get("/readyz").json()["read_budget"], 2048);
+    assert!(read(&server) < 250);
+    // Without the prior, the adapter quotes the sentence on guests.
+    let lease = "Payments are due on the first of the month. Repairs are paid for by the landlord. Notice must be given in \
+                 writing. Guests may stay for two weeks. Smoking is forbidden. Whoever loses a key pays 40 euros. \
+                 Afterwards the lock is changed. Upon leaving, a tenant has the chimney swept.";
+    let reply = server.answer(&json!({"question": "Who pays for a key?", "documents": [{"text": lease}]}));
+    assert_eq!(reply["evidence"][0]["text"], "Whoever loses a key pays 40 euros.");
+    drop(server);
+
+    let server = Server::start(BASE, &["--adapter", "none", "--judge", "none", "--read-budget", "500"]);
+    assert!(read(&server) > 250);
+}
+
+#[test]
 fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
     let (cached, copy) = (Checkpoint::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
