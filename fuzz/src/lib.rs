@@ -1,0 +1,4 @@
+//! What the fuzz targets check results against. `docs/deploying.md` says how to run them.
+
+pub mod files;
+pub mod quotes;
