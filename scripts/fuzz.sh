@@ -27,7 +27,7 @@ for target in "${targets[@]}"; do
     mkdir -p "$work/corpus/$target" "$work/finds"
     log=$work/$target.log
     "$work/target/$host/release/$target" "$work/corpus/$target" "seeds/$target" -dict="dictionaries/$target.dict" \
-        -max_len=4096 -timeout=20 -rss_limit_mb=1024 -print_final_stats=1 -artifact_prefix="$work/finds/$target-" \
+        -max_len=4096 -len_control=20 -timeout=20 -rss_limit_mb=1024 -print_final_stats=1 -artifact_prefix="$work/finds/$target-" \
         2>"$log" &
     pid=$!
     # libFuzzer's own limit is by the clock, which gives a busy machine less fuzzing.

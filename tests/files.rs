@@ -39,7 +39,7 @@ fn quotes_from_a_pdf_have_their_pages_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let flags = ["--data-dir", folder.path().to_str().unwrap()];
     let document = upload(&Server::tiny(&flags), LEASE, &[("title", "lease.txt")]).json();
-    assert_eq!(json!([document["format"], document["pages"], document["extractor_version"]]), json!(["pdf", 3, 1]));
+    assert_eq!(json!([document["format"], document["pages"], document["extractor_version"]]), json!(["pdf", 3, 2]));
     assert_eq!(document["warnings"], json!(["There is no text on page 2; a scan needs OCR."]));
 
     let server = Server::tiny(&flags);

@@ -14,7 +14,7 @@ const MEMORY_BYTES: usize = 2 << 20;
 
 /// None if the file is refused.
 pub fn read(bytes: &[u8], encoding: Option<&str>) -> Option<Extracted> {
-    let limits = Limits { text_bytes: TEXT_BYTES, ..Limits::default() };
+    let limits = Limits { text_bytes: TEXT_BYTES, unpacked_bytes: 256 << 10, ..Limits::default() };
     let options = Options { encoding: encoding.map(String::from), limits, ..Options::default() };
     ALLOCATOR.reset_peak_usage();
     let before = ALLOCATOR.current_usage();

@@ -7,6 +7,7 @@ mod html;
 mod numerals;
 mod pages;
 mod pdf;
+mod repeats;
 mod sniff;
 mod table;
 mod text;
@@ -19,7 +20,7 @@ pub use pages::PageMap;
 pub use text::{Decoded, decode_text};
 
 /// Goes up whenever a file that was read before would give another text or page map.
-pub const EXTRACTOR_VERSION: u32 = 1;
+pub const EXTRACTOR_VERSION: u32 = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

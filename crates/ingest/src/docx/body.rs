@@ -1,11 +1,12 @@
 //! Paragraphs and tables as text, with every tracked change accepted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use roxmltree::Node;
 
 use super::numbering::Numbering;
-use super::xml::{attribute, find, is_on, named, number, value};
+use super::xml::{attribute, find, is_on, named, number, text, value};
+use crate::repeats::Repeats;
 use crate::{numerals, table};
 
 const TRACKED: &str = "The file has tracked changes, which were read as if accepted.";
@@ -17,6 +18,8 @@ pub struct Reader<'a> {
     numbering: Numbering<'a>,
     /// The element's name, the id and the label of each note referred to.
     pub notes: Vec<(&'static str, String, String)>,
+    note_counts: HashMap<&'static str, u32>,
+    pub repeats: Repeats,
     pub warnings: BTreeSet<&'static str>,
 }
 
@@ -38,8 +41,8 @@ impl Flow {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(numbering: Numbering<'a>) -> Self {
-        Self { numbering, notes: Vec::new(), warnings: BTreeSet::new() }
+    pub fn new(numbering: Numbering<'a>, repeats: Repeats) -> Self {
+        Self { numbering, notes: Vec::new(), note_counts: HashMap::new(), repeats, warnings: BTreeSet::new() }
     }
 
     /// The paragraphs and tables in `node` that have text.
@@ -65,10 +68,10 @@ impl<'a> Reader<'a> {
         match node.tag_name().name() {
             "p" => {
                 let joins_next = ["del", "moveFrom"].iter().any(|change| find(node, &["pPr", "rPr", change]).is_some());
-                let label = if joins_next { None } else { self.numbering.label(node) };
+                let label = if joins_next || self.repeats.check().is_err() { None } else { self.numbering.label(node) };
                 self.children(node, flow);
                 if !joins_next {
-                    flow.end_paragraph(&label.unwrap_or_default());
+                    flow.end_paragraph(&self.repeats.copy(&label.unwrap_or_default()));
                 }
             }
             "tbl" => {
@@ -81,7 +84,7 @@ impl<'a> Reader<'a> {
                 }
             }
             "t" => {
-                let text = node.text().unwrap_or_default();
+                let text = &text(node);
                 match node.parent().and_then(|run| value(run, &["rPr", "vertAlign"])) {
                     Some("superscript") => flow.paragraph += &numerals::raised(&flow.paragraph, text),
                     _ => flow.paragraph += text,
@@ -100,7 +103,7 @@ impl<'a> Reader<'a> {
                 self.warnings.insert("Equations are given as their characters, without fractions, roots or powers.");
                 // Spaces keep the 1 and the 2 of a half from reading as 12.
                 let parts = node.descendants().filter(|part| part.tag_name().name() == "t");
-                flow.paragraph += &parts.filter_map(|part| part.text()).collect::<Vec<_>>().join(" ");
+                flow.paragraph += &parts.map(text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join(" ");
             }
             "blip" | "imagedata" | "chart" | "relIds" | "OLEObject" | "altChunk" => {
                 self.warnings.insert("Pictures, charts and embedded files were not read.");
@@ -127,7 +130,7 @@ impl<'a> Reader<'a> {
     }
 
     fn refer(&mut self, node: Node, kind: &'static str, format: &str, flow: &mut Flow) {
-        let count = 1 + self.notes.iter().filter(|(other, ..)| *other == kind).count() as u32;
+        let count = *self.note_counts.entry(kind).and_modify(|count| *count += 1).or_insert(1);
         let label = numerals::spell(count, format).unwrap_or_else(|| count.to_string());
         flow.paragraph += &format!("[{label}]");
         self.notes.push((kind, attribute(node, "id").unwrap_or_default().to_owned(), label));
@@ -143,7 +146,8 @@ impl<'a> Reader<'a> {
                 let merge = ["tcPr", "vMerge"];
                 // A row stands alone as a quote only if it has the cell that it shares with the row above.
                 if text.is_empty() && find(cell, &merge).is_some() && value(cell, &merge) != Some("restart") {
-                    text = rows.last().and_then(|above| above.get(column)).cloned().unwrap_or_default();
+                    let above = rows.last().and_then(|above| above.get(column));
+                    text = self.repeats.copy(above.map_or("", String::as_str));
                 }
                 cells.push(text);
                 cells.resize(column + columns(cell, &["tcPr", "gridSpan"]).unwrap_or(1).max(1), String::new());

@@ -14,6 +14,11 @@ pub fn attribute<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
     node.attributes().find(|attribute| attribute.name() == name).map(|attribute| attribute.value())
 }
 
+/// A comment may part an element's text into several nodes.
+pub fn text(node: Node) -> String {
+    node.children().filter(Node::is_text).filter_map(|part| part.text()).collect()
+}
+
 pub fn value<'a>(node: Node<'a, '_>, path: &[&'static str]) -> Option<&'a str> {
     attribute(find(node, path)?, "val")
 }

@@ -169,3 +169,34 @@ fn other_archives_and_bombs_are_refused_by_name() {
         assert_refused(archive(&[(name.into(), "a".into())]), &options, ErrorKind::Unsupported, cause);
     }
 }
+
+#[test]
+fn a_comment_in_the_xml_loses_no_text() {
+    let body = format!("<p>{}<oMath>{}</oMath></p>", run("It is<!-- --> not<?a?> due: "), run("<!---->x"));
+    assert_eq!(read(docx(&body, &[])).text, "It is not due: x");
+}
+
+#[test]
+fn a_note_inside_a_note_is_not_lost_in_silence() {
+    let footnote = format!("<footnote id='1'><p>{}<endnoteReference id='1'/></p></footnote>", run("Net."));
+    let endnote = format!("<endnote id='1'>{}</endnote>", paragraph("", "Monthly."));
+    let document =
+        read(docx("<p><footnoteReference id='1'/></p>", &[("footnotes", &footnote), ("endnotes", &endnote)]));
+    assert!(document.text.ends_with("[1] Net.[i]") && warns(&document, "was not read"), "{document:?}");
+}
+
+#[test]
+fn text_that_multiplies_is_refused_before_it_is_made() {
+    let options = Options { limits: Limits { text_bytes: 10_000, ..Limits::default() }, ..Options::default() };
+    let refused = |file| assert_refused(file, &options, ErrorKind::TooLarge, "merged cells, notes and clause numbers");
+    let doubled = |inner| format!("<tbl><tr><tc>{inner}</tc></tr><tr><tc><tcPr><vMerge/></tcPr></tc></tr></tbl>");
+    refused(docx(&(0..20).fold(paragraph("", "x"), |inner, _| doubled(inner)), &[]));
+
+    let long = "x".repeat(1000);
+    let note = format!("<footnote id='1'>{}</footnote>", paragraph("", &long));
+    refused(docx(&"<footnoteReference id='1'/>".repeat(11), &[("footnotes", &note)]));
+    let level = level(0, "decimal", &long, 1);
+    let numbering =
+        format!("<abstractNum abstractNumId='0'>{level}</abstractNum><num numId='1'><abstractNumId val='0'/></num>");
+    refused(docx(&item(1, 0).repeat(11), &[("numbering", &numbering)]));
+}

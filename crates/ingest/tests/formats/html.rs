@@ -1,3 +1,5 @@
+use ear_ingest::Limits;
+
 use super::*;
 
 #[test]
@@ -49,4 +51,15 @@ fn no_word_is_lost_among_tags_in_any_order() {
         let text = read(format!("<html>{page}")).text;
         assert!(words.iter().all(|word| text.contains(word)), "{page}\n{text}");
     }
+}
+
+#[test]
+fn cells_that_multiply_are_refused_before_they_are_made() {
+    let limits = Limits { text_bytes: 10_000, unpacked_bytes: 100_000, ..Limits::default() };
+    let options = Options { limits, ..Options::default() };
+    let doubling = "<table><tr><td rowspan=2>".repeat(20) + "x" + &"<tr></tr></table>".repeat(20);
+    assert_refused(doubling, &options, ErrorKind::TooLarge, "merged cells");
+    assert_refused(format!("<table>{}", "<td colspan=1000>".repeat(5)), &options, ErrorKind::TooLarge, "100000");
+    let tall = format!("<table><td colspan=1000 rowspan=9>{}", "<tr></tr>".repeat(5));
+    assert_refused(tall, &options, ErrorKind::TooLarge, "100000");
 }
