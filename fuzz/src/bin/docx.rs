@@ -18,7 +18,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some(file) = read(&package(&parts), None) else { return };
     if file.warnings.is_empty() {
         let body = Document::parse(parts[0].1.trim_start_matches('\u{FEFF}')).expect("a damaged body was read");
-        let shown = body.descendants().filter(|&node| is_shown_text(node)).filter_map(|node| node.text());
+        let shown = body
+            .descendants()
+            .filter(|node| node.is_text() && node.parent().is_some_and(is_shown_text))
+            .filter_map(|node| node.text());
         assert_no_letter_is_lost(&shown.collect::<String>(), &file.text);
     }
 });
