@@ -58,7 +58,7 @@ fn drive(decoder: &mut Decoder, toy: &Toy, mut script: &[u8]) -> Vec<TokenId> {
         Token::Control(name) => name.as_bytes(),
         Token::Unused => panic!("an unused token is legal"),
     };
-    let (mut tokens, mut logits) = (decoder.take_tokens(), vec![0.0; all.len()]);
+    let mut tokens = decoder.take_tokens();
     while !decoder.is_done() {
         let legal: Vec<_> = decoder.legal().iter().collect();
         assert!(!legal.is_empty(), "a dead end after {:?}", String::from_utf8_lossy(&toy.decode(&tokens)));
@@ -69,10 +69,10 @@ fn drive(decoder: &mut Decoder, toy: &Toy, mut script: &[u8]) -> Vec<TokenId> {
         let picked = legal[legal.len() - 1 - script.first().map_or(0, |&byte| usize::from(byte) % legal.len())];
         script = script.get(wanted.map_or(1, |token| spelling(token).len())..).unwrap_or_default();
 
-        let token = wanted.unwrap_or(picked);
-        logits[token as usize] = 1.0;
-        assert_eq!(decoder.choose(&logits), Some(token));
-        logits[token as usize] = 0.0;
+        // Another token at each step, so that all are tried in time.
+        let other = (script.len() * 7 % all.len()) as TokenId;
+        assert!(legal.contains(&other) || !decoder.accept(other), "the illegal token {other} was accepted");
+        assert!(decoder.accept(wanted.unwrap_or(picked)));
         let written = decoder.take_tokens();
         assert!(!written.is_empty() || decoder.is_done(), "a step wrote nothing");
         tokens.extend(written);
