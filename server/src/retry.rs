@@ -31,9 +31,11 @@ impl Retry {
     }
 }
 
+type Gate = tokio::sync::Mutex<()>;
+
 /// The tries that are under way in this process.
 #[derive(Default)]
-pub struct Tries(Mutex<HashMap<(Owner, String), Weak<tokio::sync::Mutex<()>>>>);
+pub struct Tries(Mutex<HashMap<(Owner, String), Weak<Gate>>>);
 
 impl Tries {
     /// Waits until no other try of the caller's key is under way, so that the work is not done twice.

@@ -1,24 +1,20 @@
-//! Against a real llama.cpp, if `LLAMA_SERVER` names one. The conformance suite runs on it too.
+//! Against a real llama.cpp, which `LLAMA_SERVER` names. The conformance suite runs on it too.
 
 use serde_json::json;
 
 use super::*;
 
 #[test]
+#[ignore = "needs LLAMA_SERVER"]
 fn it_gives_the_native_engines_reply() {
-    if !Llama::is_installed() {
-        return;
-    }
     for model in [Tiny::dense(), with_tags()] {
         assert_writes_as_the_native_engine(&model, &Llama::start(&model, Llama::THREE_SLOTS).url);
     }
 }
 
 #[test]
+#[ignore = "needs LLAMA_SERVER"]
 fn owners_share_no_prefix_whatever_its_flags() {
-    if !Llama::is_installed() {
-        return;
-    }
     for flags in ["--port 0", "--port 0 --parallel 1", Llama::THREE_SLOTS] {
         let model = Tiny::dense();
         let llama = Llama::start(&model, flags);
@@ -30,10 +26,8 @@ fn owners_share_no_prefix_whatever_its_flags() {
 }
 
 #[test]
+#[ignore = "needs LLAMA_SERVER"]
 fn what_is_forgotten_or_not_to_be_stored_leaves_its_slot() {
-    if !Llama::is_installed() {
-        return;
-    }
     let model = Tiny::dense();
     let llama = Llama::start(&model, "--port 0 --parallel 1 --cache-ram 0");
     let engine = load_remote(&model, &llama.url).engine;
@@ -53,10 +47,8 @@ fn what_is_forgotten_or_not_to_be_stored_leaves_its_slot() {
 }
 
 #[test]
+#[ignore = "needs LLAMA_SERVER"]
 fn it_is_unavailable_while_it_is_down_and_another_model_is_refused() {
-    if !Llama::is_installed() {
-        return;
-    }
     let model = Tiny::dense();
     let llama = Llama::start(&model, Llama::THREE_SLOTS);
     let engine = load_remote(&model, &llama.url).engine;

@@ -35,7 +35,7 @@ impl Llama {
         let folder = TempDir::new().unwrap();
         let (weights, log) = (folder.path().join("tiny.gguf"), folder.path().join("log"));
         gguf::write(model, &weights);
-        let mut command = Command::new(std::env::var_os(PROGRAM).unwrap());
+        let mut command = Command::new(std::env::var_os(PROGRAM).expect("LLAMA_SERVER names llama-server"));
         command.arg("--model").arg(weights).args(FLAGS.split_whitespace()).args(flags.split_whitespace());
         let child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log).unwrap()).spawn();
         let mut llama = Self { url: String::new(), child: child.unwrap(), _folder: folder };

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, ensure};
+use sqlx::{Connection, Executor};
 use tokio::sync::Mutex;
 
 use super::Store;
@@ -47,9 +48,12 @@ impl Store {
             return Ok(());
         };
         let _writer = file.writer.lock().await;
-        let is_busy: i64 = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&self.pool).await?;
+        // Writers wait meanwhile, so a long reader, such as a backup, is not waited for. That spoils the connection.
+        let mut connection = self.pool.acquire().await?.detach();
+        connection.execute("PRAGMA busy_timeout = 1000").await?;
+        let is_busy: i64 = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(&mut connection).await?;
         file.has_traces.store(is_busy != 0, Ordering::SeqCst);
-        Ok(())
+        connection.close().await
     }
 
     /// Writes a consistent copy, while servers run. It gets its name only once it is whole.
