@@ -78,7 +78,8 @@ def survive(bench: Bench, database: str, replicas: int, kills: int) -> dict[str,
     answers = {answer["id"]: answer for answer in listed(port, "answers")}
     finishes = Counter(line["answer_id"] for server in servers for line in server.logged("answered"))
     require(answers.keys() == load.jobs.keys(), "the stored answers are not the accepted jobs, each once")
-    require(all(answer["status"] != "failed" for answer in answers.values()), "a job failed")
+    failures = [answer["error"] for answer in answers.values() if answer["status"] == "failed"]
+    require(not failures, f"{len(failures)} of {len(answers)} jobs failed: {failures[:3]}")
     require(max(finishes.values()) == 1, "a job was finished twice")
     require(all(answers[id] == seen for id, seen in load.first_seen.items()), "a finished answer changed")
     for id, text in load.documents.items():
