@@ -28,7 +28,7 @@ pub struct JobOptions {
           value_name = "SECONDS")]
     pub job_lease: u32,
     /// After so many crashes in a row with no progress, a job ends as failed
-    #[arg(long, env = "EAR_JOB_ATTEMPTS", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, env = "EAR_JOB_ATTEMPTS", default_value_t = 8, value_parser = value_parser!(u32).range(1..))]
     pub job_attempts: u32,
 }
 
