@@ -130,14 +130,16 @@ impl Folded {
 
 /// The joint that `rest`, which starts with `mark`, opens with, and its length.
 fn joint_at(previous: char, mark: char, rest: &str) -> Option<(Joint, usize)> {
-    if (plain_form(mark) != '-' && mark != SOFT_HYPHEN) || !is_spaced_letter(previous) {
+    // Unicode calls some accents alphabetic.
+    let is_letter = |c| is_spaced_letter(c) && !is_extender(c);
+    if (plain_form(mark) != '-' && mark != SOFT_HYPHEN) || !is_letter(previous) {
         return None;
     }
     let after = rest[mark.len_utf8()..].trim_start_matches(is_blank);
     let length = rest.len() - after.len();
     let gap = &rest[mark.len_utf8()..length];
     let joint = match mark {
-        _ if !after.starts_with(is_spaced_letter) => return None,
+        _ if !after.starts_with(is_letter) => return None,
         _ if (is_hyphen(mark) || mark == SOFT_HYPHEN) && gap.contains(is_line_break) => Joint::Wrap,
         SOFT_HYPHEN => return None,
         _ if gap.contains(char::is_whitespace) => Joint::HyphenAndSpace,

@@ -56,6 +56,7 @@ fn near_misses_are_not_found() {
         ("he will resign it", "he will re-sign it"),
         ("pre- and post", "pre-and post"),
         ("yes—\nno", "yesno"),
+        ("a-\u{345}\u{314}b", "a-\n\u{345}\u{314}b"),
         ("it is un-\nlawful", "lawful"),
         ("it is un\u{AD}lawful", "lawful"),
         ("it is non-refundable", "refundable"),
