@@ -31,9 +31,12 @@ struct Run<'a> {
 impl Prepared {
     /// A reply of which nothing is written yet.
     pub fn outline(&self, model: &Model) -> Answer {
-        let Plan { reading, tokens_total, .. } = &self.plan;
         let documents = documents_of(&self.sources);
-        let checker = QuoteChecker::new(&self.sources, &documents);
+        self.outline_with(model, &QuoteChecker::new(&self.sources, &documents))
+    }
+
+    fn outline_with(&self, model: &Model, checker: &QuoteChecker) -> Answer {
+        let Plan { reading, tokens_total, .. } = &self.plan;
         let (mode, passages) = match reading.mode {
             ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
             _ => (ReadingMode::Whole, &[][..]),
@@ -95,7 +98,7 @@ impl Prepared {
                 decode_ms: milliseconds(written.read_at, finished),
                 total_ms: milliseconds(self.arrived, finished),
             },
-            ..self.outline(model)
+            ..self.outline_with(model, &checker)
         })
     }
 }

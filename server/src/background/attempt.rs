@@ -37,7 +37,7 @@ pub async fn run(app: Arc<App>, mut claim: Claim) {
     let (sender, mut reached) = watch::channel(None);
     let outcome = tokio::select! {
         outcome = answer(&app, &claim, sender) => outcome,
-        () = hold(&app, &claim, &mut reached) => return tracing::info!("a job was cancelled, or is another's now"),
+        () = hold(&app, &claim, &mut reached) => return log_lost(),
         () = app.stopping.cancelled() => Err(Problem::new(Code::ShuttingDown, "the server is shutting down")),
     };
     // Dropping the receiver stops the engine.
@@ -144,7 +144,7 @@ async fn end(app: &App, claim: &Claim, ending: Ending) {
         }
     };
     match ending {
-        _ if !was_held => tracing::info!("a job was cancelled, or is another's now"),
+        _ if !was_held => log_lost(),
         Ending::Finished(answer) => job::record(app, &answer),
         Ending::Failed(Failure { code, .. }) => {
             app.metrics.jobs_failed.inc();
@@ -152,6 +152,10 @@ async fn end(app: &App, claim: &Claim, ending: Ending) {
         }
         Ending::Released { .. } => tracing::info!("a job was put back"),
     }
+}
+
+fn log_lost() {
+    tracing::info!("a job was cancelled, or is another's now");
 }
 
 struct Recorder {
