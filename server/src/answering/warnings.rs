@@ -1,6 +1,6 @@
 //! Tells the user of all that was cut or left unread, and of reasons to doubt the model.
 
-use ear_core::{Cut, Document, Thinking, Tokenizer};
+use ear_core::{Cut, Document, Ending, Thinking, Tokenizer};
 use ear_engine::{Model, Plan, Written};
 
 use super::Prepared;
@@ -49,6 +49,9 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], writt
     }
     if written.dropped_quote {
         warnings.push("A quote that could not be verified was dropped, and the evidence ends before it.".into());
+    }
+    if written.draft.ending == Ending::Unfinished && written.draft.cuts.is_empty() && !written.draft.quotes.is_empty() {
+        warnings.push("The model closed its answer without writing one.".into());
     }
     warnings.extend(written.draft.cuts.iter().map(|cut| match cut {
         Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),

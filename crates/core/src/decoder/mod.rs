@@ -258,7 +258,8 @@ impl<'a> Decoder<'a> {
 
     fn accept_prose(&mut self, mut prose: Prose<'a>, token: TokenId) {
         if let Some(closing) = prose.accept(token) {
-            if self.stage == Stage::Answer {
+            // A closing tag that is spelled in pieces can end an answer that has not begun.
+            if self.stage == Stage::Answer && !prose.text().is_empty() {
                 self.draft.ending = Ending::Answered;
             }
             return self.close_prose(prose, &closing);

@@ -165,6 +165,15 @@ fn a_rambling_model_is_cut_short_and_still_answers() {
 }
 
 #[test]
+fn an_empty_answer_is_incomplete() {
+    // After such a quote an answer may begin with `<`, and so with its own closing tag.
+    let text = "Rent is < 900 euros.";
+    let script = transcript("The rent.", &[text], "It says so.", "");
+    let (run, _) = play(Flavour::Bytes, &[text], Some(Sentence), SETTINGS, &script);
+    assert_eq!((run.draft.answer.as_str(), run.draft.status(&[Match::Exact])), ("", Status::Incomplete));
+}
+
+#[test]
 fn skipping_ahead_to_a_later_tag_closes_the_stage() {
     for (flavour, closed) in [(Flavour::Merged, "So.\n</analysis>\n<evi"), (Flavour::Bytes, "So.\n<answe</analysis>\n")]
     {
