@@ -5,6 +5,8 @@ mod experts;
 mod loading;
 mod sequence;
 mod staging;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
