@@ -9,7 +9,7 @@ use ear_model::Checkpoint;
 
 use super::checkpoint::{self, Saved};
 
-const JUDGE: &str = "judge";
+pub const JUDGE: &str = "judge";
 
 #[derive(Args)]
 pub struct Options {

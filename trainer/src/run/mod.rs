@@ -5,6 +5,7 @@ pub mod export;
 mod journal;
 mod needs;
 mod report;
+mod start;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -18,7 +19,7 @@ use serde_json::json;
 
 use crate::ranks::{self, Ranks};
 use crate::recipe::{self, BUILT_IN, Recipe};
-use crate::training::{Curriculum, State, Trainer, Voice};
+use crate::training::{Curriculum, Start, Trainer, Voice};
 use checkpoint::Saved;
 use journal::Journal;
 
@@ -59,21 +60,20 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
     let folder = &options.out.clone().unwrap_or_else(default_folder);
     let _lock = ranks.is_first().then(|| claim(folder)).transpose()?;
 
-    let (saved, earlier, model) = ranks.first_then_rest(|| {
+    let (saved, start, model) = ranks.first_then_rest(|| {
         let saved = begun(folder, options.resume)?;
         saved.iter().try_for_each(|saved| saved.check_same(recipe))?;
-        let earlier = recipe.start_from.as_deref().filter(|_| saved.is_none()).map(checkpoint::load);
-        let earlier = earlier.transpose().context("start_from")?;
         let model = open_model(&recipe.model, recipe.yarn)?;
-        saved.iter().chain(&earlier).try_for_each(|saved| saved.check_model(&model))?;
-        Ok((saved, earlier.map(|run| run.state), model))
+        saved.iter().try_for_each(|saved| saved.check_model(&model))?;
+        let start = recipe.start_from.as_deref().filter(|_| saved.is_none()).map(|from| start::load(from, &model));
+        Ok((saved, start.transpose().context("start_from")?, model))
     })?;
     let voice = &Voice::new(&model)?;
     let curriculum = &ranks.first_then_rest(|| Curriculum::new(recipe, voice, !ranks.is_first()))?;
     ranks.check_same("their recipes", || Ok(crc32fast::hash(&serde_json::to_vec(recipe)?)))?;
     ranks.check_same("their models' weights", || checkpoint::checksum_of(&model))?;
     ranks.check_same("their data", || Ok(curriculum.checksum()))?;
-    let session = Session { ranks, recipe, folder, model: &model, voice, curriculum, saved, earlier };
+    let session = Session { ranks, recipe, folder, model: &model, voice, curriculum, saved, start };
     ear_model::on_best_backend(&model.config, recipe.precision.into(), session)?
 }
 
@@ -115,7 +115,7 @@ struct Session<'a> {
     voice: &'a Voice,
     curriculum: &'a Curriculum<'a>,
     saved: Option<Saved>,
-    earlier: Option<State>,
+    start: Option<Start>,
 }
 
 impl BackendUser for Session<'_> {
@@ -136,7 +136,7 @@ impl BackendUser for Session<'_> {
         let mut has_checkpoint = self.saved.is_some();
         let mut run = match self.saved {
             Some(saved) => saved,
-            None => Saved::new(recipe, model, trainer.first_state(self.earlier)?)?,
+            None => Saved::new(recipe, model, trainer.first_state(self.start)?)?,
         };
         ranks.check_same("where they start; all must see the run's folder", || run.state.checksum())?;
         if ranks.is_first() && !recipe.validation.data.is_empty() {

@@ -23,7 +23,7 @@ use serde_json::{Map, Value};
 
 pub use adam::Adam;
 pub use curriculum::Curriculum;
-pub use state::{Learner, Progress, State};
+pub use state::{Learner, Progress, Start, State};
 
 use crate::ranks::Ranks;
 use crate::recipe::Recipe;

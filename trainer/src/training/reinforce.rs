@@ -54,7 +54,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         state.judge.iter_mut().for_each(|judge| judge.adam = Adam::default());
         state.reference = (self.recipe.rl.kl > 0.0).then(|| state.policy.parameters.clone());
         let wanted = self.recipe.validation.judge_groups;
-        if wanted == 0 || state.judge.is_none() {
+        if wanted == 0 || self.recipe.rl.algorithm == Algorithm::Grpo || state.judge.is_none() {
             return Ok(Metrics::new());
         }
         let mut samples = self.curriculum.validation();

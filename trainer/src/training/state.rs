@@ -18,6 +18,12 @@ pub struct Learner {
     pub adam: Adam,
 }
 
+/// Weights that were trained before the run.
+pub struct Start {
+    pub policy: Parameters,
+    pub judge: Option<Parameters>,
+}
+
 pub struct State {
     pub policy: Learner,
     pub judge: Option<Learner>,
@@ -67,8 +73,7 @@ impl From<Parameters> for Learner {
 }
 
 impl<B: Differentiable> Trainer<'_, B> {
-    /// With the weights of `earlier`, if there is such a run.
-    pub fn first_state(&self, earlier: Option<State>) -> anyhow::Result<State> {
+    pub fn first_state(&self, start: Option<Start>) -> anyhow::Result<State> {
         let (recipe, mut random) = (self.recipe, Rng::with_seed(self.recipe.seed));
         let mut lora = || self.base.lora(recipe.lora.rank, recipe.lora.alpha as f32, &mut || random.f32() * 2.0 - 1.0);
         let mut policy = match recipe.weights {
@@ -76,7 +81,7 @@ impl<B: Differentiable> Trainer<'_, B> {
             Weights::All => self.base.all_weights()?,
         };
         let mut judge = recipe.has_local_judge().then(lora);
-        if let Some(earlier) = earlier {
+        if let Some(start) = start {
             let form = |of: &Parameters| {
                 (
                     of.scale,
@@ -84,11 +89,8 @@ impl<B: Differentiable> Trainer<'_, B> {
                     of.arrays.iter().map(|(name, own)| (name.clone(), own.shape.clone())).collect::<Vec<_>>(),
                 )
             };
-            ensure!(
-                form(&earlier.policy.parameters) == form(&policy),
-                "the run in `start_from` has another `model`, `weights` or `lora`"
-            );
-            (policy, judge) = (earlier.policy.parameters, earlier.judge.map(|judge| judge.parameters).or(judge));
+            ensure!(form(&start.policy) == form(&policy), "`start_from` has another `model`, `weights` or `lora`");
+            (policy, judge) = (start.policy, start.judge.or(judge));
         }
         let progress = Progress { random: !recipe.seed, ..Progress::default() };
         Ok(State { policy: policy.into(), judge: judge.map(Learner::from), reference: None, progress })

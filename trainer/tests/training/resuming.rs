@@ -1,11 +1,19 @@
 //! Checkpoints: after a kill, a loss that is not finite, and damage.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::support::*;
 use crate::tiny::Tiny;
 
 const CHECKPOINT: &str = "checkpoint.safetensors";
+
+#[track_caller]
+fn assert_same_tensors(files: [PathBuf; 2]) {
+    let [a, b] = files.each_ref().map(|file| std::fs::read(file).unwrap());
+    let tensors = |bytes| safetensors::SafeTensors::deserialize(bytes).unwrap();
+    assert!(tensors(&a).iter().all(|(name, tensor)| tensors(&b).tensor(name).unwrap() == tensor), "{files:?}");
+}
 
 #[test]
 fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
@@ -38,9 +46,7 @@ fn a_run_killed_again_and_again_ends_as_an_unbroken_one() {
     broken.iter_mut().chain(&mut unbroken).for_each(|step| step["seconds"] = 0.into());
     assert_eq!(broken, unbroken);
     for file in ["model/model.safetensors", "model/judge/adapter_model.safetensors"] {
-        let [a, b] = ["broken", "unbroken"].map(|run| std::fs::read(TAUGHT.path(run).join(file)).unwrap());
-        let tensors = |bytes| safetensors::SafeTensors::deserialize(bytes).unwrap();
-        assert!(tensors(&a).iter().all(|(name, tensor)| tensors(&b).tensor(name).unwrap() == tensor), "{file}");
+        assert_same_tensors(["broken", "unbroken"].map(|run| TAUGHT.path(run).join(file)));
     }
 }
 
@@ -74,6 +80,21 @@ fn a_damaged_checkpoint_or_another_model_is_refused() {
     }
     std::fs::remove_file(file).unwrap();
     assert_fails(&mut task.command("run", &["sft.steps=1"]), "an earlier result");
+}
+
+#[test]
+fn a_run_starts_from_an_exported_adapter_and_its_judge() {
+    let task = Task::new(Tiny::dense());
+    task.run("first", &["weights=lora", "sft.steps=3"]);
+    let idle = ["weights=lora", "sft.steps=1", "sft.learning_rate=0", "judge.warm_up_steps=0"];
+    task.run("second", &[&idle[..], &["start_from=first/adapter"]].concat());
+    for file in ["adapter/adapter_model.safetensors", "adapter/judge/adapter_model.safetensors"] {
+        assert_same_tensors(["first", "second"].map(|run| task.path(run).join(file)));
+    }
+    for (setting, cause) in [("lora.rank=2", "or `lora`"), ("start_from=.", "neither a run nor an adapter")] {
+        let settings = [&idle[..], &["start_from=first/adapter", setting]].concat();
+        assert_fails(&mut task.command("third", &settings), cause);
+    }
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use candle_core::{DType, Device, Result, Tensor, bail};
 
-use crate::ModelError;
-use crate::transformer::loading::TOKEN_ROWS;
+use crate::transformer::loading::{Files, TOKEN_ROWS};
+use crate::transformer::{Adapter, Weights};
+use crate::{Checkpoint, ModelError};
 
 pub(super) const DOWN: &str = "lora_A.weight";
 pub(super) const UP: &str = "lora_B.weight";
@@ -37,6 +38,19 @@ pub struct Parameters {
 }
 
 impl Parameters {
+    /// The weights of an adapter for `base`, to be trained further.
+    pub fn of_adapter(base: &Checkpoint, adapter: &Adapter) -> std::result::Result<Self, ModelError> {
+        let (mut files, mut arrays) = (Files::new(base, Some(adapter)), BTreeMap::new());
+        for (name, stored) in &adapter.tensors {
+            if ![DOWN, UP, TOKEN_ROWS].iter().any(|end| name.ends_with(end)) || stored.shape.len() != 2 {
+                return Err(ModelError::Failed(format!("its tensor {name} is not one that is trained here")));
+            }
+            arrays.insert(name.clone(), Array::of(&files.tensor(name, &stored.shape)?)?);
+        }
+        let unscaled = Self { arrays, scale: 1.0, tokens: adapter.added_tokens.clone() };
+        Ok(Self { scale: adapter.scale(unscaled.rank().unwrap_or(1)) as f32, ..unscaled })
+    }
+
     /// LoRA's rank; None if these are all of a model's weights.
     pub fn rank(&self) -> Option<usize> {
         self.arrays.iter().find(|(name, _)| name.ends_with(DOWN)).map(|(_, down)| down.shape[0])
