@@ -30,8 +30,11 @@ fn the_starter_reads_narrowly_and_leans_toward_matching_sentences() {
     assert_eq!(reply["evidence"][0]["text"], "Whoever loses a key pays 40 euros.");
     drop(server);
 
-    let server = Server::start(BASE, &["--adapter", "none", "--judge", "none", "--read-budget", "500"]);
-    assert!(read(&server) > 250);
+    let small = ["--judge", "none", "--read-budget", "500"];
+    let read_with = |flags: &[&str]| read(&Server::start(BASE, &[&small[..], flags].concat()));
+    assert!(read_with(&["--adapter", "none"]) > 250);
+    assert!(read_with(&["--word-matching", "false"]) > 250);
+    assert!(read_with(&["--adapter", "none", "--word-matching", "true"]) < 250);
 }
 
 #[test]

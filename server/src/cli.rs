@@ -89,6 +89,10 @@ pub struct ModelOptions {
     /// adapter, else the context]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
+    /// Help a small model with the question's words: read narrowly, and lean the first quote toward them [default:
+    /// true with the starter adapter]
+    #[arg(long, env = "EAR_WORD_MATCHING", value_name = "BOOL")]
+    pub word_matching: Option<bool>,
 }
 
 #[derive(Args)]

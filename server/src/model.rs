@@ -26,6 +26,7 @@ pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::
     setup.judge_model = options.judge_model.clone();
     setup.precision = options.precision;
     setup.read_budget = options.read_budget.map(usize::from);
+    setup.word_matching = options.word_matching;
     setup.native.max_context = options.max_context.map(usize::from);
     setup.native.max_batch = options.max_batch.into();
     setup.native.threads = options.threads.map_or(0, usize::from);

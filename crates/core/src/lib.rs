@@ -19,7 +19,7 @@ pub use decoder::{Cut, Decoder, Draft, DraftQuote, Ending, Event, Legal, Setting
 pub use judging::{Ballot, BallotTokens, JUDGE_INSTRUCTIONS};
 pub use prompt::{ChatFrame, INSTRUCTIONS, Prompt, Thinking};
 pub use quoting::{QuoteIndex, QuoteUnit};
-pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_narrow_reading, plan_reading};
+pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_reading};
 pub use source::{Document, Place};
 pub use tags::{EAR_TAGS, Stage, spell_reply};
 pub use text::{Offset, OffsetMap, is_blank, is_boundary, sentences};

@@ -25,6 +25,9 @@ pub struct ReadingLimits {
     pub reply: usize,
     /// The most document tokens that `Auto` and `Select` read.
     pub budget: usize,
+    /// For a model that other text distracts: a selection leaves out the passages that match far less well than
+    /// the best one, even if they fit.
+    pub is_narrow: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,35 +64,7 @@ pub fn plan_reading(
     mode: ReadingMode,
     limits: ReadingLimits,
 ) -> Result<Reading, ReadingError> {
-    plan(tokenizer, frame, documents, tokens_total, question, mode, limits, 0.0)
-}
-
-/// As [`plan_reading`], for a model that other text distracts: a selection leaves out the passages
-/// that match far less well than the best one, even if they fit.
-pub fn plan_narrow_reading(
-    tokenizer: &dyn Tokenizer,
-    frame: &ChatFrame,
-    documents: &[Document],
-    tokens_total: usize,
-    question: &str,
-    mode: ReadingMode,
-    limits: ReadingLimits,
-) -> Result<Reading, ReadingError> {
-    plan(tokenizer, frame, documents, tokens_total, question, mode, limits, NARROW_SHARE)
-}
-
-#[expect(clippy::too_many_arguments, reason = "those of the public functions, and what tells them apart")]
-fn plan(
-    tokenizer: &dyn Tokenizer,
-    frame: &ChatFrame,
-    documents: &[Document],
-    tokens_total: usize,
-    question: &str,
-    mode: ReadingMode,
-    limits: ReadingLimits,
-    least_share: f32,
-) -> Result<Reading, ReadingError> {
-    let ReadingLimits { context, reply, budget } = limits;
+    let ReadingLimits { context, reply, budget, is_narrow } = limits;
     let prompt_of = |passages: &[Place]| Prompt::new(tokenizer, frame, documents, passages, question);
     let empty_place = |document| Place::new(document, 0..0);
 
@@ -114,7 +89,7 @@ fn plan(
     let overhead = prompt_of(&[]).tokens.len();
     let room = context.saturating_sub(overhead + reply).min(budget);
     let candidates = search::passages(documents);
-    let ranked = search::rank(documents, &candidates, question, least_share);
+    let ranked = search::rank(documents, &candidates, question, if is_narrow { NARROW_SHARE } else { 0.0 });
     let mut chosen = best_that_fit(tokenizer, documents, &candidates, &ranked, room);
     // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.
     while !chosen.is_empty() {

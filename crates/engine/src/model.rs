@@ -42,6 +42,8 @@ pub struct ModelSetup {
     pub judge_model: Option<String>,
     pub precision: Option<Precision>,
     pub read_budget: Option<usize>,
+    /// By default, with the starter adapter only.
+    pub word_matching: Option<bool>,
     /// Its adapter and its precision are replaced by those above. Its context and its batch hold for every engine.
     pub native: NativeOptions,
     pub remote: RemoteOptions,
@@ -55,7 +57,9 @@ pub struct Model {
     pub framing: Framing,
     pub engine: Box<dyn Engine>,
     pub read_budget: usize,
-    pub(crate) has_starter: bool,
+    /// Whether it reads narrowly, and its first quote leans toward the question's words.
+    pub(crate) matches_words: bool,
+    has_starter: bool,
     pub(crate) judge: Option<Judge>,
 }
 
@@ -93,7 +97,8 @@ impl Model {
             }
         };
         let read_budget = setup.read_budget.or(has_starter.then_some(starter::READ_BUDGET));
-        let setup = &ModelSetup { read_budget, ..setup.clone() };
+        let word_matching = setup.word_matching.or(Some(has_starter));
+        let setup = &ModelSetup { read_budget, word_matching, ..setup.clone() };
         let model = Self::start(&name, &checkpoint, setup, &native);
         Ok(Self { judge, has_starter, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
     }
@@ -126,7 +131,8 @@ impl Model {
         let (name, context) = (setup.remote.model.as_deref().unwrap_or(name).to_owned(), engine.info().context);
         let read_budget = setup.read_budget.unwrap_or(context).min(context);
         tracing::info!(model = name, engine = engine.info().name, context, read_budget, "model loaded");
-        Ok(Self { name, tokenizer, framing, engine: Box::new(engine), read_budget, has_starter: false, judge })
+        let (engine, matches_words) = (Box::new(engine), setup.word_matching == Some(true));
+        Ok(Self { name, tokenizer, framing, engine, read_budget, matches_words, has_starter: false, judge })
     }
 
     fn start(
@@ -153,7 +159,8 @@ impl Model {
             read_budget,
             "model loaded"
         );
-        Ok(Self { name: name.to_owned(), tokenizer, framing, engine, read_budget, has_starter: false, judge: None })
+        let (name, matches_words) = (name.to_owned(), setup.word_matching == Some(true));
+        Ok(Self { name, tokenizer, framing, engine, read_budget, matches_words, has_starter: false, judge: None })
     }
 }
 

@@ -7,8 +7,6 @@ pub const NAME: &str = "ear-starter";
 
 /// On a GPU too: the adapter was trained on no more, and picks its sentence less well the more it reads.
 pub const READ_BUDGET: usize = 2048;
-/// Logits for each point of a sentence's BM25 score, fitted on held-out questions (see `docs/measurements.md`).
-pub const PRIOR_WEIGHT: f32 = 2.0;
 
 /// The CRC-32 of SmolLM2-360M-Instruct's tensors whose names start so, in the order of their names.
 const CHECKED: [&str; 5] =

@@ -106,6 +106,10 @@ pub struct ModelOptions {
     /// The most document tokens that are read [default: 2048 on a CPU or with the starter adapter, else the context]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     read_budget: Option<NonZeroUsize>,
+    /// Help a small model with the question's words: read narrowly, and lean the first quote toward them [default:
+    /// true with the starter adapter]
+    #[arg(long, env = "EAR_WORD_MATCHING", value_name = "BOOL")]
+    word_matching: Option<bool>,
 }
 
 impl Options {
@@ -136,6 +140,7 @@ impl ModelOptions {
         setup.read_budget = self.read_budget.map(usize::from);
         let by_hardware = if ear_model::gpu().is_some() { GPU_BATCH } else { setup.native.max_batch };
         setup.native.max_batch = self.max_batch.map_or(by_hardware, usize::from);
+        setup.word_matching = self.word_matching;
         setup.native.max_context = self.max_context.map(usize::from);
         setup.native.threads = self.threads.map_or(0, usize::from);
         setup.native.kv_memory = self.kv_memory.map(|mebibytes| (mebibytes as usize) << 20);

@@ -144,8 +144,8 @@ impl<'a> Curriculum<'a> {
     pub fn pose(&self, sample: Sample, source: &Source, purpose: Purpose) -> anyhow::Result<Problem> {
         let (voice, documents, is_rollout) = (self.voice, sample.sources(), purpose == Purpose::Rollout);
         let reply = if is_rollout { self.recipe.rl.max_tokens } else { LESSON_TOKENS };
-        let limits =
-            ReadingLimits { context: voice.positions, reply, budget: source.read_budget.unwrap_or(usize::MAX) };
+        let budget = source.read_budget.unwrap_or(usize::MAX);
+        let limits = ReadingLimits { context: voice.positions, reply, budget, is_narrow: false };
         let mode = if source.read_budget.is_some() { ReadingMode::Auto } else { ReadingMode::Whole };
         let total = documents.iter().map(|document| voice.tokenizer.count(document.text)).sum();
         let frame = voice.framing.frame(is_rollout && self.recipe.rl.thinking);

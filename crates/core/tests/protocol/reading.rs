@@ -2,7 +2,7 @@ use ear_core::*;
 
 use crate::toy::*;
 
-const LIMITS: ReadingLimits = ReadingLimits { context: 3000, reply: 200, budget: 1500 };
+const LIMITS: ReadingLimits = ReadingLimits { context: 3000, reply: 200, budget: 1500, is_narrow: false };
 
 fn plan(
     documents: &[Document],
@@ -65,10 +65,9 @@ fn select_finds_the_passages_and_keeps_their_order() {
 
 /// The passages of a narrow reading, of a text that is over the budget.
 fn read_narrowly(text: &str, question: &str) -> Vec<String> {
-    let (toy, texts) = (Toy::new(Flavour::Bytes), [text]);
-    let (documents, frame) = (documents(&texts), ChatFrame { before: vec![], after: vec![], thinking: Thinking::Off });
-    let reading =
-        plan_narrow_reading(&toy, &frame, &documents, text.len(), question, ReadingMode::Auto, LIMITS).unwrap();
+    let texts = [text];
+    let documents = documents(&texts);
+    let reading = plan(&documents, question, ReadingMode::Auto, ReadingLimits { is_narrow: true, ..LIMITS }).unwrap();
     reading.passages.iter().map(|passage| passage.text(&documents).to_owned()).collect()
 }
 

@@ -11,16 +11,19 @@ use std::time::Instant;
 
 use ear_core::{
     Decoder, Document, Draft, Event, QuoteIndex, QuoteUnit, Reading, ReadingLimits, ReadingMode, Settings, Tokenizer,
-    plan_narrow_reading, plan_reading,
+    plan_reading,
 };
 
 pub use milestone::Milestone;
 
-use crate::{Driver, EngineError, Job, Keep, Model, starter, surviving_panics};
+use crate::{Driver, EngineError, Job, Keep, Model, surviving_panics};
 use guard::QuoteGuard;
 use milestone::Detours;
 use tree::Sampling;
 use writer::Writer;
+
+/// Logits for each point of a sentence's BM25 score, fitted on held-out questions (see `docs/measurements.md`).
+const PRIOR_WEIGHT: f32 = 2.0;
 
 /// The API's fields of the same names.
 #[derive(Clone, Debug)]
@@ -120,15 +123,15 @@ impl Model {
         let reply = question.max_tokens.min(info.longest_job().div_ceil(4));
         // What must be read whole is refused for its true cause: the context, or else the memory.
         let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
-        let limits = ReadingLimits { context, reply, budget: self.read_budget };
+        let limits = ReadingLimits { context, reply, budget: self.read_budget, is_narrow: self.matches_words };
         let frame = self.framing.frame(question.thinking);
-        let plan = if self.has_starter { plan_narrow_reading } else { plan_reading };
-        let reading = plan(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
+        let reading =
+            plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
         let prompt_tokens = reading.prompt.tokens.len();
         info.check_fit(prompt_tokens, prompt_tokens + reply)?;
         let index = question.constraint.map(|unit| {
             let index = QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary());
-            if self.has_starter { index.with_prior(documents, &question.text, starter::PRIOR_WEIGHT) } else { index }
+            if self.matches_words { index.with_prior(documents, &question.text, PRIOR_WEIGHT) } else { index }
         });
         let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens);
         Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index, resumed: None })
