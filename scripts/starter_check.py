@@ -8,7 +8,7 @@ import string
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,8 +16,8 @@ from statistics import fmean
 from typing import Any
 
 from asking import Question, ask, call, evenly_spaced, holds_answer, read_questions
+from intervals import figure
 
-RESAMPLES = 2000
 PASSAGES_IN_A_DOCUMENT = 8
 CHECKS = ["passage", "unrelated", "buried"]
 
@@ -38,14 +38,6 @@ def f1(reply: Any, question: Question) -> float:
     given = Counter(words(reply["answer"]))
     golds = [Counter(words(answer)) for answer in question.answers]
     return max(200 * (given & gold).total() / max(given.total() + gold.total(), 1) for gold in golds)
-
-
-def figure(values: Sequence[float]) -> dict[str, Any]:
-    """The mean, with its 95% bootstrap interval."""
-    draw = random.Random(0)
-    means = sorted(fmean(draw.choices(values, k=len(values))) for _ in range(RESAMPLES))
-    ends = [means[RESAMPLES // 40], means[-1 - RESAMPLES // 40]]
-    return {"mean": round(fmean(values), 2), "interval": [round(end, 2) for end in ends]}
 
 
 def figures(replies: list[Any], questions: list[Question]) -> dict[str, Any]:
