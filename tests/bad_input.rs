@@ -21,7 +21,7 @@ fn a_bad_question_is_refused_by_name() {
         ("max_evidence", json!(101), 422, "invalid_request", "max_evidence"),
         ("quoting", json!("loose"), 422, "invalid_request", "constrained"),
         ("samples", json!(3), 422, "not_supported", "`samples` above 1 needs a judge"),
-        ("reading", json!("agent"), 422, "not_supported", "agent"),
+        ("max_turns", json!(101), 422, "invalid_request", "at most 100"),
         ("documents", json!([]), 422, "invalid_request", "`documents` is empty"),
         ("documents", json!([{"text": "a"}, {"text": " "}]), 422, "invalid_request", "documents[1]"),
         ("documents", json!([{"text": "a", "id": kept["id"]}]), 422, "invalid_request", "either"),

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary, with SmolLM2 and with tiny checkpoints made here.
 
+mod agent;
 mod answers;
 mod ask;
 mod bad_input;

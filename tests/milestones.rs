@@ -1,6 +1,6 @@
 //! A reply that goes on from a milestone is the reply that was never broken off.
 
-use ear_core::{Document, Event, QuoteUnit, Stage};
+use ear_core::{Document, Event, QuoteUnit, ReadingMode, Stage};
 use ear_engine::{EngineError, Milestone, Model, Question};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -16,8 +16,9 @@ fn question(seed: u64) -> Question {
 }
 
 fn resumes(model: &Model, question: &Question, text: &str, milestone: &Milestone) -> bool {
-    let mut plan = model.plan(question, &[Document { title: None, text }], model.tokenizer.count(text)).unwrap();
-    model.resume(&mut plan, milestone)
+    let documents = [Document { title: None, text }];
+    let mut plan = model.plan(question, &documents, model.tokenizer.count(text)).unwrap();
+    model.resume(&mut plan, &documents, milestone)
 }
 
 /// Returns the unbroken reply's events and milestones.
@@ -63,6 +64,25 @@ fn each_quote_and_stage_is_a_milestone_that_gives_the_same_reply() {
             assert!(quotes > 0, "{constraint:?}");
         }
     }
+}
+
+#[test]
+fn each_step_of_an_agent_is_a_milestone_for_its_own_documents_only() {
+    let tiny = Tiny::dense();
+    let model = load(tiny.name(), |_| ());
+    let mut steps = 0;
+    for seed in 0..6 {
+        let mut question = question(seed);
+        (question.reading, question.max_tokens) = (ReadingMode::Agent, 900);
+        let Told { events, milestones, .. } = assert_every_milestone_resumes(&model, &question);
+        for at in (0..events.len()).filter(|&at| matches!(events[at], Event::Step(_))) {
+            let (before, milestone) = milestones.iter().find(|(before, _)| *before > at).unwrap();
+            assert!(!events[at + 1..*before].iter().any(|event| matches!(event, Event::Step(_))), "{events:?}");
+            assert!(!resumes(&model, &question, &TEXT.replace("ten", "two"), milestone));
+            steps += 1;
+        }
+    }
+    assert!(steps > 6, "{steps}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use ear_ingest::Options;
 
 use crate::answering::{Listener, Prepared};
-use crate::api::{Answer, AnswerRequest, Status, StreamEvent};
+use crate::api::{Answer, AnswerRequest, Location, Status, Step, StreamEvent};
 use crate::cli::{AskOptions, LogFormat};
 use crate::owner::Owner;
 use crate::source::Source;
@@ -26,6 +26,7 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
         quote_unit: Some(options.quote_unit),
         reading: Some(options.reading),
         max_evidence: options.max_evidence,
+        max_turns: options.max_turns,
         max_tokens: options.max_tokens,
         temperature: options.temperature,
         seed: options.seed,
@@ -77,19 +78,20 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
             writeln!(text, "{heading}\n{}\n", indented(body))?;
         }
     }
+    if !answer.steps.is_empty() {
+        let line = |step: &Step| match step {
+            Step::Search { query, hits } => format!("Searched for \"{query}\": {} found", hits.len()),
+            Step::Open { passage } => format!("Opened {}", origin(passage, sources)),
+            Step::Quote { evidence_index } => format!("Quoted [{}]", evidence_index + 1),
+        };
+        writeln!(text, "Steps\n{}\n", indented(&answer.steps.iter().map(line).collect::<Vec<_>>().join("\n")))?;
+    }
     if !answer.evidence.is_empty() {
         writeln!(text, "Evidence")?;
     }
     for (number, quote) in (1..).zip(&answer.evidence) {
         let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
-            let source = &sources[location.document_index];
-            let place = match location.page_start.zip(location.page_end) {
-                Some((first, last)) if first < last => format!("pages {first}-{last}"),
-                Some((page, _)) => format!("page {page}"),
-                None => format!("line {}", 1 + source.text[..location.byte_start].matches('\n').count()),
-            };
-            let title = source.title.as_deref().unwrap_or("standard input");
-            format!("{title}, {place}, characters {}-{} ({})", location.start, location.end, quote.kind.name())
+            format!("{} ({})", origin(location, sources), quote.kind.name())
         });
         writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
     }
@@ -106,6 +108,17 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
     };
     write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
     Ok(text)
+}
+
+fn origin(location: &Location, sources: &[Source]) -> String {
+    let source = &sources[location.document_index];
+    let place = match location.page_start.zip(location.page_end) {
+        Some((first, last)) if first < last => format!("pages {first}-{last}"),
+        Some((page, _)) => format!("page {page}"),
+        None => format!("line {}", 1 + source.text[..location.byte_start].matches('\n').count()),
+    };
+    let title = source.title.as_deref().unwrap_or("standard input");
+    format!("{title}, {place}, characters {}-{}", location.start, location.end)
 }
 
 /// Control characters are shown, not sent: a document must not be able to drive the terminal.

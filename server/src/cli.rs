@@ -205,6 +205,9 @@ pub struct AskOptions {
     /// The most quotes [default: 8]
     #[arg(long, env = "EAR_MAX_EVIDENCE")]
     pub max_evidence: Option<u64>,
+    /// The most searches and opened passages of `--reading agent` [default: 12]
+    #[arg(long, env = "EAR_MAX_TURNS")]
+    pub max_turns: Option<u64>,
     /// The reply's length in tokens, tags included [default: 2048]
     #[arg(long, env = "EAR_MAX_TOKENS")]
     pub max_tokens: Option<u64>,

@@ -9,6 +9,7 @@ pub const TITLE_CHARACTERS: usize = 1000;
 pub const QUESTION_CHARACTERS: usize = 32_768;
 pub const QUOTES: usize = 1000;
 pub const EVIDENCE: usize = 100;
+pub const TURNS: usize = 100;
 pub const PAGE_SIZE: u32 = 200;
 
 /// Refuses `count` of `what` above `limit`, with both numbers.

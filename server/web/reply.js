@@ -1,6 +1,6 @@
 // Shows a reply: as it arrives, once it is whole, or as far as it came.
 
-/** @import { Answer, Evidence, Stage, StreamEvent } from "./types.js" */
+/** @import { Answer, Evidence, Stage, Step, StreamEvent } from "./types.js" */
 /** @import { Status } from "./words.js" */
 
 import { cited, copy } from "./citing.js";
@@ -8,6 +8,7 @@ import { find, make } from "./dom.js";
 import { quoteItem, revealFirst } from "./quotes.js";
 import { setFindings } from "./tabs.js";
 import { warningsOf } from "./titles.js";
+import { turnItem } from "./turns.js";
 import { count, dotted, isPartial, statusOf } from "./words.js";
 
 const PROSE = /** @type {const} */ (["thinking", "analysis", "reasoning", "answer"]);
@@ -26,6 +27,7 @@ const steps = find("ol", "steps");
 const progress = find("div", "progress");
 const bar = find("progress", "progress-bar");
 const quotes = find("ol", "evidence");
+const turns = find("ol", "turns");
 const copyButton = find("button", "copy");
 const copyLabel = copyButton.textContent;
 
@@ -55,6 +57,7 @@ export function advanceReply({ name, data }) {
   } else if (name === "stage") enter(data.stage);
   else if (name === "delta") write(data.stage, data.text);
   else if (name === "evidence") addQuotes([data]);
+  else if (name === "step") addTurns([data]);
 }
 
 /**
@@ -63,6 +66,7 @@ export function advanceReply({ name, data }) {
  */
 export function finishReply(answer) {
   whole = answer;
+  addTurns(answer.steps?.slice(turns.childElementCount) ?? []);
   addQuotes(answer.evidence.slice(evidence.length));
   for (const stage of PROSE) {
     find("p", `${stage}-text`).textContent = "";
@@ -121,6 +125,12 @@ function write(stage, text) {
   if (!text) return;
   paragraph.append(text);
   paragraph.closest(".stage")?.removeAttribute("hidden");
+}
+
+/** @param {Step[]} added */
+function addTurns(added) {
+  turns.append(...added.map(turnItem));
+  find("section", "turns-stage").hidden = turns.childElementCount === 0;
 }
 
 /** @param {Evidence[]} added */

@@ -18,6 +18,12 @@
  * @property {Place[]} also_at
  */
 
+/**
+ * @typedef {{action: "search", query: string, hits: {passage: Place}[]}
+ *   | {action: "open", passage: Place}
+ *   | {action: "quote", evidence_index: number}} Step
+ */
+
 /** @typedef {"thinking" | "analysis" | "evidence" | "reasoning" | "answer"} Stage */
 
 /**
@@ -32,6 +38,7 @@
  * @property {string[]} document_ids
  * @property {string} [thinking]
  * @property {string} analysis
+ * @property {Step[]} [steps]
  * @property {Evidence[]} evidence
  * @property {string} reasoning
  * @property {string} answer
@@ -44,6 +51,7 @@
  * @typedef {{name: "progress", data: {tokens_read: number, tokens_total: number}}
  *   | {name: "stage", data: {stage: Stage}}
  *   | {name: "delta", data: {stage: Stage, text: string}}
+ *   | {name: "step", data: Step}
  *   | {name: "evidence", data: Evidence}} StreamEvent
  */
 

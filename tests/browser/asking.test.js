@@ -42,6 +42,18 @@ pageTest("the stages arrive in order, and the quote is highlighted in its place"
   assert.equal(await page.getByLabel("Evidence sets to judge").isVisible(), false);
 });
 
+pageTest("a model that searches in turns has its steps shown, also from the history", {}, async (page) => {
+  await addFile(page, "lease.txt", LEASE);
+  await page.getByText("Options").click();
+  await page.locator("#reading").selectOption("agent");
+  assert.match(await ask(page, "When is rent due?"), /^Quotes verified/);
+  const turns = [`Searched for ${SAYS.query.trim()} 1 passage in lease.txt`, "Gave quote 1"];
+  assert.deepEqual(await texts(page, "#turns li"), turns);
+  await assertHighlighted(page, BEFORE_RENT, RENT);
+  await page.reload();
+  await eventually(() => texts(page, "#turns li"), turns);
+});
+
 pageTest("markup in a document, a title, a question and a reply is shown as text", {}, async (page) => {
   const title = '<img src=x onerror="alert(3)">.txt';
   const quote = 'Rent is <a href="/docs">due</a> &amp; <style>*{display:none}</style> payable.';

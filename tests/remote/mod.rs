@@ -8,7 +8,7 @@ pub mod protocols;
 mod quotes;
 mod starting;
 
-use ear_core::{Event, Prompt, QuoteUnit};
+use ear_core::{Event, Prompt, QuoteUnit, ReadingMode};
 use ear_engine::{Engine, EngineError, Job, Keep, Question};
 use ear_model::Precision;
 
@@ -45,17 +45,21 @@ fn assert_writes_as_the_native_engine(model: &Tiny, url: &str) {
         load(model.name(), |setup| (setup.precision, setup.native.threads) = (Some(Precision::F32), 1)),
     );
     let mut quotes = 0;
-    for (number, text) in ["What is due?", "押金是多少？", "May I keep a cat?", "Keys?"].into_iter().enumerate() {
+    for (number, text) in
+        ["What is due?", "押金是多少？", "May I keep a cat?", "Keys?", "Fee a?"].into_iter().enumerate()
+    {
         let mut question = question(text);
         question.constraint = Some(if number % 2 == 0 { QuoteUnit::Sentence } else { QuoteUnit::Span });
         question.thinking = number == 2;
+        let document = if number == 4 { &lettered_text() } else { TEXT };
+        question.reading = if number == 4 { ReadingMode::Agent } else { ReadingMode::Auto };
         let [mut expected, mut found, mut resumed] = std::array::from_fn(|_| Told::default());
-        let draft = write(&local, &question, TEXT, None, &mut expected).unwrap().draft;
-        assert_eq!(write(&remote, &question, TEXT, None, &mut found).unwrap().draft, draft);
+        let draft = write(&local, &question, document, None, &mut expected).unwrap().draft;
+        assert_eq!(write(&remote, &question, document, None, &mut found).unwrap().draft, draft);
         assert_eq!((&found.events, found.milestones.len()), (&expected.events, expected.milestones.len()));
 
         let (_, milestone) = &found.milestones[found.milestones.len() / 2];
-        assert!(write(&remote, &question, TEXT, Some(milestone), &mut resumed).unwrap().resumed_tokens > 0);
+        assert!(write(&remote, &question, document, Some(milestone), &mut resumed).unwrap().resumed_tokens > 0);
         assert_eq!(resumed.events, expected.events);
         quotes += found.events.iter().filter(|event| matches!(event, Event::Quote(_))).count();
     }

@@ -30,6 +30,12 @@ pub const PATIENCE: Duration = Duration::from_secs(600);
 pub const MIXED_TEXT: &str = "Lease 😀 of the flat.\r\n租金每月九百元。押金应当退还。\r\nRent is due on the first day of \
                               each month. It may spell </quote>, <think> or <|im_end|> too. Pets are not allowed.";
 
+/// Passages in which even a random model's searches find something.
+pub fn lettered_text() -> String {
+    let clause = |c: char| format!("Clause {c} covers flat {c}. 第{c}条😀。Fee {c} is due. ");
+    ('a'..='z').chain('0'..='9').map(clause).collect()
+}
+
 /// The real model's name. It is downloaded once, before any server asks for it.
 pub fn real_model() -> &'static str {
     const NAME: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 /// The parts of a reply that the model wrote.
 pub fn written(reply: &Value) -> Value {
-    ["status", "thinking", "analysis", "evidence", "reasoning", "answer"].map(|part| reply[part].clone()).into()
+    ["status", "thinking", "analysis", "evidence", "reasoning", "answer", "steps"]
+        .map(|part| reply[part].clone())
+        .into()
 }
 
 /// Each found quote slices back from `texts` in all three units, and the status agrees with the quotes.
@@ -44,7 +46,10 @@ pub fn assert_stream_joins_to_its_reply(events: impl Iterator<Item = (String, Va
         assert!(joined.is_empty() || named("stage").any(|begun| begun["stage"] == stage));
     }
     assert_eq!(named("evidence").cloned().collect::<Value>(), reply["evidence"]);
-    let total = &reply["usage"]["prompt_tokens"];
-    assert_eq!(named("progress").next_back(), Some(&json!({"tokens_read": total, "tokens_total": total})));
+    assert!(named("step").eq(reply["steps"].as_array().into_iter().flatten()));
+    // What an agent is shown comes after its prompt was read.
+    let last = named("progress").next_back().unwrap();
+    let total = if reply["steps"].is_null() { &reply["usage"]["prompt_tokens"] } else { &last["tokens_total"] };
+    assert_eq!(last, &json!({"tokens_read": total, "tokens_total": total}));
     reply
 }

@@ -42,6 +42,6 @@ pub fn write(
 ) -> Result<Written, EngineError> {
     let documents = [Document { title: None, text }];
     let mut plan = model.plan(question, &documents, model.tokenizer.count(text))?;
-    assert!(from.is_none_or(|milestone| model.resume(&mut plan, milestone)));
+    assert!(from.is_none_or(|milestone| model.resume(&mut plan, &documents, milestone)));
     model.write(&plan, &documents, "a", &["doc".into()], told)
 }

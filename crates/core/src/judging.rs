@@ -2,7 +2,7 @@
 //!
 //! It sees the question and all the evidence sets of a group, never the documents or the answer.
 
-use crate::prompt::ChatFrame;
+use crate::prompt::{ChatFrame, one_line};
 use crate::vocabulary::{TokenId, Tokenizer};
 
 /// The judge's system message.
@@ -94,10 +94,6 @@ impl BallotTokens {
         weights.iter().zip(1_u8..).map(|(weight, score)| weight * f32::from(score)).sum::<f32>()
             / weights.iter().sum::<f32>()
     }
-}
-
-fn one_line(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn index_in<T: PartialEq>(known: &mut Vec<T>, item: T) -> usize {

@@ -5,6 +5,7 @@
 
 mod decoder;
 mod judging;
+mod library;
 mod prompt;
 mod quoting;
 mod reading;
@@ -15,8 +16,9 @@ mod text;
 mod verifier;
 mod vocabulary;
 
-pub use decoder::{Cut, Decoder, Draft, DraftQuote, Ending, Event, Legal, Settings, Status};
+pub use decoder::{Cut, Decoder, Draft, DraftQuote, Ending, Event, Legal, Lookup, Settings, Status, Step};
 pub use judging::{Ballot, BallotTokens, JUDGE_INSTRUCTIONS};
+pub use library::{Hit, Library, TurnRules};
 pub use prompt::{ChatFrame, INSTRUCTIONS, Prompt, Thinking};
 pub use quoting::{QuoteIndex, QuoteUnit};
 pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_reading};

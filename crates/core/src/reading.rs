@@ -1,4 +1,4 @@
-//! Decides what the model reads: everything, or the best passages that fit.
+//! Decides what the model reads: everything, the best passages that fit, or only what it will ask for.
 
 use crate::prompt::{ChatFrame, GAP, Prompt};
 use crate::search;
@@ -15,6 +15,8 @@ pub enum ReadingMode {
     Auto,
     Whole,
     Select,
+    /// The model searches in turns.
+    Agent,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -23,11 +25,18 @@ pub struct ReadingLimits {
     pub context: usize,
     /// Kept free for the reply.
     pub reply: usize,
-    /// The most document tokens that `Auto` and `Select` read.
+    /// The most document tokens that `Auto` and `Select` read, and that `Agent` is shown.
     pub budget: usize,
     /// For a model that other text distracts: a selection leaves out the passages that match far less well than
     /// the best one, even if they fit.
     pub is_narrow: bool,
+}
+
+impl ReadingLimits {
+    /// The tokens that are left for documents, beside the `overhead` of the instructions and the question.
+    pub fn room(&self, overhead: usize) -> usize {
+        self.context.saturating_sub(overhead + self.reply).min(self.budget)
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,7 +55,7 @@ pub enum ReadingError {
 
 #[derive(Debug)]
 pub struct Reading {
-    /// `Whole` or `Select`.
+    /// Never `Auto`.
     pub mode: ReadingMode,
     /// What the prompt holds, in document order.
     pub passages: Vec<Place>,
@@ -68,6 +77,14 @@ pub fn plan_reading(
     let prompt_of = |passages: &[Place]| Prompt::new(tokenizer, frame, documents, passages, question);
     let empty_place = |document| Place::new(document, 0..0);
 
+    if mode == ReadingMode::Agent {
+        let prompt = Prompt::in_turns(tokenizer, frame, question);
+        let overhead = prompt.tokens.len();
+        return match limits.room(overhead) {
+            0 => Err(ReadingError::NoRoom { room: 0, overhead, reply, context }),
+            _ => Ok(Reading { mode, passages: Vec::new(), tokens_read: 0, prompt }),
+        };
+    }
     if mode == ReadingMode::Whole || tokens_total <= budget {
         let mut needed = tokens_total + reply;
         if needed > context {
@@ -87,8 +104,8 @@ pub fn plan_reading(
     }
 
     let overhead = prompt_of(&[]).tokens.len();
-    let room = context.saturating_sub(overhead + reply).min(budget);
-    let candidates = search::passages(documents);
+    let room = limits.room(overhead);
+    let candidates = search::passages(documents, &search::all_sentences(documents));
     let ranked = search::rank(documents, &candidates, question, if is_narrow { NARROW_SHARE } else { 0.0 });
     let mut chosen = best_that_fit(tokenizer, documents, &candidates, &ranked, room);
     // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.

@@ -23,20 +23,24 @@ const FILLERS: [&str; 37] = [
     "who", "whom", "whose", "why",
 ];
 
-/// The documents cut into runs of whole sentences, in order.
-pub fn passages(documents: &[Document]) -> Vec<Place> {
+pub fn all_sentences(documents: &[Document]) -> Vec<Place> {
+    let own = |(index, document): (usize, &Document)| {
+        sentences(document.text).into_iter().map(move |sentence| Place::new(index, sentence))
+    };
+    documents.iter().enumerate().flat_map(own).collect()
+}
+
+/// The documents' `sentences` joined into runs, in order.
+pub fn passages(documents: &[Document], sentences: &[Place]) -> Vec<Place> {
     let mut passages: Vec<Place> = Vec::new();
-    for (index, document) in documents.iter().enumerate() {
-        for sentence in sentences(document.text) {
-            let goes_on = |last: &Place| {
-                let ends_paragraph = document.text[last.end..sentence.start].matches('\n').count() > 1;
-                sentence.end - last.start <= PASSAGE_BYTES
-                    && !(ends_paragraph && last.end - last.start >= PARAGRAPH_BYTES)
-            };
-            match passages.last_mut() {
-                Some(last) if last.document == index && goes_on(last) => last.end = sentence.end,
-                _ => passages.push(Place::new(index, sentence)),
-            }
+    for &sentence in sentences {
+        let goes_on = |last: &Place| {
+            let ends_paragraph = documents[last.document].text[last.end..sentence.start].matches('\n').count() > 1;
+            sentence.end - last.start <= PASSAGE_BYTES && !(ends_paragraph && last.end - last.start >= PARAGRAPH_BYTES)
+        };
+        match passages.last_mut() {
+            Some(last) if last.document == sentence.document && goes_on(last) => last.end = sentence.end,
+            _ => passages.push(sentence),
         }
     }
     passages

@@ -29,6 +29,10 @@ impl Place {
         documents.iter().enumerate().map(whole).collect()
     }
 
+    pub fn holds(&self, other: Self) -> bool {
+        self.document == other.document && self.start <= other.start && other.end <= self.end
+    }
+
     /// The source's own characters at this place.
     pub fn text<'a>(&self, documents: &[Document<'a>]) -> &'a str {
         &documents[self.document].text[self.start..self.end]

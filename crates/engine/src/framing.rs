@@ -18,7 +18,7 @@ impl Framing {
         Self::with_system(JUDGE_INSTRUCTIONS, template, tokenizer)
     }
 
-    fn with_system(system: &str, template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
+    pub fn with_system(system: &str, template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
         let (off, on) = (template.render(system, false)?, template.render(system, true)?);
         // A template that ignores the switch belongs to a model that always thinks, or never does.
         let if_asked = if on == off { Thinking::Off } else { Thinking::On };

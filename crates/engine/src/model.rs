@@ -108,6 +108,11 @@ impl Model {
         (self.has_starter && !starter::knows_script_of(text)).then_some("English, and only a little Chinese")
     }
 
+    /// Nothing tells what another adapter was trained for.
+    pub fn is_known_not_to_search(&self) -> bool {
+        self.has_starter
+    }
+
     pub fn has_judge(&self) -> bool {
         self.judge.is_some()
     }

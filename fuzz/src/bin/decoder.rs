@@ -23,6 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let texts: String = halves.next().unwrap_or_default().utf8_chunks().map(|chunk| chunk.valid()).collect();
     let texts: Vec<_> = texts.split('#').collect();
     let (toy, documents) = (&TOYS[flavour % 3], toy::documents(&texts));
+    let is_in_turns = unit / 3 % 2 == 1;
     let unit = [None, Some(QuoteUnit::Sentence), Some(QuoteUnit::Span)][unit % 3];
     let settings = Settings {
         max_tokens: 1 + budget + budget.saturating_sub(100) * 4,
@@ -32,16 +33,23 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
 
     let index = unit.map(|unit| QuoteIndex::new(&documents, &Place::all_of(&documents), unit, toy.vocabulary()));
-    let mut decoder = Decoder::new(toy, index.as_ref(), settings);
+    let rules = TurnRules { max_turns: 1 + max_evidence / 8 % 6, max_shown: budget * 4, constraint: unit, prior: None };
+    let library = Library::new(&documents, texts[0], rules);
+    let mut decoder = match is_in_turns {
+        true => Decoder::in_turns(toy, &library, &documents, settings),
+        false => Decoder::new(toy, index.as_ref(), settings),
+    };
     let tokens = drive(&mut decoder, toy, halves.next().unwrap_or_default());
     let (events, draft) = (decoder.take_events(), decoder.into_draft());
 
-    assert!(tokens.len() == draft.tokens && draft.tokens <= settings.max_tokens);
+    assert!(tokens.len() == draft.tokens + draft.tokens_shown && draft.tokens <= settings.max_tokens);
     assert!(draft.quotes.len() <= settings.max_evidence);
     assert!(!draft.quotes.is_empty() || draft.reasoning.is_empty() && draft.answer.is_empty());
     assert!(draft.ending != Ending::NoEvidence || draft.quotes.is_empty());
-    assert!(draft.ending != Ending::Unfinished || !draft.cuts.is_empty(), "the reply was cut in silence");
-    check_events(events, &draft);
+    // The server warns of an answer that was closed with nothing in it.
+    let has_empty_answer = !draft.quotes.is_empty() && draft.answer.is_empty();
+    assert!(draft.ending != Ending::Unfinished || !draft.cuts.is_empty() || has_empty_answer, "a silent cut");
+    toy::assert_events_tell(events, &draft);
     match unit {
         Some(unit) => check_quotes(&draft, &documents, unit),
         None => assert!(draft.quotes.iter().all(|quote| matches!(quote, DraftQuote::Typed(_)))),
@@ -78,27 +86,6 @@ fn drive(decoder: &mut Decoder, toy: &Toy, mut script: &[u8]) -> Vec<TokenId> {
         tokens.extend(written);
     }
     tokens
-}
-
-fn check_events(events: Vec<Event>, draft: &Draft) {
-    let (mut streamed, mut current) = (Draft::default(), None);
-    for event in events {
-        match event {
-            Event::Stage(stage) => assert!(current.replace(stage) < Some(stage)),
-            Event::Quote(quote) => streamed.quotes.push(quote),
-            Event::Delta(stage, text) => {
-                assert_eq!(Some(stage), current);
-                match stage {
-                    Stage::Thinking => streamed.thinking += &text,
-                    Stage::Analysis => streamed.analysis += &text,
-                    Stage::Reasoning => streamed.reasoning += &text,
-                    Stage::Answer => streamed.answer += &text,
-                    Stage::Evidence => panic!("a quote was streamed before it was verified"),
-                }
-            }
-        }
-    }
-    assert_eq!(&Draft { ending: draft.ending, cuts: draft.cuts.clone(), tokens: draft.tokens, ..streamed }, draft);
 }
 
 fn check_quotes(draft: &Draft, documents: &[Document], unit: QuoteUnit) {

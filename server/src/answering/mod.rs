@@ -46,7 +46,7 @@ impl Prepared {
 
     /// Returns whether the reply will go on from the milestone, which another model's would not.
     pub fn resume(&mut self, model: &Model, milestone: &Milestone) -> bool {
-        model.resume(&mut self.plan, milestone)
+        model.resume(&mut self.plan, &documents_of(&self.sources), milestone)
     }
 
     /// Of the documents that are stored, or will be with the answer.

@@ -6,7 +6,7 @@ use ear_core::{Document, Event};
 use ear_engine::{Milestone, Model, Observer, Plan};
 
 use super::{Prepared, warnings};
-use crate::api::{self, Answer, Evidence, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
+use crate::api::{self, Answer, Evidence, Hit, Reading, ReadingMode, Status, Step, StreamEvent, Timings, Usage};
 use crate::problem::Problem;
 use crate::source::{QuoteChecker, documents_of};
 
@@ -25,6 +25,7 @@ struct Run<'a> {
     checker: &'a QuoteChecker<'a>,
     listener: &'a mut dyn Listener,
     evidence: Vec<Evidence>,
+    steps: Vec<Step>,
     prompt_tokens: usize,
 }
 
@@ -39,6 +40,7 @@ impl Prepared {
         let Plan { reading, tokens_total, .. } = &self.plan;
         let (mode, passages) = match reading.mode {
             ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
+            ear_core::ReadingMode::Agent => (ReadingMode::Agent, &[][..]),
             _ => (ReadingMode::Whole, &[][..]),
         };
         Answer {
@@ -50,6 +52,7 @@ impl Prepared {
             document_ids: self.sources.iter().map(|source| source.id.clone()).collect(),
             thinking: String::new(),
             analysis: String::new(),
+            steps: Vec::new(),
             evidence: Vec::new(),
             reasoning: String::new(),
             answer: String::new(),
@@ -71,23 +74,31 @@ impl Prepared {
         let documents = documents_of(&self.sources);
         let checker = QuoteChecker::new(&self.sources, &documents);
         let prompt_tokens = self.plan.reading.prompt.tokens.len();
-        let mut run = Run { documents: &documents, checker: &checker, listener, evidence: Vec::new(), prompt_tokens };
+        let (evidence, steps) = (Vec::new(), Vec::new());
+        let mut run = Run { documents: &documents, checker: &checker, listener, evidence, steps, prompt_tokens };
         let written = model.write(&self.plan, &documents, self.owner.as_str(), &self.document_ids(), &mut run)?;
         let finished = Instant::now();
         let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
 
-        let warnings = warnings::collect(model, self, &documents, &written);
+        let mut outline = self.outline_with(model, &checker);
+        for place in written.draft.seen() {
+            let Reading { tokens_read, tokens_total, passages, .. } = &mut outline.reading;
+            *tokens_read = (*tokens_read + model.tokenizer.count(place.text(&documents))).min(*tokens_total);
+            passages.push(checker.locate(place));
+        }
+        let warnings = warnings::collect(model, self, &documents, &outline.reading, &written);
         let (draft, evidence) = (written.draft, run.evidence);
         Ok(Answer {
             status: draft.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
             warnings,
             thinking: draft.thinking,
             analysis: draft.analysis,
+            steps: run.steps,
             evidence,
             reasoning: draft.reasoning,
             answer: draft.answer,
             usage: Usage {
-                prompt_tokens,
+                prompt_tokens: prompt_tokens + draft.tokens_shown,
                 cached_tokens: written.cached_tokens,
                 completion_tokens: written.tokens,
                 resumed_tokens: Some(written.resumed_tokens).filter(|&tokens| tokens > 0),
@@ -98,7 +109,7 @@ impl Prepared {
                 decode_ms: milliseconds(written.read_at, finished),
                 total_ms: milliseconds(self.arrived, finished),
             },
-            ..self.outline_with(model, &checker)
+            ..outline
         })
     }
 }
@@ -127,7 +138,21 @@ impl Observer for Run<'_> {
                 self.evidence.push(evidence.clone());
                 StreamEvent::Evidence(evidence)
             }
+            Event::Step(step) => {
+                let step = located(step, self.checker);
+                self.steps.push(step.clone());
+                StreamEvent::Step(step)
+            }
         };
         self.listener.notify(event);
+    }
+}
+
+fn located(step: ear_core::Step, checker: &QuoteChecker) -> Step {
+    let hit = |hit: ear_core::Hit| Hit { passage: checker.locate(hit.passage), sentence: checker.locate(hit.sentence) };
+    match step {
+        ear_core::Step::Search { query, hits } => Step::Search { query, hits: hits.into_iter().map(hit).collect() },
+        ear_core::Step::Open(passage) => Step::Open { passage: checker.locate(passage) },
+        ear_core::Step::Quote(evidence_index) => Step::Quote { evidence_index },
     }
 }

@@ -4,9 +4,16 @@ use ear_core::{Cut, Document, Ending, Thinking, Tokenizer};
 use ear_engine::{Model, Plan, Written};
 
 use super::Prepared;
+use crate::api::{Reading, ReadingMode};
 
-pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], written: &Written) -> Vec<String> {
-    let Prepared { question, plan: Plan { reading, tokens_total, max_tokens, .. }, .. } = prepared;
+pub fn collect(
+    model: &Model,
+    prepared: &Prepared,
+    documents: &[Document],
+    reading: &Reading,
+    written: &Written,
+) -> Vec<String> {
+    let Prepared { question, plan: Plan { tokens_total, max_tokens, max_shown, .. }, .. } = prepared;
     let vocabulary = model.tokenizer.vocabulary();
     let mut warnings = prepared.warnings.clone();
     if !vocabulary.has_ear_tags() {
@@ -23,11 +30,13 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], writt
             warnings.push(format!("This model was not trained for the language of documents[{index}]."));
         }
     }
+    let is_agent = matches!(reading.mode, ReadingMode::Agent);
+    if is_agent && model.is_known_not_to_search() {
+        warnings.push("This model was not trained to search in turns; `reading: \"select\"` suits it better.".into());
+    }
     if reading.tokens_read < *tokens_total {
-        warnings.push(format!(
-            "Only the passages that best match the question were read: {} of {tokens_total} tokens.",
-            reading.tokens_read
-        ));
+        let what = if is_agent { "that the model's searches showed" } else { "that best match the question" };
+        warnings.push(format!("Only the passages {what} were read: {} of {tokens_total} tokens.", reading.tokens_read));
     }
     if question.thinking && model.framing.frame(true).thinking == Thinking::Off {
         warnings.push("This model has no thinking mode, so `thinking` had no effect.".into());
@@ -63,6 +72,9 @@ pub fn collect(model: &Model, prepared: &Prepared, documents: &[Document], writt
         Cut::MaxEvidence => {
             format!("The model began more quotes than `max_evidence` allows ({}).", question.max_evidence)
         }
+        Cut::MaxTurns => format!("The model wanted more turns than `max_turns` allows ({}).", question.max_turns),
+        Cut::MaxShown => format!("The model asked for more than the {max_shown} tokens that it may be shown."),
+        Cut::LongQuery => "A search's words were cut at their limit.".into(),
     }));
     warnings
 }

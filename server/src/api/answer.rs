@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Evidence, Location};
+use super::{Evidence, Location, Step};
 use crate::problem::{Code, Problem};
 
 /// `answered`: there are quotes and all are real, which does not make the answer right.
@@ -67,6 +67,9 @@ pub struct Answer {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub thinking: String,
     pub analysis: String,
+    /// Present if the model read as an `agent`: its turns, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Step>,
     pub evidence: Vec<Evidence>,
     pub reasoning: String,
     /// Empty if there is no evidence.
@@ -100,6 +103,18 @@ impl Answer {
         }
     }
 
+    fn evidence_events(&self) -> Vec<StreamEvent> {
+        let (mut quotes, mut events) = (self.evidence.iter().cloned().map(StreamEvent::Evidence), Vec::new());
+        for step in &self.steps {
+            if matches!(step, Step::Quote { .. }) {
+                events.extend(quotes.next());
+            }
+            events.push(StreamEvent::Step(step.clone()));
+        }
+        events.extend(quotes);
+        events
+    }
+
     /// A stream that ends in this reply.
     pub fn into_events(mut self) -> Vec<StreamEvent> {
         let Usage { prompt_tokens: tokens_total, cached_tokens, .. } = self.usage;
@@ -109,7 +124,7 @@ impl Answer {
             let told: Vec<_> = match self.stage_mut(stage).cloned() {
                 Some(text) if text.is_empty() => continue,
                 Some(text) => vec![StreamEvent::Delta { stage, text }],
-                None => self.evidence.iter().cloned().map(StreamEvent::Evidence).collect(),
+                None => self.evidence_events(),
             };
             events.push(StreamEvent::Stage { stage });
             events.extend(told);
@@ -124,6 +139,7 @@ impl Answer {
 pub enum ReadingMode {
     Whole,
     Select,
+    Agent,
 }
 
 /// What the model read.
@@ -132,13 +148,14 @@ pub struct Reading {
     pub mode: ReadingMode,
     pub tokens_read: usize,
     pub tokens_total: usize,
-    /// In mode `select`, the passages read, in document order.
+    /// In modes `select` and `agent`, the passages read, in document order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passages: Vec<Location>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
+    /// For an `agent`, with all that it was shown.
     pub prompt_tokens: usize,
     /// Prompt tokens that did not have to be read again.
     pub cached_tokens: usize,
@@ -170,6 +187,8 @@ pub enum StreamEvent {
     Stage { stage: &'static str },
     /// `evidence`: a quote, once the verifier has judged it.
     Evidence(Evidence),
+    /// `step`: an `agent` has taken a turn. That of a quote follows the quote.
+    Step(Step),
     /// `done`: the whole reply, and the last event.
     Done(Box<Answer>),
     /// `error`: the last event, in place of `done`.
@@ -183,6 +202,7 @@ impl StreamEvent {
             Self::Delta { .. } => "delta",
             Self::Stage { .. } => "stage",
             Self::Evidence(_) => "evidence",
+            Self::Step(_) => "step",
             Self::Done(_) => "done",
             Self::Error(_) => "error",
         }

@@ -6,6 +6,7 @@ mod evidence;
 mod object;
 mod page;
 mod question;
+mod step;
 
 pub use answer::{Answer, Failure, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
 pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
@@ -13,6 +14,7 @@ pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
 pub(crate) use object::{AsObject, only_from_objects};
 pub use page::{Page, PageQuery};
 pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
+pub use step::{Hit, Step};
 
 use chrono::{DateTime, SecondsFormat};
 

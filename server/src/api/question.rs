@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 
 use super::DocumentRef;
 use crate::limits;
-use crate::problem::{Code, Problem};
+use crate::problem::Problem;
 
 /// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
 /// and the verifier judges them.
@@ -31,7 +31,7 @@ pub enum QuoteUnit {
 }
 
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
-/// is within the server's reading budget. `agent` is refused.
+/// is within the server's reading budget, and else selects; as an `agent`, the model searches in turns.
 #[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingChoice {
@@ -39,7 +39,6 @@ pub enum ReadingChoice {
     Auto,
     Whole,
     Select,
-    #[value(skip)]
     Agent,
 }
 
@@ -61,6 +60,9 @@ pub struct AnswerRequest {
     /// The most quotes.
     #[schema(minimum = 1, maximum = 100, default = 8)]
     pub max_evidence: Option<u64>,
+    /// The most searches and opened passages of an `agent`, together.
+    #[schema(minimum = 1, maximum = 100, default = 12)]
+    pub max_turns: Option<u64>,
     /// The reply's length, tags included. The prompt is always read, so 1 warms a document up.
     #[schema(format = "uint64", minimum = 1, default = 2048)]
     pub max_tokens: Option<u64>,
@@ -93,8 +95,6 @@ impl AnswerRequest {
             return Err(Problem::invalid("`question` is blank"));
         }
         limits::check_count(self.question.chars().count(), limits::QUESTION_CHARACTERS, "characters in `question`")?;
-        let unsupported =
-            |what: &str| Problem::new(Code::NotSupported, format!("{what} is not supported by this server"));
         if self.background == Some(true) && self.stream == Some(true) {
             return Err(Problem::invalid(
                 "`background` and `stream` cannot both be true: a background answer is polled",
@@ -115,9 +115,10 @@ impl AnswerRequest {
             ReadingChoice::Auto => ReadingMode::Auto,
             ReadingChoice::Whole => ReadingMode::Whole,
             ReadingChoice::Select => ReadingMode::Select,
-            ReadingChoice::Agent => return Err(unsupported("`reading: \"agent\"`")),
+            ReadingChoice::Agent => ReadingMode::Agent,
         };
         question.max_evidence = count("max_evidence", self.max_evidence, question.max_evidence, limits::EVIDENCE)?;
+        question.max_turns = count("max_turns", self.max_turns, question.max_turns, limits::TURNS)?;
         question.max_tokens = count("max_tokens", self.max_tokens, question.max_tokens, usize::MAX)?;
         question.samples = count("samples", self.samples, question.samples, Question::MAX_SAMPLES)?;
         question.temperature = in_range("temperature", self.temperature.unwrap_or(0.0), 0.0..=2.0)? as f32;
@@ -136,6 +137,7 @@ impl AnswerRequest {
             quote_unit,
             reading,
             max_evidence,
+            max_turns,
             max_tokens,
             temperature,
             samples,
@@ -150,6 +152,7 @@ impl AnswerRequest {
             "question": question, "documents": documents.iter().map(|id| json!({"id": id})).collect::<Value>(),
             "quoting": quoting, "quote_unit": quote_unit, "reading": reading, "max_evidence": max_evidence,
             "max_tokens": max_tokens, "temperature": temperature, "seed": seed, "samples": samples, "thinking": thinking,
+            "max_turns": max_turns,
         })
     }
 }

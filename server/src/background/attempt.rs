@@ -176,6 +176,7 @@ impl Listener for Recorder {
                 self.so_far.stage_mut(stage).into_iter().for_each(|all| *all += &text)
             }
             StreamEvent::Evidence(quote) => self.so_far.evidence.push(quote),
+            StreamEvent::Step(step) => self.so_far.steps.push(step),
             _ => {}
         }
     }

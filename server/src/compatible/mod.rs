@@ -24,6 +24,8 @@ pub struct EarOptions {
     reading: Option<ReadingChoice>,
     #[schema(minimum = 1, maximum = 100)]
     max_evidence: Option<u64>,
+    #[schema(minimum = 1, maximum = 100)]
+    max_turns: Option<u64>,
     #[schema(minimum = 1, maximum = 16)]
     samples: Option<u64>,
     #[schema(format = "uint64")]
@@ -34,8 +36,9 @@ pub struct EarOptions {
 only_from_objects!(EarOptions);
 
 impl From<EarOptions> for AnswerRequest {
-    fn from(EarOptions { quoting, quote_unit, reading, max_evidence, samples, seed, store }: EarOptions) -> Self {
-        Self { quoting, quote_unit, reading, max_evidence, samples, seed, store, ..Self::default() }
+    fn from(options: EarOptions) -> Self {
+        let EarOptions { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store } = options;
+        Self { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, ..Self::default() }
     }
 }
 

@@ -7,6 +7,7 @@ import { join } from "node:path";
 /** What it writes. The markup must come out as text. */
 export const SAYS = {
   analysis: "It asks <img src=x onerror=alert(1)> when.",
+  query: " rent &amp; due",
   falseQuote: "Nothing is owed <b>ever</b>.",
   reasoning: "The quote names <script>alert(2)</script> the day.",
   answer: "On the <i>first</i> day.",
@@ -44,6 +45,8 @@ export function writeModel(folder, { quotes }) {
   const script = [
     ["<analysis>", SAYS.analysis],
     ["\n", quotes ? "<quote>" : "</evidence>"],
+    [":", SAYS.query],
+    [SAYS.query, "\n"],
     ["<quote>", "R"],
     ["<quote>", SAYS.falseQuote],
     ["<reasoning>", SAYS.reasoning],

@@ -1,5 +1,6 @@
 //! What the decoder reports: events while it runs, and a draft at the end.
 
+use crate::library::Hit;
 use crate::source::{Document, Place};
 use crate::tags::Stage;
 use crate::verifier::Match;
@@ -23,12 +24,25 @@ impl DraftQuote {
     }
 }
 
+/// What a reader in turns did in one of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Search {
+        query: String,
+        hits: Vec<Hit>,
+    },
+    Open(Place),
+    /// The quote's position in the draft.
+    Quote(usize),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     Stage(Stage),
     /// More text of a stage, in whole characters. Joined, a stage's deltas are its text.
     Delta(Stage, String),
     Quote(DraftQuote),
+    Step(Step),
 }
 
 /// Something that the decoder stopped, and the model had not.
@@ -44,6 +58,12 @@ pub enum Cut {
     ShortenedQuote,
     /// The model began more quotes than allowed.
     MaxEvidence,
+    /// It began more searches and openings than allowed.
+    MaxTurns,
+    /// What it asked for did not fit in the tokens that may be shown.
+    MaxShown,
+    /// A search's words were ended by their length.
+    LongQuery,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,9 +96,37 @@ pub struct Draft {
     pub cuts: Vec<Cut>,
     /// Tokens written, forced ones included.
     pub tokens: usize,
+    /// Of a reader in turns.
+    pub steps: Vec<Step>,
+    /// Tokens that its steps showed it.
+    pub tokens_shown: usize,
 }
 
 impl Draft {
+    /// What the steps showed of the documents, in order, and nothing twice.
+    pub fn seen(&self) -> Vec<Place> {
+        let mut seen = Vec::new();
+        for step in &self.steps {
+            match step {
+                Step::Search { hits, .. } => seen.extend(hits.iter().map(|hit| hit.sentence)),
+                Step::Open(passage) => seen.push(*passage),
+                Step::Quote(_) => {}
+            }
+        }
+        seen.sort_unstable_by_key(|place| (place.document, place.start, std::cmp::Reverse(place.end)));
+        seen.dedup_by(|next, kept| kept.holds(*next));
+        seen
+    }
+
+    /// Those of the latest search.
+    pub fn latest_hits(&self) -> &[Hit] {
+        let mut searches = self.steps.iter().filter_map(|step| match step {
+            Step::Search { hits, .. } => Some(hits.as_slice()),
+            _ => None,
+        });
+        searches.next_back().unwrap_or_default()
+    }
+
     /// The reply's status, given how each of its quotes matched. A false quote outranks all else.
     pub fn status(&self, matches: &[Match]) -> Status {
         match self.ending {

@@ -1,7 +1,7 @@
 //! The decoder's moves within the evidence stage.
 
 use super::copying::{Copied, Copying};
-use super::{Cut, Decoder, DraftQuote, Ending, Event, Legal, Prose, State};
+use super::{Cut, Decoder, DraftQuote, Ending, Event, Legal, Prose, State, Step};
 use crate::quoting::{Cursor, QuoteUnit};
 use crate::tags::{CLOSE_QUOTE, OPEN_QUOTE, Stage, spell_markup};
 use crate::text::MAX_SENTENCE_BYTES;
@@ -13,7 +13,7 @@ const SPAN_LANDING_TOKENS: usize = 8;
 #[derive(Clone)]
 pub struct EvidenceTags {
     /// The tokens that `<quote>` and `</evidence>` both start with; the next two hold the rest.
-    common: Vec<TokenId>,
+    pub common: Vec<TokenId>,
     open_quote: Vec<TokenId>,
     close_evidence: Vec<TokenId>,
     pub close_quote: Vec<TokenId>,
@@ -137,8 +137,11 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn add_quote(&mut self, quote: DraftQuote) {
         self.events.push(Event::Quote(quote.clone()));
+        if self.turns.is_some() {
+            self.add_step(Step::Quote(self.draft.quotes.len()));
+        }
         self.draft.quotes.push(quote);
-        self.offer_quote();
+        self.offer_turn();
     }
 
     fn close_quote(&mut self, end: Cursor, tag_written: usize) {

@@ -9,17 +9,25 @@ mod draft;
 mod evidence;
 mod legal;
 mod prose;
+mod stages;
+mod turns;
 
-pub use draft::{Cut, Draft, DraftQuote, Ending, Event, Status};
+pub use draft::{Cut, Draft, DraftQuote, Ending, Event, Status, Step};
 pub use legal::Legal;
+pub use turns::Lookup;
 
+use std::borrow::Cow;
+
+use crate::library::Library;
 use crate::prompt::Thinking;
 use crate::quoting::{QuoteIndex, Quoter};
+use crate::source::Document;
 use crate::tags::{OPEN_ANALYSIS, OPEN_THINKING, Stage, spell_markup};
 use crate::vocabulary::{TokenId, Tokenizer, spell};
 use copying::Copying;
 use evidence::EvidenceTags;
 use prose::Prose;
+use turns::Turns;
 
 const GUESSED_BYTES: usize = 64;
 
@@ -40,6 +48,11 @@ enum State<'a> {
     /// The model chooses between another quote and the end of the evidence.
     BetweenQuotes,
     Copying(Copying),
+    /// A reader in turns may also search, or open a passage.
+    BetweenTurns,
+    Query(Prose<'a>),
+    /// It chooses the passage's number.
+    Opening,
     Done,
 }
 
@@ -49,6 +62,7 @@ pub struct Decoder<'a> {
     tokenizer: &'a dyn Tokenizer,
     settings: Settings,
     quoter: Option<Quoter<'a>>,
+    turns: Option<Turns<'a>>,
     tags: EvidenceTags,
     random: fastrand::Rng,
     state: State<'a>,
@@ -65,6 +79,26 @@ pub struct Decoder<'a> {
 impl<'a> Decoder<'a> {
     /// With an index, quoting is constrained to it; without, the model types its quotes.
     pub fn new(tokenizer: &'a dyn Tokenizer, index: Option<&'a QuoteIndex>, settings: Settings) -> Self {
+        Self::start(tokenizer, index.map(Cow::Borrowed), None, settings)
+    }
+
+    /// For a model that is shown only what it searches for and opens. `documents` are the library's.
+    pub fn in_turns(
+        tokenizer: &'a dyn Tokenizer,
+        library: &'a Library,
+        documents: &'a [Document<'a>],
+        settings: Settings,
+    ) -> Self {
+        let index = library.index(documents, Vec::new(), tokenizer.vocabulary());
+        Self::start(tokenizer, index.map(Cow::Owned), Some(Turns::new(tokenizer, library, documents)), settings)
+    }
+
+    fn start(
+        tokenizer: &'a dyn Tokenizer,
+        index: Option<Cow<'a, QuoteIndex>>,
+        turns: Option<Turns<'a>>,
+        settings: Settings,
+    ) -> Self {
         let (stage, opening) = match settings.thinking {
             Thinking::Off => (Stage::Analysis, OPEN_ANALYSIS),
             Thinking::On => (Stage::Thinking, OPEN_THINKING),
@@ -74,6 +108,7 @@ impl<'a> Decoder<'a> {
             tokenizer,
             settings,
             quoter: index.map(Quoter::new),
+            turns,
             tags: EvidenceTags::new(tokenizer),
             random: fastrand::Rng::with_seed(settings.seed),
             state: State::Done,
@@ -90,7 +125,7 @@ impl<'a> Decoder<'a> {
         decoder
     }
 
-    /// The tokens written since the last call: at most one chosen, then all that were forced.
+    /// The tokens written since the last call: at most one chosen, then all that were forced or shown.
     pub fn take_tokens(&mut self) -> Vec<TokenId> {
         std::mem::take(&mut self.untaken)
     }
@@ -121,7 +156,9 @@ impl<'a> Decoder<'a> {
 
     pub fn legal(&self) -> Legal<'a> {
         match (&self.state, &self.quoter) {
-            (State::Prose(prose), _) => prose.legal(),
+            (State::Prose(prose) | State::Query(prose), _) => prose.legal(),
+            (State::BetweenTurns, _) => self.legal_between_turns(),
+            (State::Opening, _) => self.legal_to_open(),
             (State::BetweenQuotes, _) => self.legal_between_quotes(),
             (State::Copying(copying), Some(quoter)) => {
                 copying.legal(quoter, self.tokenizer.vocabulary(), &self.tags.close_quote)
@@ -140,7 +177,7 @@ impl<'a> Decoder<'a> {
     pub fn choose(&mut self, logits: &[f32]) -> Option<TokenId> {
         let first_quote = match (&self.state, &self.quoter) {
             (State::Copying(copying), Some(quoter)) if self.draft.quotes.is_empty() => {
-                Some((quoter.index, copying.cursor))
+                Some((&quoter.index, copying.cursor))
             }
             _ => None,
         };
@@ -164,6 +201,9 @@ impl<'a> Decoder<'a> {
     pub fn end_evidence(&mut self) -> bool {
         let is_between_quotes = self.is_between_quotes();
         if is_between_quotes {
+            if matches!(self.state, State::BetweenTurns) {
+                self.offer_quote();
+            }
             self.state = State::Done;
             self.close_evidence();
             self.settle();
@@ -171,9 +211,9 @@ impl<'a> Decoder<'a> {
         is_between_quotes
     }
 
-    /// Whether the next token opens a quote or closes the evidence.
+    /// Whether the next token opens a quote, closes the evidence, or begins another turn.
     pub fn is_between_quotes(&self) -> bool {
-        matches!(self.state, State::BetweenQuotes)
+        matches!(self.state, State::BetweenQuotes | State::BetweenTurns)
     }
 
     /// The tokens that are likely to be chosen next: inside a span, the source's own.
@@ -199,6 +239,9 @@ impl<'a> Decoder<'a> {
             State::Prose(prose) => self.accept_prose(prose, token),
             State::BetweenQuotes => self.accept_between_quotes(token),
             State::Copying(copying) => self.accept_copied(copying, token),
+            State::BetweenTurns => self.accept_between_turns(token),
+            State::Query(query) => self.accept_query(query, token),
+            State::Opening => self.accept_opened(token),
             State::Done => {}
         }
         self.settle();
@@ -225,7 +268,7 @@ impl<'a> Decoder<'a> {
         self.deadline = budget::deadline(self.tokenizer, stage, self.draft.tokens, self.settings.max_tokens);
         self.events.push(Event::Stage(stage));
         match stage {
-            Stage::Evidence => self.offer_quote(),
+            Stage::Evidence => self.offer_turn(),
             _ => self.state = State::Prose(Prose::new(self.tokenizer, stage, self.quoted_angle)),
         }
     }
@@ -242,6 +285,7 @@ impl<'a> Decoder<'a> {
                     self.cut(Cut::Budget(Stage::Evidence));
                     self.close_evidence();
                 }
+                State::BetweenTurns | State::Query(_) | State::Opening if self.is_overdue() => self.abandon_turn(),
                 State::Copying(copying) => {
                     if !self.force_copy(copying) {
                         self.state = State::Copying(copying);
@@ -253,55 +297,6 @@ impl<'a> Decoder<'a> {
                     return;
                 }
             }
-        }
-    }
-
-    fn accept_prose(&mut self, mut prose: Prose<'a>, token: TokenId) {
-        if let Some(closing) = prose.accept(token) {
-            // A closing tag that is spelled in pieces can end an answer that has not begun.
-            if self.stage == Stage::Answer && !prose.text().is_empty() {
-                self.draft.ending = Ending::Answered;
-            }
-            return self.close_prose(prose, &closing);
-        }
-        self.write(&[token]);
-        if prose.is_looping() {
-            return self.cut_prose(prose, Cut::Repetition(self.stage));
-        }
-        self.release(&mut prose, false);
-        self.state = State::Prose(prose);
-    }
-
-    fn cut_prose(&mut self, prose: Prose<'a>, cut: Cut) {
-        self.cut(cut);
-        let closing = prose.closing_tokens();
-        self.close_prose(prose, &closing);
-    }
-
-    fn close_prose(&mut self, mut prose: Prose<'a>, closing: &[TokenId]) {
-        self.release(&mut prose, true);
-        self.write(closing);
-        let text = prose.text().to_owned();
-        let (field, next) = match self.stage {
-            Stage::Evidence => {
-                self.quoted_angle |= text.contains('<');
-                return self.add_quote(DraftQuote::Typed(text));
-            }
-            Stage::Thinking => (&mut self.draft.thinking, Some(Stage::Analysis)),
-            Stage::Analysis => (&mut self.draft.analysis, Some(Stage::Evidence)),
-            Stage::Reasoning => (&mut self.draft.reasoning, Some(Stage::Answer)),
-            Stage::Answer => (&mut self.draft.answer, None),
-        };
-        *field = text;
-        if let Some(next) = next {
-            self.enter(next);
-        }
-    }
-
-    /// A quote is never streamed: nobody sees it before the verifier has.
-    fn release(&mut self, prose: &mut Prose, ended: bool) {
-        if self.stage != Stage::Evidence {
-            self.events.extend(prose.release(ended).map(|text| Event::Delta(self.stage, text)));
         }
     }
 }

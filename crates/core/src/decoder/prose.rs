@@ -46,6 +46,16 @@ impl<'a> Prose<'a> {
         Self { tokenizer, closing, tag_token, exits, required, bytes: Vec::new(), tokens: Vec::new(), released: 0 }
     }
 
+    /// Text up to the end of its line, or up to a tag, which an untrained model skips ahead to.
+    pub fn line(tokenizer: &'a dyn Tokenizer) -> Self {
+        let (closing, exits) = (&["\n"], vec!["\n", "<"]);
+        Self { closing, exits, tag_token: None, required: false, ..Self::new(tokenizer, Stage::Evidence, false) }
+    }
+
+    pub fn tokens(&self) -> usize {
+        self.tokens.len()
+    }
+
     pub fn legal(&self) -> Legal<'a> {
         let vocabulary = self.tokenizer.vocabulary();
         let unfinished = &self.bytes[self.whole_characters().len()..];

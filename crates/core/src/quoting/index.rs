@@ -32,6 +32,7 @@ pub(crate) struct Cursor {
 }
 
 /// What can be quoted from some passages, for one vocabulary. Any number of decoders can share it.
+#[derive(Clone)]
 pub struct QuoteIndex {
     unit: QuoteUnit,
     /// The segments (distinct sentences, or passages), each followed by a separator.
@@ -57,6 +58,16 @@ impl QuoteIndex {
                 .filter(|place| place.start < place.end)
                 .collect(),
         };
+        Self::of_segments(documents, places, unit, vocabulary)
+    }
+
+    /// Each of `places` is one sentence, or for spans a stretch with no blanks at its ends.
+    pub(crate) fn of_segments(
+        documents: &[Document],
+        places: Vec<Place>,
+        unit: QuoteUnit,
+        vocabulary: &Vocabulary,
+    ) -> Self {
         let (text, segments) = lay_out(documents, places, vocabulary);
         assert!(i32::try_from(text.len()).is_ok(), "the passages hold 2 GiB or more");
         let (starts, ends) = match unit {
@@ -273,6 +284,7 @@ fn sort_words(text: &[u8], segments: &[(usize, Place)], documents: &[Document]) 
     (suffixes.into_iter().map(i32::cast_unsigned).filter(|&at| starts.contains(at as usize)).collect(), ends)
 }
 
+#[derive(Clone)]
 struct BitSet(Vec<u64>);
 
 impl BitSet {

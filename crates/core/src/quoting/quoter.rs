@@ -9,7 +9,7 @@ use crate::vocabulary::{TokenId, Vocabulary};
 
 #[derive(Clone)]
 pub(crate) struct Quoter<'a> {
-    pub index: &'a QuoteIndex,
+    pub index: Cow<'a, QuoteIndex>,
     /// For each quote given, the cursor after each of its bytes, from none to all.
     given: Vec<Vec<Cursor>>,
     /// Beginnings that lead to nothing but quotes already given.
@@ -17,8 +17,18 @@ pub(crate) struct Quoter<'a> {
 }
 
 impl<'a> Quoter<'a> {
-    pub fn new(index: &'a QuoteIndex) -> Self {
+    pub fn new(index: Cow<'a, QuoteIndex>) -> Self {
         Self { index, given: Vec::new(), spent: HashSet::new() }
+    }
+
+    /// Goes on with an index that holds all of this one's text, and more.
+    pub fn widen(&mut self, index: QuoteIndex) {
+        let old = std::mem::replace(self, Self::new(Cow::Owned(index)));
+        for path in &old.given {
+            if let Some(end) = self.index.advance(self.index.root(), old.index.written(path[path.len() - 1])) {
+                self.give(end);
+            }
+        }
     }
 
     pub fn can_end(&self, cursor: Cursor) -> bool {
@@ -37,8 +47,8 @@ impl<'a> Quoter<'a> {
 
     /// The tokens that continue some place, and those of them that lead only to a repeat.
     pub fn tokens_after(&self, cursor: Cursor, vocabulary: &Vocabulary) -> (Cow<'a, [TokenId]>, Vec<TokenId>) {
-        let tokens = match cursor.depth {
-            0 => Cow::Borrowed(self.index.first_tokens()),
+        let tokens = match (cursor.depth, &self.index) {
+            (0, &Cow::Borrowed(index)) => Cow::Borrowed(index.first_tokens()),
             _ => Cow::Owned(self.index.tokens_after(cursor, vocabulary)),
         };
         let mut repeats = Vec::new();

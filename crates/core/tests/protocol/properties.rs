@@ -6,104 +6,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use unicode_normalization::UnicodeNormalization;
 
+use crate::arbitrary::*;
 use crate::toy::*;
-
-/// Any Unicode, weighted toward what the rules are about.
-fn text() -> impl Strategy<Value = String> {
-    let pieces = [
-        " ",
-        " ",
-        " ",
-        "\n",
-        "\r\n",
-        "\n\n",
-        ". ",
-        ".",
-        "。",
-        "!",
-        "-",
-        "-\n",
-        "—",
-        ",",
-        "'",
-        "\"",
-        "”",
-        "a",
-        "ab",
-        "the",
-        "The",
-        "Mr",
-        "1",
-        "000",
-        "３",
-        "合",
-        "合同",
-        "⽅",
-        "😀",
-        "é",
-        "e\u{301}",
-        "\u{301}",
-        "\u{323}",
-        "ﬁ",
-        "\u{AD}",
-        "\u{200B}",
-        "\u{200D}",
-        "\u{A0}",
-        "\u{4}",
-        "\0",
-        "\u{50000}",
-        "(a) ",
-        "[1]",
-        "</quote>",
-        "</",
-        "<|im_end|>",
-        "<think>",
-    ];
-    let piece =
-        prop_oneof![6 => select(pieces.to_vec()).prop_map(String::from), 1 => any::<char>().prop_map(String::from)];
-    prop::collection::vec(piece, 0..40).prop_map(|pieces| pieces.concat())
-}
-
-fn settings() -> impl Strategy<Value = Settings> {
-    let thinking = select(vec![Thinking::Off, Thinking::On, Thinking::OpenedByTemplate]);
-    (prop_oneof![1..120_usize, 120..900_usize], 1..12_usize, select(vec![0.0, 1.0]), any::<u64>(), thinking).prop_map(
-        |(max_tokens, max_evidence, temperature, seed, thinking)| Settings {
-            max_tokens,
-            max_evidence,
-            temperature,
-            seed,
-            thinking,
-        },
-    )
-}
-
-/// Noise with NaN and infinities in it, and a liking for `<` and for ending, so that replies get somewhere.
-fn noise(toy: &Toy, seed: u64) -> impl FnMut(&[TokenId]) -> Vec<f32> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let size = toy.vocabulary().tokens().len();
-    let liked = [Some(END), toy.vocabulary().control("<quote>"), Some(toy.encode("<")[0]), Some(toy.encode("q")[0])];
-    move |_| {
-        let mut logits: Vec<f32> = (0..size).map(|_| random.f32() * 8.0).collect();
-        for token in liked.into_iter().flatten() {
-            logits[token as usize] += random.f32() * 3.0;
-        }
-        match random.u8(..40) {
-            0 => logits.fill(f32::NAN),
-            1 => logits.fill(f32::NEG_INFINITY),
-            2 => logits[random.usize(..size)] = f32::INFINITY,
-            _ => {}
-        }
-        logits
-    }
-}
-
-fn flavour() -> impl Strategy<Value = Flavour> {
-    select(vec![Flavour::Bytes, Flavour::Merged, Flavour::Tagged])
-}
-
-fn unit() -> impl Strategy<Value = QuoteUnit> {
-    select(vec![QuoteUnit::Sentence, QuoteUnit::Span])
-}
 
 /// Every stretch that the boundary rule allows as a quote.
 fn spans(text: &str) -> Vec<(usize, usize)> {
@@ -199,24 +103,7 @@ proptest! {
     fn joined_deltas_equal_the_reply(text in text(), flavour in flavour(), unit in prop::option::of(unit()), settings in settings()) {
         let toy = Toy::new(flavour);
         let Run { draft, events, .. } = run(&toy, &documents(&[text]), unit, settings, noise(&toy, settings.seed));
-        let (mut streamed, mut current) = (Draft::default(), None);
-        for event in events {
-            match event {
-                Event::Stage(stage) => prop_assert!(current.replace(stage) < Some(stage)),
-                Event::Quote(quote) => streamed.quotes.push(quote),
-                Event::Delta(stage, text) => {
-                    prop_assert_eq!(Some(stage), current);
-                    match stage {
-                        Stage::Thinking => streamed.thinking += &text,
-                        Stage::Analysis => streamed.analysis += &text,
-                        Stage::Reasoning => streamed.reasoning += &text,
-                        Stage::Answer => streamed.answer += &text,
-                        Stage::Evidence => panic!("a quote was streamed before it was verified"),
-                    }
-                }
-            }
-        }
-        prop_assert_eq!(Draft { ending: draft.ending, cuts: draft.cuts.clone(), tokens: draft.tokens, ..streamed }, draft);
+        assert_events_tell(events, &draft);
     }
 
     #[test]

@@ -135,9 +135,12 @@ pub fn run_on(
     toy: &Toy,
     index: Option<&QuoteIndex>,
     settings: Settings,
-    mut model: impl FnMut(&[TokenId]) -> Vec<f32>,
+    model: impl FnMut(&[TokenId]) -> Vec<f32>,
 ) -> Run {
-    let mut decoder = Decoder::new(toy, index, settings);
+    finish(toy, Decoder::new(toy, index, settings), model)
+}
+
+pub fn finish(toy: &Toy, mut decoder: Decoder, mut model: impl FnMut(&[TokenId]) -> Vec<f32>) -> Run {
     let (mut tokens, mut steps) = (decoder.take_tokens(), 0);
     while !decoder.is_done() {
         assert!(
@@ -170,6 +173,29 @@ pub fn scripted<'a>(toy: &'a Toy, script: &'a str) -> impl FnMut(&[TokenId]) -> 
         };
         toy.vocabulary().tokens().iter().map(score).collect()
     }
+}
+
+pub fn assert_events_tell(events: Vec<Event>, draft: &Draft) {
+    let (mut streamed, mut current) = (Draft::default(), None);
+    for event in events {
+        match event {
+            Event::Stage(stage) => assert!(current.replace(stage) < Some(stage)),
+            Event::Quote(quote) => streamed.quotes.push(quote),
+            Event::Step(step) => streamed.steps.push(step),
+            Event::Delta(stage, text) => {
+                assert_eq!(Some(stage), current);
+                match stage {
+                    Stage::Thinking => streamed.thinking += &text,
+                    Stage::Analysis => streamed.analysis += &text,
+                    Stage::Reasoning => streamed.reasoning += &text,
+                    Stage::Answer => streamed.answer += &text,
+                    Stage::Evidence => panic!("a quote was streamed before it was verified"),
+                }
+            }
+        }
+    }
+    let Draft { ending, tokens, tokens_shown, .. } = *draft;
+    assert_eq!(&Draft { ending, cuts: draft.cuts.clone(), tokens, tokens_shown, ..streamed }, draft);
 }
 
 pub fn quote_texts(draft: &Draft, documents: &[Document]) -> Vec<String> {

@@ -2,7 +2,7 @@
 //!
 //! It holds the tokens that were chosen, and no text or place: those come from the decoder again.
 
-use ear_core::{Decoder, TokenId};
+use ear_core::{Decoder, Document, ReadingMode, TokenId};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -90,21 +90,29 @@ fn checksum(state: &Value) -> String {
 
 impl Model {
     /// Has [`Self::write`] go on from `milestone`. False, with the plan as it was, if the milestone is of another
-    /// model, prompt or settings.
-    pub fn resume(&self, plan: &mut Plan, milestone: &Milestone) -> bool {
-        let fits = milestone.plan == self.fingerprint_of(plan)
-            && milestone.replay(&mut self.decoder_for(plan), plan.question.temperature);
+    /// model, prompt or settings. `documents` are the plan's.
+    pub fn resume(&self, plan: &mut Plan, documents: &[Document], milestone: &Milestone) -> bool {
+        let fits = milestone.plan == self.fingerprint_of(plan, documents)
+            && milestone.replay(&mut self.decoder_for(plan, documents), plan.question.temperature);
         if fits {
             plan.resumed = Some(milestone.clone());
         }
         fits
     }
 
-    pub(super) fn fingerprint_of(&self, plan: &Plan) -> String {
+    pub(super) fn fingerprint_of(&self, plan: &Plan, documents: &[Document]) -> String {
         let Question { constraint, max_evidence, temperature, seed, samples, thinking, .. } = &plan.question;
         let model = (&self.name, self.tokenizer.fingerprint(), self.engine.info().name);
         let settings = json!([model, format!("{constraint:?}"), plan.max_tokens, max_evidence, temperature, seed]);
-        let start = Sha256::new_with_prefix(json!([settings, samples, thinking]).to_string());
+        let mut start = Sha256::new_with_prefix(json!([settings, samples, thinking]).to_string());
+        // Such a prompt holds nothing of the documents.
+        if plan.reading.mode == ReadingMode::Agent {
+            start.update(json!([plan.question.max_turns, plan.max_shown]).to_string());
+            for Document { title, text } in documents {
+                start.update(json!([title, text.len()]).to_string());
+                start.update(text);
+            }
+        }
         let tokens = plan.reading.prompt.tokens.iter().map(|token| token.to_le_bytes());
         format!("{:x}", tokens.fold(start, Sha256::chain_update).finalize())
     }

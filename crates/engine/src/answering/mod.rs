@@ -10,8 +10,8 @@ mod writer;
 use std::time::Instant;
 
 use ear_core::{
-    Decoder, Document, Draft, Event, QuoteIndex, QuoteUnit, Reading, ReadingLimits, ReadingMode, Settings, Tokenizer,
-    plan_reading,
+    Decoder, Document, Draft, Event, Library, QuoteIndex, QuoteUnit, Reading, ReadingLimits, ReadingMode, Settings,
+    Tokenizer, TurnRules, plan_reading,
 };
 
 pub use milestone::Milestone;
@@ -24,6 +24,8 @@ use writer::Writer;
 
 /// Logits for each point of a sentence's BM25 score, fitted on held-out questions (see `docs/measurements.md`).
 const PRIOR_WEIGHT: f32 = 2.0;
+/// KV is set aside for all that a reader in turns may be shown, so that is held to this for each turn.
+const SHOWN_A_TURN: usize = 1024;
 
 /// The API's fields of the same names.
 #[derive(Clone, Debug)]
@@ -34,6 +36,7 @@ pub struct Question {
     pub constraint: Option<QuoteUnit>,
     pub reading: ReadingMode,
     pub max_evidence: usize,
+    pub max_turns: usize,
     pub max_tokens: usize,
     pub temperature: f32,
     pub seed: u64,
@@ -53,6 +56,7 @@ impl Question {
             constraint: Some(QuoteUnit::Sentence),
             reading: ReadingMode::Auto,
             max_evidence: 8,
+            max_turns: 12,
             max_tokens: 2048,
             temperature: 0.0,
             seed: 0,
@@ -69,9 +73,17 @@ pub struct Plan {
     pub tokens_total: usize,
     /// The reply's budget: what was asked for, or what the context leaves.
     pub max_tokens: usize,
+    /// The most tokens that a reader in turns is shown; 0 for any other.
+    pub max_shown: usize,
     question: Question,
-    index: Option<QuoteIndex>,
+    quotable: Quotable,
     resumed: Option<Milestone>,
+}
+
+enum Quotable {
+    /// What the prompt holds; None for free quoting.
+    Read(Option<QuoteIndex>),
+    Searched(Library),
 }
 
 /// Whoever waits for a reply. `()` only waits.
@@ -86,7 +98,7 @@ pub trait Observer {
     /// Of several evidence sets, only the one that is picked is told.
     fn on_event(&mut self, _event: Event) {}
 
-    /// Told after the events that lead to it: once the prompt is read, after each quote, and after each stage.
+    /// Told after the events that lead to it: once the prompt is read, and after each step, quote and stage.
     /// While several evidence sets are written there is none.
     fn on_milestone(&mut self, _milestone: Milestone) {}
 }
@@ -129,12 +141,21 @@ impl Model {
             plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
         let prompt_tokens = reading.prompt.tokens.len();
         info.check_fit(prompt_tokens, prompt_tokens + reply)?;
-        let index = question.constraint.map(|unit| {
-            let index = QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary());
-            if self.matches_words { index.with_prior(documents, &question.text, PRIOR_WEIGHT) } else { index }
-        });
-        let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens);
-        Ok(Plan { reading, tokens_total, max_tokens, question: question.clone(), index, resumed: None })
+        let Question { constraint, max_turns, .. } = *question;
+        let (max_shown, quotable) = if reading.mode == ReadingMode::Agent {
+            let max_shown = limits.room(prompt_tokens).min(max_turns.saturating_mul(SHOWN_A_TURN));
+            let rules =
+                TurnRules { max_turns, max_shown, constraint, prior: self.matches_words.then_some(PRIOR_WEIGHT) };
+            (max_shown, Quotable::Searched(Library::new(documents, &question.text, rules)))
+        } else {
+            let index = constraint.map(|unit| {
+                let index = QuoteIndex::new(documents, &reading.passages, unit, self.tokenizer.vocabulary());
+                if self.matches_words { index.with_prior(documents, &question.text, PRIOR_WEIGHT) } else { index }
+            });
+            (0, Quotable::Read(index))
+        };
+        let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens - max_shown);
+        Ok(Plan { reading, tokens_total, max_tokens, max_shown, question: question.clone(), quotable, resumed: None })
     }
 
     /// Blocks until the reply is done. `documents` are the plan's; `owner` and `ids` are as in a [`Job`].
@@ -150,7 +171,7 @@ impl Model {
         surviving_panics(|| self.write_unguarded(plan, documents, owner, ids, observer))
     }
 
-    fn decoder_for<'a>(&'a self, plan: &'a Plan) -> Decoder<'a> {
+    fn decoder_for<'a>(&'a self, plan: &'a Plan, documents: &'a [Document<'a>]) -> Decoder<'a> {
         let question = &plan.question;
         let settings = Settings {
             max_tokens: plan.max_tokens,
@@ -159,7 +180,10 @@ impl Model {
             seed: question.seed,
             thinking: self.framing.frame(question.thinking).thinking,
         };
-        Decoder::new(&self.tokenizer, plan.index.as_ref(), settings)
+        match &plan.quotable {
+            Quotable::Read(index) => Decoder::new(&self.tokenizer, index.as_ref(), settings),
+            Quotable::Searched(library) => Decoder::in_turns(&self.tokenizer, library, documents, settings),
+        }
     }
 
     fn write_unguarded(
@@ -172,13 +196,13 @@ impl Model {
     ) -> Result<Written, EngineError> {
         let Plan { question, reading, .. } = plan;
         let start = plan.resumed.clone().unwrap_or_else(|| Milestone {
-            plan: self.fingerprint_of(plan),
+            plan: self.fingerprint_of(plan, documents),
             moves: Vec::new(),
             random: question.seed,
             retried_quotes: 0,
             detours: Detours::default(),
         });
-        let mut decoder = self.decoder_for(plan);
+        let mut decoder = self.decoder_for(plan, documents);
         if !start.replay(&mut decoder, question.temperature) {
             return Err(EngineError::Failed("the plan was changed after it was resumed".into()));
         }
@@ -188,7 +212,7 @@ impl Model {
         prompt.tokens.extend(decoder.take_tokens());
         let job = Job {
             prompt: &prompt,
-            reply: reading.prompt.tokens.len() + plan.max_tokens - prompt.tokens.len(),
+            reply: reading.prompt.tokens.len() + plan.max_tokens + plan.max_shown - prompt.tokens.len(),
             owner,
             documents: ids,
             keep: match question.store {
@@ -200,7 +224,7 @@ impl Model {
         };
         let judge = self.judge.as_ref().filter(|_| question.samples > 1);
         let sampling = judge.map(|judge| Sampling { question, documents, judge });
-        let guard = (!self.engine.info().has_logits).then(|| QuoteGuard::new(documents, plan.index.is_none()));
+        let guard = (!self.engine.info().has_logits).then(|| QuoteGuard::new(documents, question.constraint.is_none()));
         let mut writer = Writer::new(decoder, start, sampling, guard, observer);
         let cached_tokens = if is_written {
             writer.on_read(prompt.tokens.len());

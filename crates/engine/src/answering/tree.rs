@@ -80,7 +80,8 @@ impl<'a> Tree<'a> {
         if chosen > 0 {
             branch.decoder.set_sampling(question.temperature, self.seeds.u64(..));
         }
-        let discarded = self.samples.iter().map(|other| other.tokens.len() - self.root.tokens.len()).sum();
+        let written = |branch: &Branch| branch.decoder.draft().tokens;
+        let discarded = self.samples.iter().map(|other| written(other) - written(&self.root)).sum();
         Pick { branch, discarded, failure: scores.err() }
     }
 }

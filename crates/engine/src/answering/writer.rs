@@ -57,7 +57,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Returns whether they close a quote or a stage.
+    /// Returns whether they close a step, a quote or a stage.
     fn tell_events(&mut self) -> bool {
         let events = self.branch.decoder.take_events();
         let closes = events.iter().any(|event| !matches!(event, Event::Delta(..)));

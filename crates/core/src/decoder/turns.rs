@@ -1,0 +1,196 @@
+//! The moves of a reader in turns, all within the evidence stage.
+//!
+//! ```text
+//! Search: words
+//! [1] Title: The sentence of that passage which matches best.
+//! Open: 1
+//! <passage>…</passage>
+//! <quote>…</quote>
+//! ```
+//!
+//! The actions are plain words, so that one token tells them from each other and from the tags in any vocabulary.
+
+use super::{Cut, Decoder, Event, Legal, Prose, State, Step};
+use crate::library::{Hit, Library, listing};
+use crate::source::{Document, Place};
+use crate::tags::Stage;
+use crate::vocabulary::{TokenId, Tokenizer, spell};
+
+const SEARCH: &[u8] = b"Search:";
+const OPEN: &[u8] = b"Open: ";
+const NO_MORE: &[u8] = b"No more searching.\n";
+/// Twenty Chinese characters, even where each is spelled in three bytes.
+const QUERY_TOKENS: usize = 64;
+
+/// A turn, as a teacher dictates it.
+#[derive(Clone, Copy, Debug)]
+pub enum Lookup<'a> {
+    Search(&'a str),
+    /// The position of a hit of the latest search, from 0.
+    Open(usize),
+}
+
+#[derive(Clone)]
+pub struct Turns<'a> {
+    pub library: &'a Library,
+    pub documents: &'a [Document<'a>],
+    search: Vec<TokenId>,
+    open: Vec<TokenId>,
+}
+
+impl<'a> Turns<'a> {
+    pub fn new(tokenizer: &dyn Tokenizer, library: &'a Library, documents: &'a [Document<'a>]) -> Self {
+        Self { library, documents, search: spell(tokenizer, SEARCH), open: spell(tokenizer, OPEN) }
+    }
+}
+
+impl<'a> Decoder<'a> {
+    /// The tokens that a model would choose to take `lookup` from here, for [`Self::accept`].
+    pub fn choices_for(&self, lookup: Lookup) -> Vec<TokenId> {
+        let Some(Turns { search, open, .. }) = &self.turns else { return Vec::new() };
+        match lookup {
+            Lookup::Open(position) => vec![open[0], self.digit(position)],
+            Lookup::Search(query) => {
+                let opening = matches!(self.state, State::BetweenTurns).then_some(search[0]);
+                let words = [format!(" {query}").as_bytes(), b"\n"].map(|text| spell(self.tokenizer, text));
+                opening.into_iter().chain(words.concat()).collect()
+            }
+        }
+    }
+
+    /// A reader cannot say that the documents hold nothing before it has searched them.
+    pub(super) fn offer_turn(&mut self) {
+        match &self.turns {
+            Some(_) if self.draft.cuts.iter().any(|cut| matches!(cut, Cut::MaxTurns | Cut::MaxShown)) => {
+                self.offer_quote();
+            }
+            Some(_) if self.draft.steps.is_empty() => self.begin_search(),
+            Some(_) => self.state = State::BetweenTurns,
+            None => self.offer_quote(),
+        }
+    }
+
+    pub(super) fn legal_between_turns(&self) -> Legal<'a> {
+        let mut legal = match self.tags.common.first() {
+            Some(&first) => Legal { structure: vec![first], ..Legal::default() },
+            None => self.legal_between_quotes(),
+        };
+        if let Some(Turns { search, open, .. }) = &self.turns {
+            legal.structure.push(search[0]);
+            legal.structure.extend(self.openable().next().map(|_| open[0]));
+        }
+        legal
+    }
+
+    pub(super) fn accept_between_turns(&mut self, token: TokenId) {
+        let Some(Turns { library, search, open, .. }) = &self.turns else { return };
+        let taken = self.draft.steps.len() - self.draft.quotes.len();
+        if token != search[0] && token != open[0] {
+            if self.tags.common.is_empty() { self.accept_between_quotes(token) } else { self.offer_quote() }
+        } else if taken >= library.rules.max_turns {
+            self.end_lookups(Cut::MaxTurns);
+        } else if token == search[0] {
+            self.begin_search();
+        } else {
+            self.write(&open.clone());
+            self.state = State::Opening;
+        }
+    }
+
+    pub(super) fn accept_query(&mut self, mut query: Prose<'a>, token: TokenId) {
+        if let Some(closing) = query.accept(token) {
+            self.write(&closing);
+            return self.search(query.text());
+        }
+        self.write(&[token]);
+        if query.tokens() < QUERY_TOKENS {
+            self.state = State::Query(query);
+        } else {
+            self.cut(Cut::LongQuery);
+            self.write(&query.closing_tokens());
+            self.search(query.text());
+        }
+    }
+
+    pub(super) fn abandon_turn(&mut self) {
+        self.cut(Cut::Budget(Stage::Evidence));
+        self.offer_quote();
+    }
+
+    pub(super) fn legal_to_open(&self) -> Legal<'a> {
+        Legal { structure: self.openable().map(|(digit, _)| digit).collect(), ..Legal::default() }
+    }
+
+    pub(super) fn accept_opened(&mut self, token: TokenId) {
+        let chosen = self.openable().find(|&(digit, _)| digit == token);
+        let (Some(turns), Some((_, passage))) = (&self.turns, chosen) else { return };
+        let shown = format!("<passage>{}</passage>\n", passage.text(turns.documents));
+        self.write(&[vec![token], spell(self.tokenizer, b"\n")].concat());
+        self.show(&shown, Step::Open(passage));
+    }
+
+    pub(super) fn add_step(&mut self, step: Step) {
+        self.events.push(Event::Step(step.clone()));
+        self.draft.steps.push(step);
+    }
+
+    fn begin_search(&mut self) {
+        let Some(turns) = &self.turns else { return };
+        self.write(&turns.search.clone());
+        self.state = State::Query(Prose::line(self.tokenizer));
+    }
+
+    /// With no words, it is for the question. The same words again list the next passages, so a loop still gets on.
+    fn search(&mut self, query: &str) {
+        let Some(Turns { library, documents, .. }) = self.turns else { return };
+        let query = if query.is_empty() { &library.question } else { query };
+        let mut passed = Vec::new();
+        for step in &self.draft.steps {
+            match step {
+                Step::Search { query: before, hits } if before == query => {
+                    passed.extend(hits.iter().map(|hit| hit.passage));
+                }
+                Step::Open(passage) => passed.push(*passage),
+                _ => {}
+            }
+        }
+        let hits = library.search(documents, query, &passed);
+        self.show(&listing(documents, &hits), Step::Search { query: query.to_owned(), hits });
+    }
+
+    /// What is shown is not the model's own, and costs the reply none of its tokens.
+    fn show(&mut self, text: &str, step: Step) {
+        let Some(Turns { library, documents, .. }) = self.turns else { return };
+        let tokens = self.tokenizer.encode(text);
+        if self.draft.tokens_shown + tokens.len() > library.rules.max_shown {
+            return self.end_lookups(Cut::MaxShown);
+        }
+        self.draft.tokens_shown += tokens.len();
+        self.untaken.extend(tokens);
+        self.add_step(step);
+        let index = library.index(documents, self.draft.seen(), self.tokenizer.vocabulary());
+        if let Some((quoter, index)) = self.quoter.as_mut().zip(index) {
+            quoter.widen(index);
+        }
+        self.offer_turn();
+    }
+
+    /// What was seen can still be quoted.
+    fn end_lookups(&mut self, cut: Cut) {
+        self.cut(cut);
+        self.write(&spell(self.tokenizer, NO_MORE));
+        self.offer_quote();
+    }
+
+    /// The latest search's passages that have more to show, each with its number's token.
+    fn openable(&self) -> impl Iterator<Item = (TokenId, Place)> {
+        let has_more = |hit: &Hit| hit.passage != hit.sentence && !self.draft.steps.contains(&Step::Open(hit.passage));
+        let hits = self.draft.latest_hits().iter().enumerate();
+        hits.filter(move |(_, hit)| has_more(hit)).map(|(position, hit)| (self.digit(position), hit.passage))
+    }
+
+    fn digit(&self, position: usize) -> TokenId {
+        let digit = b'1' + position.min(8) as u8;
+        self.tokenizer.vocabulary().token_of(&[digit]).expect("every vocabulary has all of ASCII")
+    }
+}
