@@ -2,6 +2,7 @@
 
 mod advantages;
 mod data;
+mod environment;
 mod eval;
 mod perplexity;
 mod ranks;

@@ -1,6 +1,6 @@
 //! A question with its documents and its gold labels: what every data set is read into.
 
-use ear_core::{Document, Place};
+use ear_core::{Document, Draft, Place, Step};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
@@ -24,6 +24,15 @@ pub struct Passage {
 impl Sample {
     pub fn is_answerable(&self) -> bool {
         !self.answers.is_empty()
+    }
+
+    /// One of a `draft`'s steps on these documents, for people to read.
+    pub fn describe(&self, step: &Step, draft: &Draft) -> String {
+        match step {
+            Step::Search { query, .. } => format!("Search: {query}"),
+            Step::Open(passage) => format!("Open: {}", passage.text(&self.sources())),
+            Step::Quote(quote) => format!("Quote: {}", draft.quotes[*quote].claim(&self.sources()).0),
+        }
     }
 
     pub fn sources(&self) -> Vec<Document<'_>> {

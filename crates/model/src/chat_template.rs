@@ -44,6 +44,23 @@ impl ChatTemplate {
     }
 
     pub fn render(&self, system: &str, thinking: bool) -> Result<Rendering, ModelError> {
+        let text = self.conversation(&[("system", system), ("user", PLACEHOLDER)], thinking)?;
+        match text.split(PLACEHOLDER).collect::<Vec<_>>()[..] {
+            [before, after] => Ok(Rendering { before: before.into(), after: after.into() }),
+            _ => Err(self.failure("does not hold the user's message exactly once")),
+        }
+    }
+
+    /// What stands between the end of the model's message and the user's next one.
+    pub fn between_turns(&self) -> Result<String, ModelError> {
+        let messages = [("system", "-"), ("user", "-"), ("assistant", PLACEHOLDER), ("user", PLACEHOLDER)];
+        match self.conversation(&messages, false)?.split(PLACEHOLDER).collect::<Vec<_>>()[..] {
+            [_, between, _] => Ok(between.into()),
+            _ => Err(self.failure("does not hold each message of a conversation exactly once")),
+        }
+    }
+
+    fn conversation(&self, messages: &[(&str, &str)], thinking: bool) -> Result<String, ModelError> {
         let mut environment = Environment::new();
         environment.set_trim_blocks(true);
         environment.set_lstrip_blocks(true);
@@ -52,19 +69,17 @@ impl ChatTemplate {
             Err::<(), _>(Error::new(ErrorKind::InvalidOperation, message))
         });
         let variables = context! {
-            messages => [context! { role => "system", content => system }, context! { role => "user", content => PLACEHOLDER }],
+            messages => messages.iter().map(|(role, content)| context! { role, content }).collect::<Vec<_>>(),
             add_generation_prompt => true,
             enable_thinking => thinking,
             bos_token => token_name(&self.tokenizer_config["bos_token"]).unwrap_or_default(),
             eos_token => token_name(&self.tokenizer_config["eos_token"]).unwrap_or_default(),
         };
-        let failed = |cause| ModelError::in_file(&self.file, format!("the chat template {cause}"));
-        let text =
-            environment.render_str(&self.source, variables).map_err(|error| failed(format!("fails: {error}")))?;
-        match text.split(PLACEHOLDER).collect::<Vec<_>>()[..] {
-            [before, after] => Ok(Rendering { before: before.into(), after: after.into() }),
-            _ => Err(failed("does not hold the user's message exactly once".into())),
-        }
+        environment.render_str(&self.source, variables).map_err(|error| self.failure(&format!("fails: {error}")))
+    }
+
+    fn failure(&self, cause: &str) -> ModelError {
+        ModelError::in_file(&self.file, format!("the chat template {cause}"))
     }
 }
 

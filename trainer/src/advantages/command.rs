@@ -11,13 +11,9 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::beacon::{Shaping, beacon, drop_milestones, scatter_milestones};
-use super::planpo::{Among, alpha_at, planpo};
-use super::{ByTurn, Rollout, Weights, grpo_by_turn};
+use super::{Among, Estimator, LARGEST, Rollout, Shaping, Weights, alpha_at};
 
 const LONGEST_LINE: usize = 64 << 20;
-/// Of a reward or a weight, so that no sum of squares overflows.
-const LARGEST: f64 = 1e12;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Algorithm {
@@ -97,40 +93,30 @@ fn amount(text: &str) -> Result<f64, String> {
 }
 
 impl Options {
-    fn weights(&self) -> anyhow::Result<Weights> {
-        let turn = match self.algorithm {
-            Algorithm::Grpo => 0.0,
-            Algorithm::Planpo => alpha_at(self.progress, [self.alpha, self.last_alpha]),
-            Algorithm::Beacon => self.lambda,
-        };
-        let [rollout, turn] = match (self.algorithm, self.only) {
-            (_, None) => [1.0, turn],
-            (Algorithm::Planpo, Some(Term::Episode)) | (Algorithm::Beacon, Some(Term::Trajectory)) => [1.0, 0.0],
-            (Algorithm::Planpo, Some(Term::Turn)) | (Algorithm::Beacon, Some(Term::Segment)) => [0.0, turn],
+    fn estimator(&self) -> anyhow::Result<Estimator> {
+        let turn_alone = match (self.algorithm, self.only) {
+            (_, None) => None,
+            (Algorithm::Planpo, Some(Term::Episode)) | (Algorithm::Beacon, Some(Term::Trajectory)) => Some(false),
+            (Algorithm::Planpo, Some(Term::Turn)) | (Algorithm::Beacon, Some(Term::Segment)) => Some(true),
             _ => bail!("--only takes `episode` or `turn` under planpo, and `trajectory` or `segment` under beacon"),
         };
-        Ok(Weights { rollout, turn })
-    }
-
-    fn advantages(&self, mut group: Vec<Rollout>, weights: Weights, random: &mut Rng) -> ByTurn {
-        match self.algorithm {
-            Algorithm::Grpo => grpo_by_turn(&group),
-            Algorithm::Planpo => planpo(&group, weights, self.among),
-            Algorithm::Beacon => {
-                for one in &mut group {
-                    drop_milestones(one, self.drop_milestones, random);
-                    if self.random_milestones {
-                        scatter_milestones(one, random);
-                    }
-                }
-                beacon(&group, weights, Shaping { gamma: self.gamma, milestone_reward: self.milestone_reward })
+        let Self { among, gamma, milestone_reward, drop_milestones, random_milestones, .. } = *self;
+        Ok(match self.algorithm {
+            Algorithm::Grpo => Estimator::Grpo,
+            Algorithm::Planpo => {
+                let alpha = alpha_at(self.progress, [self.alpha, self.last_alpha]);
+                Estimator::Planpo { weights: Weights::new(alpha, turn_alone), among }
             }
-        }
+            Algorithm::Beacon => {
+                let (weights, shaping) = (Weights::new(self.lambda, turn_alone), Shaping { gamma, milestone_reward });
+                Estimator::Beacon { weights, shaping, drop_milestones, random_milestones }
+            }
+        })
     }
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let (weights, mut random) = (options.weights()?, Rng::with_seed(options.seed));
+    let (estimator, mut random) = (options.estimator()?, Rng::with_seed(options.seed));
     let file = options.file.as_deref().filter(|&file| file != Path::new("-"));
     let name = file.map_or("standard input".into(), |file| file.display().to_string());
     let mut input: Box<dyn BufRead> = match file {
@@ -146,7 +132,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             break;
         }
         let Some(group) = parse(&line).with_context(|| format!("{name}, line {number}"))? else { continue };
-        let reply = format!("{}\n", json!({"advantages": options.advantages(group, weights, &mut random)}));
+        let reply = format!("{}\n", json!({"advantages": estimator.advantages(group, &mut random)}));
         match output.write_all(reply.as_bytes()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             written => written.context("cannot write to standard output")?,

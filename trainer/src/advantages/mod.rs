@@ -8,35 +8,78 @@ mod properties;
 
 use std::num::NonZeroU32;
 
+use fastrand::Rng;
 use serde::Deserialize;
+
+pub use beacon::Shaping;
+pub use planpo::{Among, alpha_at};
+
+/// Of a reward or a weight, so that no sum of squares overflows.
+pub const LARGEST: f64 = 1e12;
 
 /// One attempt at a task, in turns.
 #[derive(Clone, Debug, Deserialize)]
-struct Rollout {
-    reward: f64,
-    success: bool,
-    turns: Vec<Turn>,
+pub struct Rollout {
+    pub reward: f64,
+    pub success: bool,
+    pub turns: Vec<Turn>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
-struct Turn {
+pub struct Turn {
     /// What the model wrote in it.
-    tokens: NonZeroU32,
+    pub tokens: NonZeroU32,
     /// Whether the environment saw it reach one.
-    milestone: bool,
+    pub milestone: bool,
 }
 
 /// For each rollout, a number for each turn.
-type ByTurn = Vec<Vec<f64>>;
+pub type ByTurn = Vec<Vec<f64>>;
+
+/// An algorithm with its settings.
+#[derive(Clone, Copy, Debug)]
+pub enum Estimator {
+    Grpo,
+    Planpo { weights: Weights, among: Among },
+    Beacon { weights: Weights, shaping: Shaping, drop_milestones: f64, random_milestones: bool },
+}
+
+impl Estimator {
+    /// `random` serves BEACON's ablations.
+    pub fn advantages(self, mut group: Vec<Rollout>, random: &mut Rng) -> ByTurn {
+        match self {
+            Self::Grpo => grpo_by_turn(&group),
+            Self::Planpo { weights, among } => planpo::planpo(&group, weights, among),
+            Self::Beacon { weights, shaping, drop_milestones, random_milestones } => {
+                for one in &mut group {
+                    beacon::drop_milestones(one, drop_milestones, random);
+                    if random_milestones {
+                        beacon::scatter_milestones(one, random);
+                    }
+                }
+                beacon::beacon(&group, weights, shaping)
+            }
+        }
+    }
+}
 
 /// PlanPO and BEACON each add a term of the whole rollout to a term of the turn. A weight of 0 drops its term.
 #[derive(Clone, Copy, Debug)]
-struct Weights {
+pub struct Weights {
     rollout: f64,
     turn: f64,
 }
 
 impl Weights {
+    /// `turn_alone` says which of the terms is kept, if only one is.
+    pub fn new(turn: f64, turn_alone: Option<bool>) -> Self {
+        match turn_alone {
+            None => Self { rollout: 1.0, turn },
+            Some(true) => Self { rollout: 0.0, turn },
+            Some(false) => Self { rollout: 1.0, turn: 0.0 },
+        }
+    }
+
     fn combine(self, of_rollouts: &[f64], of_turns: &ByTurn) -> ByTurn {
         let add = |(whole, turns): (&f64, &Vec<f64>)| {
             turns.iter().map(|turn| self.rollout * whole + self.turn * turn).collect()

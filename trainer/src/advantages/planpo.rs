@@ -1,11 +1,13 @@
 //! PlanPO (Liang et al., arXiv 2608.17289): of two successes, the one with fewer and shorter turns is better.
 
 use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
 
 use super::{ByTurn, Rollout, Turn, Weights, grpo};
 
 /// The rollouts that the episode term is normalised over.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Among {
     /// As in the paper's equation 3
     All,

@@ -24,6 +24,8 @@ pub struct Reply {
     gold: Vec<String>,
     status: &'static str,
     analysis: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steps: Vec<String>,
     evidence: Vec<Quote>,
     reasoning: String,
     pub answer: String,
@@ -76,6 +78,7 @@ impl Examiner<'_> {
         };
         Ok(Reply {
             scores: attempt.grade(sample),
+            steps: draft.steps.iter().map(|step| sample.describe(step, &draft)).collect(),
             data: data.to_owned(),
             id: sample.id.clone(),
             question: sample.question.clone(),

@@ -57,6 +57,8 @@ impl Attempt<'_> {
             ("partly_read", Some(percent(self.is_partly_read))),
             ("abstention_unanswerable", (!is_answerable).then_some(percent(abstains))),
             ("abstention_answerable", is_answerable.then_some(percent(abstains))),
+            ("mean_turns", Some(draft.steps.len() as f64 + 1.0)),
+            ("mean_tokens", Some(draft.tokens as f64)),
             ("mean_quotes", Some(quotes.len() as f64)),
             (
                 "mean_quoted_characters",

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, value_parser};
+use ear_core::ReadingMode;
 use ear_engine::{EngineChoice, ModelSetup, Question};
 use ear_model::Precision;
 
@@ -19,6 +20,14 @@ enum Quoting {
 enum QuoteUnit {
     Sentence,
     Span,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Reading {
+    Auto,
+    Whole,
+    Select,
+    Agent,
 }
 
 #[derive(Args)]
@@ -57,6 +66,12 @@ pub struct Options {
     /// What a constrained quote is made of
     #[arg(long, env = "EAR_QUOTE_UNIT", value_enum, default_value = "sentence", help_heading = "Questions")]
     quote_unit: QuoteUnit,
+    /// What the model reads
+    #[arg(long, env = "EAR_READING", value_enum, default_value = "auto", help_heading = "Questions")]
+    reading: Reading,
+    /// The most searches and opened passages of `--reading agent` [default: 12]
+    #[arg(long, env = "EAR_MAX_TURNS", help_heading = "Questions", value_parser = value_parser!(u16).range(1..=1000))]
+    max_turns: Option<u16>,
     /// How many evidence sets the judge picks from
     #[arg(long, env = "EAR_SAMPLES", default_value_t = 1, help_heading = "Questions",
           value_parser = value_parser!(u16).range(1..=Question::MAX_SAMPLES as i64))]
@@ -119,6 +134,13 @@ impl Options {
             QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
             QuoteUnit::Span => ear_core::QuoteUnit::Span,
         });
+        question.reading = match self.reading {
+            Reading::Auto => ReadingMode::Auto,
+            Reading::Whole => ReadingMode::Whole,
+            Reading::Select => ReadingMode::Select,
+            Reading::Agent => ReadingMode::Agent,
+        };
+        question.max_turns = self.max_turns.map_or(question.max_turns, usize::from);
         question.samples = self.samples.into();
         question.max_tokens = self.max_tokens.map_or(question.max_tokens, usize::from);
         question.thinking = self.thinking;

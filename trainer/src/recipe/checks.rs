@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::ensure;
 
-use super::{JudgeKind, Mix, Recipe, Source};
+use super::{Algorithm, JudgeKind, Mix, Recipe, Source};
 
 const COUNT: RangeInclusive<usize> = 1..=1 << 24;
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
@@ -40,9 +40,32 @@ impl Recipe {
             "`judge.kind = \"remote\"` and `judge.url` go together"
         );
         self.check_mix("sft.mix", &self.sft.mix, self.sft.steps)?;
-        self.check_mix("rl.mix", &self.rl.mix, self.rl.steps)?;
+        self.check_mix("rl.mix", &self.rl.mix, if self.has_environment() { 0 } else { self.rl.steps })?;
+        self.check_turns()?;
         self.check_names("validation.data", &self.validation.data)?;
         self.data.iter().try_for_each(|(name, source)| self.check_source(name, source))
+    }
+
+    fn check_turns(&self) -> anyhow::Result<()> {
+        check!(self: rl.max_turns in 1..=1000, planpo.alpha in AMOUNT, planpo.last_alpha in AMOUNT);
+        check!(self: beacon.gamma in SHARE, beacon.lambda in AMOUNT, beacon.milestone_reward in AMOUNT);
+        check!(self: beacon.drop_milestones in SHARE, environment.tasks in 1..=u32::MAX);
+        check!(self: environment.processes in 1..=1024, environment.timeout_seconds in 0.01..=1e6);
+        check!(self: environment.context_tokens in COUNT);
+        let rl = &self.rl;
+        if self.has_environment() {
+            ensure!(rl.algorithm != Algorithm::Eapo, "an environment needs `rl.algorithm` grpo, planpo or beacon");
+            ensure!(
+                rl.mix.values().all(|&weight| weight == 0.0),
+                "`rl.mix` and `environment.command` exclude each other"
+            );
+            ensure!(!rl.thinking, "`rl.thinking` is not for an environment; ask for thought in its `instructions`");
+        }
+        ensure!(
+            matches!(rl.algorithm, Algorithm::Eapo | Algorithm::Grpo) || self.credits_turns(),
+            "planpo and beacon need turns: an `environment.command`, or `agent = true` for all of `rl.mix`"
+        );
+        Ok(())
     }
 
     fn check_mix(&self, key: &str, mix: &Mix, steps: usize) -> anyhow::Result<()> {

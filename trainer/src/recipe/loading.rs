@@ -7,10 +7,13 @@ use toml::{Table, Value};
 
 use super::Recipe;
 
-pub const BUILT_IN: [(&str, &str); 6] = [
+pub const BUILT_IN: [(&str, &str); 9] = [
     ("quick", include_str!("../../recipes/quick.toml")),
     ("starter", include_str!("../../recipes/starter.toml")),
     ("multihop", include_str!("../../recipes/multihop.toml")),
+    ("reader", include_str!("../../recipes/reader.toml")),
+    ("scienceworld", include_str!("../../recipes/scienceworld.toml")),
+    ("textworld", include_str!("../../recipes/textworld.toml")),
     ("qwen3-4b", include_str!("../../recipes/qwen3-4b.toml")),
     ("paper-14b", include_str!("../../recipes/paper-14b.toml")),
     ("paper-30b", include_str!("../../recipes/paper-30b.toml")),
@@ -79,6 +82,10 @@ mod tests {
             ("sft.learning_rate=nan", "sft.learning_rate"),
             ("sft.mix.nothing=1", "nothing"),
             ("judge.kind=remote", "judge.url"),
+            ("rl.algorithm=beacon", "agent = true"),
+            ("environment.command=['game']", "rl.algorithm"),
+            ("beacon.gamma=2", "beacon.gamma"),
+            ("planpo.only=segment", "planpo.only"),
             ("data.records.part=[0.5, 0.2]", "data.records.part"),
         ] {
             let error = format!("{:#}", load("quick", &[setting.into()]).unwrap_err());

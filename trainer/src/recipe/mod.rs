@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use loading::{BUILT_IN, load};
 
+use crate::advantages::{Among, Estimator, Shaping, Weights as Terms, alpha_at};
+
 /// Names in `data`, each with its weight.
 pub type Mix = BTreeMap<String, f64>;
 
@@ -53,6 +55,9 @@ table!(Recipe {
     sft: Sft = Sft::default(),
     rl: Rl = Rl::default(),
     judge: Judge = Judge::default(),
+    planpo: Planpo = Planpo::default(),
+    beacon: Beacon = Beacon::default(),
+    environment: Environment = Environment::default(),
     validation: Validation = Validation::default(),
     data: BTreeMap<String, Source> = BTreeMap::new(),
 });
@@ -92,6 +97,7 @@ table!(Rl {
     thinking: bool = false,
     max_tokens: usize = 8192,
     max_evidence: usize = 8,
+    max_turns: usize = 12,
     clip_below: f64 = 0.2,
     clip_above: f64 = 0.28,
     kl: f64 = 0.0,
@@ -104,7 +110,7 @@ table!(Rl {
     mix: Mix = Mix::new(),
 });
 
-choice!(Algorithm { Eapo, Grpo });
+choice!(Algorithm { Eapo, Grpo, Planpo, Beacon });
 choice!(Quoting { Free, Constrained });
 choice!(QuoteUnit { Sentence, Span });
 
@@ -122,6 +128,41 @@ table!(Judge {
 });
 
 choice!(JudgeKind { Evolving, Frozen, Gold, Remote });
+
+table!(Planpo {
+    alpha: f64 = 0.1,
+    last_alpha: f64 = 0.05,
+    among: Among = Among::All,
+    only: Option<PlanpoTerm> = None,
+});
+
+choice!(PlanpoTerm { Episode, Turn });
+
+table!(Beacon {
+    gamma: f64 = 0.95,
+    lambda: f64 = 1.0,
+    milestone_reward: f64 = 10.0,
+    only: Option<BeaconTerm> = None,
+    drop_milestones: f64 = 0.0,
+    random_milestones: bool = false,
+});
+
+choice!(BeaconTerm { Trajectory, Segment });
+
+table!(Environment {
+    /// A program and its arguments. With none, reinforcement is on `rl.mix`.
+    command: Vec<String> = Vec::new(),
+    /// The system message.
+    instructions: String = "You act in a text world. Reply with your next action alone.".into(),
+    /// A task's number is drawn from below this.
+    tasks: u32 = 1 << 31,
+    /// Where the environment lists its actions, the model can write only one of them.
+    constrained: bool = true,
+    processes: usize = 8,
+    timeout_seconds: f64 = 120.0,
+    /// Of a whole rollout.
+    context_tokens: usize = 8192,
+});
 
 table!(Validation {
     /// The most questions of each of `data` that go into `validation.jsonl`.
@@ -152,6 +193,8 @@ table!(Source {
     joined: f64 = 0.0,
     /// Only the best passages are read, as with the server's `--read-budget`.
     read_budget: Option<usize> = None,
+    /// The model searches the documents in turns, and is shown at most `read_budget`.
+    agent: bool = false,
 });
 
 impl Recipe {
@@ -160,6 +203,51 @@ impl Recipe {
         let is_asked = self.rl.steps > 0 && self.rl.algorithm == Algorithm::Eapo;
         let is_warmed = self.sft.steps > 0 && self.judge.warm_up_steps > 0;
         matches!(self.judge.kind, JudgeKind::Evolving | JudgeKind::Frozen) && (is_asked || is_warmed)
+    }
+
+    pub fn has_environment(&self) -> bool {
+        !self.environment.command.is_empty()
+    }
+
+    /// Whether reinforcement credits each turn. EAPO rewards a reply as a whole, however it was read.
+    pub fn credits_turns(&self) -> bool {
+        let mut used = self.rl.mix.iter().filter(|&(_, &weight)| weight > 0.0);
+        self.has_environment() || (self.rl.algorithm != Algorithm::Eapo && used.all(|(name, _)| self.data[name].agent))
+    }
+
+    /// For the step that follows `done` others.
+    pub fn estimator(&self, done: usize) -> Estimator {
+        match self.rl.algorithm {
+            Algorithm::Eapo | Algorithm::Grpo => Estimator::Grpo,
+            Algorithm::Planpo => {
+                let Planpo { alpha, last_alpha, among, only } = self.planpo;
+                let alpha = alpha_at(done as f64 / (self.rl.steps - 1).max(1) as f64, [alpha, last_alpha]);
+                Estimator::Planpo { weights: Terms::new(alpha, only.map(|term| term == PlanpoTerm::Turn)), among }
+            }
+            Algorithm::Beacon => {
+                let Beacon { gamma, lambda, milestone_reward, only, drop_milestones, random_milestones } = self.beacon;
+                let weights = Terms::new(lambda, only.map(|term| term == BeaconTerm::Segment));
+                let shaping = Shaping { gamma, milestone_reward };
+                Estimator::Beacon { weights, shaping, drop_milestones, random_milestones }
+            }
+        }
+    }
+}
+
+impl Source {
+    /// An agent's default is the server's on a CPU.
+    pub fn most_read(&self) -> Option<usize> {
+        self.read_budget.or(self.agent.then_some(2048))
+    }
+}
+
+impl Rl {
+    /// None for free quoting.
+    pub fn constraint(&self) -> Option<ear_core::QuoteUnit> {
+        (self.quoting == Quoting::Constrained).then_some(match self.quote_unit {
+            QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
+            QuoteUnit::Span => ear_core::QuoteUnit::Span,
+        })
     }
 }
 

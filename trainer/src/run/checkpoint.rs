@@ -21,7 +21,16 @@ const VERSION: &str = "1";
 const NOTES: &str = "notes";
 const ROLES: [&str; 3] = ["policy", "judge", "reference"];
 /// Keys that may change when a run is resumed.
-const FREE_KEYS: [&str; 6] = ["checkpoint_seconds", "data_dir", "memory", "model", "judge.url", "rl.outcome_judge_url"];
+const FREE_KEYS: [&str; 8] = [
+    "checkpoint_seconds",
+    "data_dir",
+    "memory",
+    "model",
+    "judge.url",
+    "rl.outcome_judge_url",
+    "environment.processes",
+    "environment.timeout_seconds",
+];
 
 pub struct Saved {
     pub recipe: Recipe,

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use ear_model::ModelConfig;
 
-use crate::recipe::{Precision, Recipe, Weights};
+use crate::recipe::{Precision, Recipe, Source, Weights};
 
 /// For data with no length of its own.
 const USUAL_DOCUMENT: usize = 2048;
@@ -16,9 +16,10 @@ const GIB: f64 = (1 << 30) as f64;
 type Sizes = [usize; 9];
 
 /// The built-in recipes' models, so that planning for them needs no network. Untied tables count twice.
-const KNOWN: [(&str, Sizes); 5] = [
+const KNOWN: [(&str, Sizes); 6] = [
     ("HuggingFaceTB/SmolLM2-135M-Instruct", [30, 576, 9, 3, 64, 1536, 1, 1, 49_152]),
     ("HuggingFaceTB/SmolLM2-360M-Instruct", [32, 960, 15, 5, 64, 2560, 1, 1, 49_152]),
+    ("Qwen/Qwen2.5-1.5B-Instruct", [28, 1536, 12, 2, 128, 8960, 1, 1, 151_936]),
     ("Qwen/Qwen3-4B-Instruct-2507", [36, 2560, 32, 8, 128, 9728, 1, 1, 151_936]),
     ("Qwen/Qwen3-14B", [40, 5120, 40, 8, 128, 17_408, 1, 1, 2 * 151_936]),
     ("Qwen/Qwen3-30B-A3B-Thinking-2507", [48, 2048, 32, 4, 128, 768, 128, 8, 2 * 151_936]),
@@ -62,8 +63,15 @@ pub fn describe(recipe: &Recipe) -> anyhow::Result<String> {
 
     let used = recipe.sft.mix.keys().chain(rl.mix.keys()).map(|name| &recipe.data[name]);
     let longest =
-        used.map(|source| source.read_budget.or(source.tokens.map(|[_, most]| most)).unwrap_or(USUAL_DOCUMENT)).max();
-    let replies = if rl.steps > 0 { rl.rollouts * rl.max_tokens } else { 0 };
+        used.map(|source| source.most_read().or(source.tokens.map(|[_, most]| most)).unwrap_or(USUAL_DOCUMENT)).max();
+    // In turns, each rollout is shown text of its own.
+    let shown =
+        rl.mix.keys().map(|name| &recipe.data[name]).filter(|source| source.agent).filter_map(Source::most_read);
+    let reply = match recipe.has_environment() {
+        true => recipe.environment.context_tokens,
+        false => rl.max_tokens + shown.max().unwrap_or(0),
+    };
+    let replies = if rl.steps > 0 { rl.rollouts * reply } else { 0 };
     let group = longest.unwrap_or(0) + INSTRUCTIONS_AND_QUESTION + replies;
     let stored = if recipe.precision == Precision::F32 { 4.0 } else { 2.0 };
     let sampled = if rl.steps > 0 { (rl.batch * group).min(recipe.memory.rollout_tokens).max(group) } else { 0 };

@@ -11,7 +11,7 @@ use super::journal::FILES;
 use crate::recipe::Recipe;
 
 /// A metric, its title, and whether it is of the supervised stage.
-const CURVES: [(&str, &str, bool); 13] = [
+const CURVES: [(&str, &str, bool); 23] = [
     ("loss", "Supervised loss", true),
     ("judge_loss", "The judge's loss in its warm-up", true),
     ("reward", "Reward", false),
@@ -23,6 +23,16 @@ const CURVES: [(&str, &str, bool); 13] = [
     ("judge_accuracy", "The judge picks the best set", false),
     ("held_out_judge_accuracy", "The same, on held-out groups", false),
     ("reply_tokens", "Tokens a reply", false),
+    ("success_share", "Success", false),
+    ("partial_share", "A milestone, but no success", false),
+    ("failure_share", "Neither", false),
+    ("mean_milestones", "Milestones a rollout", false),
+    ("mean_turns", "Turns a rollout", false),
+    ("turn_tokens", "Tokens a turn", false),
+    ("sample_utilisation", "Rollouts that earn any reward", false),
+    ("contradictory_actions", "Contradictory action ratio", false),
+    ("credit_concentration", "Credit concentration ratio", false),
+    ("rollouts_left_out", "Rollouts left out", false),
     ("sampler_gap", "The sampler's gap, nats a token", false),
     ("groups_skipped", "Groups with nothing to teach", false),
 ];

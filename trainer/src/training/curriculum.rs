@@ -4,31 +4,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use anyhow::{Context, ensure};
-use ear_core::{Place, Reading, ReadingLimits, ReadingMode, plan_reading, sentences};
+use ear_core::{Place, sentences};
 use fastrand::Rng;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
+use super::problem::{Problem, Purpose, can_teach};
 use super::{Progress, Voice};
 use crate::data::{self, Pool};
 use crate::recipe::{Mix, Recipe, Source};
 use crate::sample::Sample;
-
-/// Kept free for a supervised reply.
-const LESSON_TOKENS: usize = 256;
-
-/// A sample as the model reads it.
-pub struct Problem {
-    pub sample: Sample,
-    pub reading: Reading,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Purpose {
-    Lesson,
-    Judging,
-    Rollout,
-}
 
 pub struct Curriculum<'a> {
     recipe: &'a Recipe,
@@ -110,7 +95,10 @@ impl<'a> Curriculum<'a> {
                     samples.retain(|sample| purpose == Purpose::Rollout || sample.is_answerable());
                     samples = random.choice(samples).into_iter().collect();
                 }
-                samples.into_iter().map(|sample| self.pose(sample, shelf.source, purpose)).collect::<Vec<_>>()
+                samples
+                    .into_iter()
+                    .map(|sample| Problem::pose(sample, shelf.source, purpose, &self.recipe.rl, self.voice))
+                    .collect::<Vec<_>>()
             };
             for results in picks.into_par_iter().map(pose).collect::<Vec<_>>() {
                 let wanted = results.len().max(1);
@@ -138,25 +126,6 @@ impl<'a> Curriculum<'a> {
             all.take(self.recipe.validation.questions).map(named).collect::<Vec<_>>()
         };
         self.recipe.validation.data.iter().flat_map(of_shelf).collect()
-    }
-
-    /// An error if the sample cannot serve `purpose`.
-    pub fn pose(&self, sample: Sample, source: &Source, purpose: Purpose) -> anyhow::Result<Problem> {
-        let (voice, documents, is_rollout) = (self.voice, sample.sources(), purpose == Purpose::Rollout);
-        let reply = if is_rollout { self.recipe.rl.max_tokens } else { LESSON_TOKENS };
-        let budget = source.read_budget.unwrap_or(usize::MAX);
-        let limits = ReadingLimits { context: voice.positions, reply, budget, is_narrow: false };
-        let mode = if source.read_budget.is_some() { ReadingMode::Auto } else { ReadingMode::Whole };
-        let total = documents.iter().map(|document| voice.tokenizer.count(document.text)).sum();
-        let frame = voice.framing.frame(is_rollout && self.recipe.rl.thinking);
-        let reading = plan_reading(&voice.tokenizer, frame, &documents, total, &sample.question, mode, limits)?;
-        let holds = |read: &Place, gold: &Place| {
-            read.document == gold.document && read.start <= gold.start && gold.end <= read.end
-        };
-        let is_read = |gold: &Place| reading.passages.iter().any(|read| holds(read, gold));
-        ensure!(sample.evidence.iter().all(is_read), "the evidence is not among the passages read");
-        ensure!(is_rollout || can_teach(&sample), "no evidence is marked");
-        Ok(Problem { sample, reading })
     }
 }
 
@@ -265,10 +234,6 @@ fn weighted<'a>(mix: &'a Mix, random: &mut Rng) -> &'a str {
         left -= weight;
     }
     chosen
-}
-
-fn can_teach(sample: &Sample) -> bool {
-    !sample.is_answerable() || !sample.evidence.is_empty()
 }
 
 /// Stands in for evidence that is not marked, if only one sentence holds the answer.

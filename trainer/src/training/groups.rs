@@ -6,10 +6,11 @@ use ear_model::Differentiable;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::curriculum::Problem;
 use super::judge::{Case, Judgement, Verdict, gold_score, picks_best};
+use super::problem::Problem;
 use super::rewards::{Marks, Reward, rewards};
 use super::rollouts::{self, Rollout};
+use super::update::Credited;
 use super::{Metrics, State, Trainer, metrics, runs_within, tree_size};
 use crate::advantages;
 use crate::recipe::{Algorithm, JudgeKind};
@@ -30,8 +31,12 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn teaches(&self) -> bool {
-        self.advantages.iter().any(|&advantage| advantage != 0.0)
+    pub fn credited(&self) -> Credited<'_> {
+        let counted =
+            self.rollouts.iter().zip(&self.advantages).zip(&self.rewards).filter(|(_, reward)| reward.is_some());
+        let members =
+            counted.map(|((one, &advantage), _)| (&one.trace, vec![advantage as f32; one.trace.scores.len()]));
+        Credited { number: self.number, members: members.collect() }
     }
 
     pub fn recalls(&self) -> Vec<f64> {
@@ -43,7 +48,7 @@ impl Group {
             let (draft, marks) = (&self.rollouts[member].draft, &self.marks[member]);
             json!({
                 "analysis": draft.analysis, "quotes": marks.quotes, "reasoning": draft.reasoning, "answer": draft.answer,
-                "verbatim": marks.verbatim, "well_formed": marks.is_well_formed, "right": marks.is_right,
+                "verbatim": marks.verbatim(), "well_formed": marks.is_well_formed, "right": marks.is_right,
                 "judge": self.scores[member], "advantage": self.advantages[member],
             })
         };
@@ -62,14 +67,16 @@ impl<B: Differentiable> Trainer<'_, B> {
         let reply_seeds: Vec<_> = problems.iter().map(|_| draw(rl.rollouts)).collect();
         let case_seeds = draw(problems.len());
 
-        let size = |problem: &Problem| problem.reading.prompt.tokens.len() + rl.rollouts * rl.max_tokens;
+        let size =
+            |problem: &Problem| problem.reading.prompt.tokens.len() + rl.rollouts * (rl.max_tokens + problem.max_shown);
         let (numbers, problems): (Vec<_>, Vec<_>) = self.ranks.share(problems, rl.mini_batch, size).into_iter().unzip();
         let mut sampled = Vec::new();
         for wave in runs_within(problems.iter().map(size), recipe.memory.rollout_tokens) {
             let seeds: Vec<_> = numbers[wave.clone()].iter().map(|&number| reply_seeds[number].clone()).collect();
             sampled.extend(rollouts::sample(&model, self.voice, rl, &problems[wave], &seeds)?);
         }
-        let written = |group: &Vec<Rollout>| tree_size(&group.iter().map(|one| &one.sequence).collect::<Vec<_>>());
+        let written =
+            |group: &Vec<Rollout>| tree_size(&group.iter().map(|one| &one.trace.sequence).collect::<Vec<_>>());
         self.tokens.update(|tokens| tokens + sampled.iter().map(written).sum::<usize>());
 
         let mark = |((problem, rollouts), number): ((Problem, Vec<Rollout>), usize)| {

@@ -6,8 +6,8 @@ use ear_model::training::{Choice, Sequence};
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::curriculum::Problem;
 use super::lessons::{gold_sentences, key_words};
+use super::problem::Problem;
 use super::{Learner, Trainer, Voice, mean};
 use crate::scoring::{Overlap, overlap};
 
@@ -91,7 +91,7 @@ impl Judgement {
     }
 
     /// Makes up `count` sets from the gold sentences and others, and scores them by their overlap with the gold.
-    pub fn from_gold(Problem { sample, reading }: &Problem, count: usize, random: &mut Rng) -> Self {
+    pub fn from_gold(Problem { sample, reading, library, .. }: &Problem, count: usize, random: &mut Rng) -> Self {
         let (documents, gold) = (sample.sources(), gold_sentences(sample));
         let within = |read: &Place| {
             let (document, offset) = (read.document, read.start);
@@ -101,8 +101,8 @@ impl Judgement {
                 end: offset + at.end,
             })
         };
-        let others: Vec<Place> =
-            reading.passages.iter().flat_map(within).filter(|place| !gold.contains(place)).collect();
+        let read = if library.is_some() { Place::all_of(&documents) } else { reading.passages.clone() };
+        let others: Vec<Place> = read.iter().flat_map(within).filter(|place| !gold.contains(place)).collect();
         let likeness =
             |place: &&Place| key_words(&sample.question).filter(|word| place.text(&documents).contains(word)).count();
         let (mut sets, mut scores) = (Vec::new(), Vec::new());

@@ -1,16 +1,25 @@
-//! The supervised stage and EAPO, a step at a time.
+//! The supervised stage and reinforcement, a step at a time.
 
+mod acting;
 mod adam;
 mod curriculum;
+mod demonstration;
+mod diagnostics;
+mod episodes;
 mod groups;
 mod judge;
 mod lessons;
+mod playing;
+mod problem;
+mod reader;
 mod reinforce;
 mod rewards;
 mod rollouts;
 mod state;
 mod supervised;
 mod surrogate;
+mod trace;
+mod update;
 
 use std::cell::Cell;
 
@@ -27,6 +36,7 @@ pub use state::{Learner, Progress, Start, State};
 
 use crate::ranks::Ranks;
 use crate::recipe::Recipe;
+use playing::Arena;
 
 /// What a step reports: a line of `metrics.jsonl`.
 pub type Metrics = Map<String, Value>;
@@ -65,6 +75,7 @@ pub struct Trainer<'a, B: Differentiable> {
     on_gpu: bool,
     remote_judge: Option<RemoteJudge>,
     outcome_judge: Option<RemoteJudge>,
+    arena: Option<Arena<'a>>,
     /// How many tokens this rank has put through the model in this step.
     tokens: Cell<usize>,
 }
@@ -89,6 +100,7 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
             base: Base::new(backend, checkpoint, voice.new_tokens.clone()),
             remote_judge: remote(&recipe.judge.url, &recipe.judge.model)?,
             outcome_judge: remote(&recipe.rl.outcome_judge_url, &recipe.rl.outcome_judge_model)?,
+            arena: recipe.has_environment().then(|| Arena::new(checkpoint, recipe, voice)).transpose()?,
             tokens: Cell::new(0),
             ranks,
             recipe,

@@ -1,51 +1,98 @@
-//! A step of EAPO or GRPO: sample groups, judge them, update the policy, and now and then the judge.
+//! A step of reinforcement: sample groups, reward them, update the policy, and now and then the judge.
 
 use ear_model::Differentiable;
 use serde_json::{Value, json};
 
-use super::curriculum::Purpose;
+use super::episodes::Played;
 use super::groups::Group;
 use super::judge::{Probe, picks_best};
-use super::surrogate::{Sampled, term};
-use super::{Adam, Metrics, State, Trainer, mean, metrics};
+use super::problem::{Problem, Purpose};
+use super::update::Credited;
+use super::{Adam, Metrics, State, Trainer, mean, metrics, reader};
 use crate::recipe::{Algorithm, Source};
 
 impl<B: Differentiable> Trainer<'_, B> {
+    /// Also gives one of its groups.
     pub(super) fn reinforcement_step(&mut self, state: &mut State) -> anyhow::Result<(Metrics, Option<Value>)> {
-        let (rl, ranks, mut line) = (&self.recipe.rl, self.ranks, Metrics::new());
+        let (recipe, mut line) = (self.recipe, Metrics::new());
         if state.progress.rl_steps == 0 {
             line.extend(self.begin_reinforcement(state)?);
         }
-        let (problems, left_out) = self.curriculum.draw(Purpose::Rollout, rl.batch, &mut state.progress)?;
-        let mut groups = self.roll_out(state, problems.into_iter().flatten().collect())?;
-        line.extend(self.reward(state, &mut groups)?);
-        line.extend(self.update_policy(state, &groups)?);
+        let shown = if recipe.has_environment() {
+            let played = self.play(state, &mut line)?;
+            self.learn_from_turns(state, &played, &mut line)?
+        } else {
+            let (problems, left_out) = self.curriculum.draw(Purpose::Rollout, recipe.rl.batch, &mut state.progress)?;
+            let groups = self.roll_out(state, problems.into_iter().flatten().collect())?;
+            line.insert("questions_left_out".into(), left_out.into());
+            line.extend(self.describe(&groups)?);
+            if recipe.credits_turns() {
+                self.learn_from_turns(state, &groups.into_iter().map(reader::played).collect::<Vec<_>>(), &mut line)?
+            } else {
+                self.learn_from_replies(state, groups, &mut line)?
+            }
+        };
         state.progress.rl_steps += 1;
-        if rl.algorithm == Algorithm::Eapo {
+        if recipe.rl.algorithm == Algorithm::Eapo {
             line.extend(self.evolve_judge(state)?);
         }
+        let step = state.progress.sft_steps + state.progress.rl_steps;
+        line.extend(metrics(json!({"stage": recipe.rl.algorithm, "step": step})));
+        Ok((line, shown))
+    }
 
-        let (marks, rewards) = (
-            || groups.iter().flat_map(|group| &group.marks),
-            || groups.iter().flat_map(|group| group.rewards.iter().flatten()),
-        );
-        let with_gold = groups.iter().filter(|group| !group.problem.sample.evidence.is_empty());
+    fn learn_from_replies(
+        &mut self,
+        state: &mut State,
+        mut groups: Vec<Group>,
+        line: &mut Metrics,
+    ) -> anyhow::Result<Option<Value>> {
+        let (rl, ranks) = (&self.recipe.rl, self.ranks);
+        line.extend(self.reward(state, &mut groups)?);
+        let credited: Vec<_> = groups.iter().map(Group::credited).collect();
+        line.extend(self.update_policy(state, &credited)?);
+        let rewards = || groups.iter().flat_map(|group| group.rewards.iter().flatten());
         line.extend(metrics(json!({
-            "stage": rl.algorithm, "step": state.progress.sft_steps + state.progress.rl_steps,
             "reward": ranks.mean(rewards().map(|reward| reward.total(rl)))?,
             "format_reward": ranks.mean(rewards().map(|reward| reward.format))?,
             "evidence_reward": ranks.mean(rewards().map(|reward| reward.evidence))?.filter(|_| rl.algorithm == Algorithm::Eapo),
             "outcome_reward": ranks.mean(rewards().map(|reward| reward.outcome))?,
+            "rollouts_left_out": ranks.total(groups.len() * rl.rollouts - rewards().count())?,
+        })));
+        self.group_to_show(&credited, |own| groups[own].as_json())
+    }
+
+    fn learn_from_turns(
+        &mut self,
+        state: &mut State,
+        groups: &[Played],
+        line: &mut Metrics,
+    ) -> anyhow::Result<Option<Value>> {
+        let (estimator, seed) = (self.recipe.estimator(state.progress.rl_steps), state.progress.fork_random().u64(..));
+        let advantages: Vec<_> = groups.iter().map(|group| group.advantages(estimator, seed)).collect();
+        line.extend(self.diagnose(groups, &advantages)?);
+        let credited: Vec<_> = groups.iter().zip(&advantages).map(|(group, own)| group.credited(own)).collect();
+        line.extend(self.update_policy(state, &credited)?);
+        self.group_to_show(&credited, |own| groups[own].as_json(&advantages[own]))
+    }
+
+    /// The first of all ranks' that teaches, or else the first.
+    fn group_to_show(&self, groups: &[Credited], as_json: impl Fn(usize) -> Value) -> anyhow::Result<Option<Value>> {
+        let order = |group: &Credited| group.number + if group.teaches() { 0 } else { self.recipe.rl.batch };
+        let offered = groups.iter().map(order).zip(0..).min().map(|(order, own)| (order, as_json(own)));
+        Ok(self.ranks.collect(offered.into_iter().collect())?.into_iter().next())
+    }
+
+    /// What replies are like, however they are rewarded.
+    fn describe(&self, groups: &[Group]) -> anyhow::Result<Metrics> {
+        let (ranks, marks) = (self.ranks, groups.iter().flat_map(|group| &group.marks));
+        let with_gold = groups.iter().filter(|group| !group.problem.sample.evidence.is_empty());
+        Ok(metrics(json!({
             "evidence_recall": ranks.mean(with_gold.flat_map(|group| &group.marks).map(|marks| marks.overlap.recall))?,
-            "verbatim_rate": ranks.mean(marks().flat_map(|own| (0..own.quotes.len()).map(|quote| f64::from(u8::from(quote < own.verbatim)))))?,
+            "verbatim_rate": ranks.mean(marks.flat_map(|own| &own.places).map(|place| f64::from(place.is_some())))?,
             "prompt_tokens": ranks.mean(groups.iter().map(|group| group.problem.reading.prompt.tokens.len() as f64))?,
             "reply_tokens": ranks.mean(groups.iter().flat_map(|group| &group.rollouts).map(|one| one.draft.tokens as f64))?,
-            "rollouts_left_out": ranks.total(marks().count() - rewards().count())?, "questions_left_out": left_out,
-        })));
-        // The first group that teaches, or else the first.
-        let order = |group: &&Group| group.number + if group.teaches() { 0 } else { rl.batch };
-        let offered = groups.iter().min_by_key(order).map(|group| (order(&group), group.as_json()));
-        Ok((line, ranks.collect(offered.into_iter().collect())?.into_iter().next()))
+        })))
     }
 
     fn begin_reinforcement(&mut self, state: &mut State) -> anyhow::Result<Metrics> {
@@ -54,15 +101,15 @@ impl<B: Differentiable> Trainer<'_, B> {
         state.judge.iter_mut().for_each(|judge| judge.adam = Adam::default());
         state.reference = (self.recipe.rl.kl > 0.0).then(|| state.policy.parameters.clone());
         let wanted = self.recipe.validation.judge_groups;
-        if wanted == 0 || self.recipe.rl.algorithm == Algorithm::Grpo || state.judge.is_none() {
+        if wanted == 0 || self.recipe.rl.algorithm != Algorithm::Eapo || state.judge.is_none() {
             return Ok(Metrics::new());
         }
         let mut samples = self.curriculum.validation();
         samples.retain(|sample| !sample.evidence.is_empty());
         fastrand::Rng::with_seed(0).shuffle(&mut samples);
-        let posed = samples
-            .into_iter()
-            .filter_map(|sample| self.curriculum.pose(sample, &Source::default(), Purpose::Rollout).ok());
+        let posed = samples.into_iter().filter_map(|sample| {
+            Problem::pose(sample, &Source::default(), Purpose::Rollout, &self.recipe.rl, self.voice).ok()
+        });
         let groups = self.roll_out(state, posed.take(wanted).collect())?;
         let probes =
             groups.into_iter().map(|group| (group.number, Probe { recalls: group.recalls(), case: group.case }));
@@ -75,54 +122,6 @@ impl<B: Differentiable> Trainer<'_, B> {
         Ok(metrics(
             json!({"held_out_judge_accuracy": accuracy, "held_out_groups": probes.len(), "held_out_chance": by_chance}),
         ))
-    }
-
-    /// The loss is the mean over all of a mini-batch's choices, however it is split among ranks and into passes.
-    fn update_policy(&mut self, state: &mut State, groups: &[Group]) -> anyhow::Result<Metrics> {
-        let (rl, ranks) = (&self.recipe.rl, self.ranks);
-        let members = |group: &Group| {
-            (0..group.rollouts.len()).filter(|&member| group.rewards[member].is_some()).collect::<Vec<_>>()
-        };
-        let (mut steps, mut gaps, mut clips) = (Vec::new(), Vec::new(), Vec::new());
-        for mini_batch in 0..rl.batch.div_ceil(rl.mini_batch) {
-            let own = || groups.iter().filter(|group| group.number / rl.mini_batch == mini_batch);
-            let choices =
-                own().flat_map(|group| members(group).into_iter().map(|member| group.rollouts[member].scores.len()));
-            let share = (ranks.total(choices.sum())? as f32).recip();
-            let used: Vec<_> = own().filter(|group| group.teaches()).map(|group| (group, members(group))).collect();
-            if ranks.total(used.len())? == 0 {
-                continue;
-            }
-            let bundles: Vec<Vec<_>> = used
-                .iter()
-                .map(|(group, members)| members.iter().map(|&member| &group.rollouts[member].sequence).collect())
-                .collect();
-            let mut references = Vec::new();
-            if let Some(reference) = &state.reference {
-                let model = self.base.model(reference)?;
-                let mut scores = self.score(&model, &bundles, rl.temperature)?.into_iter();
-                references =
-                    bundles.iter().map(|bundle| scores.by_ref().take(bundle.len()).collect::<Vec<_>>()).collect();
-            }
-            let is_first = steps.is_empty();
-            let mut part = |[bundle, sequence, choice]: [usize; 3], now: f32| {
-                let (group, member) = (used[bundle].0, used[bundle].1[sequence]);
-                let (advantage, then) = (group.advantages[member] as f32, group.rollouts[member].scores[choice]);
-                let reference = references.get(bundle).map(|scores| scores[sequence][choice]);
-                let term = term(rl, Sampled { advantage, then, reference }, now);
-                // Later, the policy has moved as well.
-                gaps.extend(is_first.then_some(f64::from((now - then).abs())));
-                clips.push(f64::from(u8::from(term.is_clipped)));
-                [term.loss * share, term.slope * share]
-            };
-            steps.push(self.descend(&mut state.policy, &bundles, [rl.learning_rate, rl.temperature], &mut part)?);
-        }
-        Ok(metrics(json!({
-            "loss": mean(steps.iter().map(|step| step[0])).unwrap_or(0.0),
-            "gradient_norm": mean(steps.iter().map(|step| step[1])),
-            "sampler_gap": ranks.mean(gaps)?, "clipped_share": ranks.mean(clips)?,
-            "groups_skipped": ranks.total(groups.iter().filter(|group| !group.teaches()).count())?,
-        })))
     }
 
     fn evolve_judge(&mut self, state: &mut State) -> anyhow::Result<Metrics> {

@@ -1,6 +1,6 @@
 //! EAPO's three rewards.
 
-use ear_core::{Document, Draft, DraftQuote, Ending, Verifier};
+use ear_core::{Document, Draft, Ending, Place, Verifier};
 use ear_engine::RemoteJudge;
 
 use crate::recipe::{Algorithm, Rl};
@@ -13,8 +13,8 @@ pub struct Marks {
     /// It ended of itself, and nothing was cut. So a truncated rollout cannot look like a success.
     pub is_well_formed: bool,
     pub quotes: Vec<String>,
-    /// How many of them are in the documents.
-    pub verbatim: usize,
+    /// Where each is in the documents, if it is.
+    pub places: Vec<Option<Place>>,
     pub overlap: Overlap,
     /// None if the judge of outcomes failed.
     pub is_right: Option<bool>,
@@ -36,11 +36,8 @@ impl Marks {
     ) -> Self {
         let (mut quotes, mut places) = (Vec::new(), Vec::new());
         for quote in &draft.quotes {
-            let (text, claimed) = match quote {
-                DraftQuote::Placed(place) => (place.text(documents), Some(*place)),
-                DraftQuote::Typed(text) => (text.as_str(), None),
-            };
-            places.extend(verifier.verify(text, claimed).place);
+            let (text, claimed) = quote.claim(documents);
+            places.push(verifier.verify(text, claimed).place);
             quotes.push(text.to_owned());
         }
         let is_well_formed = draft.cuts.is_empty() && draft.ending != Ending::Unfinished;
@@ -53,13 +50,12 @@ impl Marks {
             }),
             _ => Some(false),
         };
-        Self {
-            is_well_formed,
-            verbatim: places.len(),
-            overlap: scoring::overlap(&places, &sample.evidence),
-            quotes,
-            is_right,
-        }
+        let overlap = scoring::overlap(&places.iter().flatten().copied().collect::<Vec<_>>(), &sample.evidence);
+        Self { is_well_formed, quotes, places, overlap, is_right }
+    }
+
+    pub fn verbatim(&self) -> usize {
+        self.places.iter().flatten().count()
     }
 }
 
@@ -73,29 +69,31 @@ impl Reward {
 /// `scores` are the judge's, from 1 to 5, for the rollouts that it saw. None leaves a rollout out of its group.
 pub fn rewards(group: &[Marks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<Reward>> {
     let (lowest, highest) = (scores.iter().flatten().min(), scores.iter().flatten().max());
-    let reward =
-        |(marks, score): (&Marks, &Option<u8>)| {
-            let outcome = f64::from(u8::from(marks.is_right?));
-            let evidence =
-                match (score, lowest.zip(highest)) {
-                    _ if !marks.is_well_formed => return Some(Reward::default()),
-                    _ if !is_answerable => outcome,
-                    (Some(score), Some((lowest, highest))) if marks.verbatim == marks.quotes.len() => {
-                        if lowest == highest { 0.5 } else { f64::from(score - lowest) / f64::from(highest - lowest) }
-                    }
-                    _ => 0.0,
-                };
-            Some(Reward { format: 1.0, evidence, outcome })
-        };
+    let reward = |(marks, score): (&Marks, &Option<u8>)| {
+        let outcome = f64::from(u8::from(marks.is_right?));
+        let evidence =
+            match (score, lowest.zip(highest)) {
+                _ if !marks.is_well_formed => return Some(Reward::default()),
+                _ if !is_answerable => outcome,
+                (Some(score), Some((lowest, highest))) if marks.verbatim() == marks.quotes.len() => {
+                    if lowest == highest { 0.5 } else { f64::from(score - lowest) / f64::from(highest - lowest) }
+                }
+                _ => 0.0,
+            };
+        Some(Reward { format: 1.0, evidence, outcome })
+    };
     group.iter().zip(scores).map(reward).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use ear_core::DraftQuote;
+
     use super::*;
 
     fn marks(is_well_formed: bool, verbatim: usize, is_right: Option<bool>) -> Marks {
-        Marks { is_well_formed, quotes: vec!["a".into()], verbatim, overlap: scoring::overlap(&[], &[]), is_right }
+        let places = vec![(verbatim == 1).then_some(Place { document: 0, start: 0, end: 1 })];
+        Marks { is_well_formed, quotes: vec!["a".into()], places, overlap: scoring::overlap(&[], &[]), is_right }
     }
 
     fn percent(rl: &Rl, group: &[Marks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<i32>> {
@@ -129,7 +127,7 @@ mod tests {
         let mut draft = Draft { answer: "Blue.".into(), ending: Ending::Answered, quotes, ..Draft::default() };
         let sources = sample.sources();
         let mark = |draft: &Draft| Marks::new(&sample, (&sources, &Verifier::new(&sources)), draft, None);
-        assert_eq!((mark(&draft).is_right, mark(&draft).verbatim), (Some(true), 1));
+        assert_eq!((mark(&draft).is_right, mark(&draft).verbatim()), (Some(true), 1));
         draft.cuts.push(ear_core::Cut::MaxEvidence);
         assert_eq!((mark(&draft).is_right, mark(&draft).is_well_formed), (Some(false), false));
     }

@@ -1,32 +1,26 @@
 //! Samples groups of replies through the server's decoder, all in one batch, with each prompt read once.
 
-use anyhow::ensure;
-use ear_core::{Decoder, Draft, QuoteIndex, Settings, TokenId, Tokenizer};
-use ear_model::training::{Choice, Sequence, TokenSet};
-use ear_model::{Backend, KvCache, Segment, Transformer};
+use anyhow::Context;
+use ear_core::{Decoder, Draft, QuoteIndex, Settings, Tokenizer};
+use ear_model::{Backend, Transformer};
 use rayon::prelude::*;
 
 use super::Voice;
-use super::curriculum::Problem;
-use crate::recipe::{QuoteUnit, Quoting, Rl};
-
-/// Prompt tokens read in one step.
-const CPU_CHUNK: usize = 384;
-const GPU_CHUNK: usize = 8192;
+use super::problem::Problem;
+use super::trace::{self, Pen, Trace};
+use crate::recipe::Rl;
 
 pub struct Rollout {
     pub draft: Draft,
-    /// The prompt and the reply, with each choice that the model had. A forced token is none.
-    pub sequence: Sequence,
-    /// Each choice's log-probability, under the mask and the temperature that it was sampled with.
-    pub scores: Vec<f32>,
+    pub trace: Trace,
+    /// At the end of each of the draft's steps: how many choices were made, and how many tokens written.
+    pub step_ends: Vec<[usize; 2]>,
 }
 
 struct Writer<'a, K> {
     decoder: Decoder<'a>,
-    kv: KvCache<K>,
-    sequence: Sequence,
-    scores: Vec<f32>,
+    pen: Pen<K>,
+    step_ends: Vec<[usize; 2]>,
 }
 
 /// Each problem has its own seeds, one a reply, so that its replies do not depend on the others here.
@@ -37,26 +31,31 @@ pub fn sample<B: Backend>(
     problems: &[Problem],
     seeds: &[Vec<u64>],
 ) -> anyhow::Result<Vec<Vec<Rollout>>> {
-    let unit = if rl.quote_unit == QuoteUnit::Span { ear_core::QuoteUnit::Span } else { ear_core::QuoteUnit::Sentence };
-    let index_of = |Problem { sample, reading }: &Problem| {
-        (rl.quoting == Quoting::Constrained)
-            .then(|| QuoteIndex::new(&sample.sources(), &reading.passages, unit, voice.tokenizer.vocabulary()))
+    let documents: Vec<_> = problems.iter().map(|problem| problem.sample.sources()).collect();
+    let index_of = |(problem, documents): (&Problem, &Vec<_>)| {
+        let unit = rl.constraint().filter(|_| problem.library.is_none())?;
+        Some(QuoteIndex::new(documents, &problem.reading.passages, unit, voice.tokenizer.vocabulary()))
     };
-    let indices: Vec<_> = problems.par_iter().map(index_of).collect();
+    let indices: Vec<_> = problems.par_iter().zip(&documents).map(index_of).collect();
     let (frame, temperature) = (voice.framing.frame(rl.thinking), rl.temperature as f32);
 
+    let mut instructions = Pen::new(frame.before.clone(), model.new_kv());
+    trace::read(model, &mut [&mut instructions], 0)?;
+    let start = |problem: &Problem| Pen::new(problem.reading.prompt.tokens.clone(), instructions.kv.clone());
+    let mut starts: Vec<_> = problems.iter().map(start).collect();
     // A prompt's last token is left for the writers, who need its logits.
-    let instructions = read(model, &model.new_kv(), &[&frame.before])?.remove(0);
-    let prompts: Vec<_> = problems.iter().map(|problem| &problem.reading.prompt.tokens).collect();
-    let starts = read(model, &instructions, &prompts.iter().map(|all| &all[..all.len() - 1]).collect::<Vec<_>>())?;
+    trace::read(model, &mut starts.iter_mut().collect::<Vec<_>>(), 1)?;
     let mut writers = Vec::new();
-    for (((prompt, kv), index), seeds) in prompts.into_iter().zip(starts).zip(&indices).zip(seeds) {
-        for &seed in seeds {
+    for (number, start) in starts.into_iter().enumerate() {
+        for &seed in &seeds[number] {
             let (max_tokens, max_evidence, thinking) = (rl.max_tokens, rl.max_evidence, frame.thinking);
             let settings = Settings { max_tokens, max_evidence, temperature, seed, thinking };
-            let mut decoder = Decoder::new(&voice.tokenizer, index.as_ref(), settings);
-            let sequence = Sequence { tokens: [prompt.clone(), decoder.take_tokens()].concat(), choices: Vec::new() };
-            writers.push(Writer { decoder, kv: kv.clone(), sequence, scores: Vec::new() });
+            let mut decoder = match &problems[number].library {
+                Some(library) => Decoder::in_turns(&voice.tokenizer, library, &documents[number], settings),
+                None => Decoder::new(&voice.tokenizer, indices[number].as_ref(), settings),
+            };
+            let pen = Pen::new([start.trace.sequence.tokens.clone(), decoder.take_tokens()].concat(), start.kv.clone());
+            writers.push(Writer { decoder, pen, step_ends: Vec::new() });
         }
     }
 
@@ -65,62 +64,30 @@ pub fn sample<B: Backend>(
         if active.is_empty() {
             break;
         }
-        let mut segments: Vec<_> = active.iter_mut().map(|writer| writer.segment()).collect();
-        let logits: Vec<f32> = model.forward(&mut segments)?.flatten_all()?.to_vec1()?;
+        let logits = trace::logits(model, &mut active.iter_mut().map(|writer| &mut writer.pen).collect::<Vec<_>>())?;
         let rows = logits.par_chunks(model.config().vocabulary_size);
         active.into_par_iter().zip(rows).try_for_each(|(writer, logits)| writer.write(logits, temperature))?;
     }
-    let mut rollouts = writers.into_iter().map(|Writer { decoder, sequence, scores, .. }| Rollout {
+    let mut rollouts = writers.into_iter().map(|Writer { decoder, pen, step_ends }| Rollout {
         draft: decoder.into_draft(),
-        sequence,
-        scores,
+        trace: pen.trace,
+        step_ends,
     });
     Ok(problems.iter().map(|_| rollouts.by_ref().take(rl.rollouts).collect()).collect())
 }
 
-/// The KV of each of `prompts`, which all begin with what `start` holds.
-fn read<B: Backend>(
-    model: &Transformer<B>,
-    start: &KvCache<B::Kv>,
-    prompts: &[&[TokenId]],
-) -> anyhow::Result<Vec<KvCache<B::Kv>>> {
-    let mut all = vec![start.clone(); prompts.len()];
-    loop {
-        let (mut room, mut segments) =
-            (if model.backend().device().is_cpu() { CPU_CHUNK } else { GPU_CHUNK }, Vec::new());
-        for (kv, prompt) in all.iter_mut().zip(prompts) {
-            let tokens = &prompt[kv.tokens()..prompt.len().min(kv.tokens() + room)];
-            room -= tokens.len();
-            segments.extend((!tokens.is_empty()).then_some(Segment { tokens, kv, logits: 0 }));
-        }
-        if segments.is_empty() {
-            return Ok(all);
-        }
-        model.forward(&mut segments)?;
-    }
-}
-
 impl<K: ear_model::LayerKv> Writer<'_, K> {
-    fn segment(&mut self) -> Segment<'_, K> {
-        Segment { tokens: &self.sequence.tokens[self.kv.tokens()..], kv: &mut self.kv, logits: 1 }
-    }
-
     fn write(&mut self, logits: &[f32], temperature: f32) -> anyhow::Result<()> {
-        ensure!(logits.iter().fold(true, |all, logit| all & logit.is_finite()), "the policy's logits are not finite");
         // A move may write nothing, and the next one then has the same logits.
-        while self.sequence.tokens.len() == self.kv.tokens() && !self.decoder.is_done() {
+        while self.pen.unread() == 0 && !self.decoder.is_done() {
             let legal = self.decoder.legal();
-            let (among, is_forced) = (legal.iter().collect::<TokenSet>(), legal.iter().nth(1).is_none());
-            let token = self.decoder.choose(logits).ok_or(anyhow::anyhow!("the decoder allows no token"))?;
-            if !is_forced {
-                // Prose has one set throughout, which is then held once.
-                let last =
-                    self.sequence.choices.last().and_then(|last| last.among.clone()).filter(|last| *last == among);
-                let choice = Choice { after: self.sequence.tokens.len(), token, among: last.or(Some(among)) };
-                self.scores.push(choice.log_probability(logits, temperature));
-                self.sequence.choices.push(choice);
+            let token = self.decoder.choose(logits).context("the decoder allows no token")?;
+            if legal.iter().nth(1).is_some() {
+                self.pen.note_choice(token, legal.iter().collect(), logits, temperature);
             }
-            self.sequence.tokens.extend(self.decoder.take_tokens());
+            self.pen.trace.sequence.tokens.extend(self.decoder.take_tokens());
+            let draft = self.decoder.draft();
+            self.step_ends.resize(draft.steps.len(), [self.pen.trace.scores.len(), draft.tokens]);
         }
         Ok(())
     }

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::adam::schedule;
-use super::curriculum::Purpose;
 use super::judge::Judgement;
 use super::lessons::lesson;
+use super::problem::Purpose;
 use super::{Metrics, State, Trainer, mean, metrics};
 
 impl<B: Differentiable> Trainer<'_, B> {

@@ -9,3 +9,4 @@ mod support;
 #[allow(dead_code, reason = "the server's tests use the rest")]
 #[path = "../../../tests/support/tiny.rs"]
 mod tiny;
+mod turns;
