@@ -44,9 +44,7 @@ pageTest("the stages arrive in order, and the quote is highlighted in its place"
 
 pageTest("a model that searches in turns has its steps shown, also from the history", {}, async (page) => {
   await addFile(page, "lease.txt", LEASE);
-  await page.getByText("Options").click();
-  await page.locator("#reading").selectOption("agent");
-  assert.match(await ask(page, "When is rent due?"), /^Quotes verified/);
+  assert.match(await ask(page, "When is rent due?", { Reading: "agent" }), /^Quotes verified/);
   const turns = [`Searched for ${SAYS.query.trim()} 1 passage in lease.txt`, "Gave quote 1"];
   assert.deepEqual(await texts(page, "#turns li"), turns);
   await assertHighlighted(page, BEFORE_RENT, RENT);

@@ -41,6 +41,7 @@ const FILES: [(&str, &[(&str, &str)]); 4] = [
             "stored.js",
             "tabs.js",
             "titles.js",
+            "turns.js",
             "viewer.js",
             "words.js",
         ],
