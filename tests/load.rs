@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::net::TcpStream;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -85,4 +86,15 @@ fn what_outlasts_the_grace_is_told_why() {
     let (name, problem) = running.last().unwrap();
     assert_eq!((name.as_str(), &problem["code"]), ("error", &json!("shutting_down")));
     assert!(server.exit_status().success());
+}
+
+#[test]
+fn a_burst_of_connections_waits_to_be_accepted_and_is_not_dropped() {
+    let server = start(&[]);
+    let address = server.url.trim_start_matches("http://").parse().unwrap();
+    // Stopped, it accepts none, so one that the kernel has no room for never connects.
+    server.signal("STOP");
+    let connections: Vec<_> =
+        (0..300).map_while(|_| TcpStream::connect_timeout(&address, Duration::from_secs(20)).ok()).collect();
+    assert_eq!(connections.len(), 300);
 }

@@ -1,11 +1,13 @@
 //! `ear-server serve`: start, run and stop.
 
+use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use axum::serve::ListenerExt;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -18,6 +20,8 @@ use crate::{background, logging, model, upkeep};
 
 /// Time for the last errors to be sent, and for jobs to be put back, once the grace is over.
 const FAREWELL: Duration = Duration::from_secs(2);
+/// Connections that may wait to be accepted. Past tokio's 128, each would wait a second for its packet to be resent.
+const BACKLOG: u32 = 4096;
 
 pub fn run(options: ServeOptions) -> anyhow::Result<()> {
     logging::init(options.log_format);
@@ -30,7 +34,7 @@ pub fn run(options: ServeOptions) -> anyhow::Result<()> {
 
 async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     let mut signals = Signals::new()?;
-    let listener = TcpListener::bind((options.host.as_str(), options.port))
+    let listener = listen(&options.host, options.port)
         .await
         .with_context(|| format!("cannot listen on {} port {}", options.host, options.port))?;
     let store = Store::open(&options.store).await?;
@@ -86,6 +90,21 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     _ = tokio::time::timeout(FAREWELL, app.tasks.wait()).await;
     _ = tokio::time::timeout(FAREWELL, app.store.close()).await;
     Ok(())
+}
+
+/// On the first of the host's addresses that will have it.
+async fn listen(host: &str, port: u16) -> io::Result<TcpListener> {
+    let bind = |address: SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    let mut outcome = Err(io::Error::other("it has no address"));
+    for address in lookup_host((host, port)).await? {
+        outcome = outcome.or_else(|_| bind(address));
+    }
+    outcome
 }
 
 /// Ctrl-C and SIGTERM, caught from the moment this is made.
