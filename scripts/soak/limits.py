@@ -44,6 +44,7 @@ def by_size() -> dict[str, tuple[str, Any, str]]:
         "title": ("/v1/documents", {"text": "a", "title": "t" * 10 * MIB}, "1000"),
         "question": ("/v1/answers", asking(question="q" * 10 * MIB), "32768"),
         "max_evidence": ("/v1/answers", asking(max_evidence=10**12), "100"),
+        "max_turns": ("/v1/answers", asking(max_turns=10**12), "100"),
         "samples": ("/v1/answers", asking(samples=10**12), "16"),
         "quotes": ("/v1/verify", {"documents": [{"text": "a"}], "quotes": ["a"] * 1_000_000}, "1000"),
         "quoted text": ("/v1/verify", {"documents": [{"text": "a"}], "quotes": [text]}, "16777216"),
