@@ -56,8 +56,8 @@ fn values(run: &str, prefix: &str) -> Vec<f64> {
     words.map(|&word| f32::from_le_bytes(word).into()).collect()
 }
 
-/// Both runs wrote the same replies and figures, and moved the weights alike from `start`.
-fn assert_same_run(a: &str, b: &str) {
+/// Both runs wrote the same replies and figures.
+fn assert_same_steps(a: &str, b: &str) {
     let file = |name: &str| [a, b].map(|run| lines(&TAUGHT.path(run).join(name)));
     let ([steps, other_steps], [groups, other_groups]) = (file("metrics.jsonl"), file("rollouts.jsonl"));
     assert_eq!((groups, steps.len()), (other_groups, other_steps.len()));
@@ -67,6 +67,11 @@ fn assert_same_run(a: &str, b: &str) {
             assert!(gap.map_or(*value == other[key], |gap| gap < 1e-3), "{key}: {step} {other}");
         }
     }
+}
+
+/// They also moved the weights alike from `start`.
+fn assert_same_run(a: &str, b: &str) {
+    assert_same_steps(a, b);
     let distance = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt();
     for role in ["policy/weight", "judge/weight"] {
         let [start, a, b] = ["start", a, b].map(|run| values(run, role));
@@ -93,6 +98,17 @@ fn two_ranks_and_more_ranks_than_prompts_divide_the_work_and_give_the_update_of_
         assert!(two.iter().sum::<u64>() == four.iter().sum::<u64>() && !two.contains(&0), "{two:?} {four:?}");
         assert_eq!(four[3], 0);
     }
+}
+
+#[test]
+fn two_ranks_play_an_environment_as_one_does() {
+    TAUGHT.write("corridor.sh", include_str!("corridor.sh"));
+    let own = ["start_from=start", "rl.algorithm=beacon", "beacon.random_milestones=true", "rl.steps=3", "rl.batch=3"];
+    let settings = [&crate::turns::CORRIDOR[..], &own, &["rl.max_turns=8", "rl.learning_rate=1e-5"]].concat();
+    let steps = TAUGHT.run("playing-1", &settings);
+    assert!(mean(&steps, "gradient_norm") > 0.0);
+    succeed(&mut on_ranks(2, &TAUGHT, "playing-2", &settings));
+    assert_same_steps("playing-1", "playing-2");
 }
 
 #[test]

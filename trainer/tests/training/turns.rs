@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 use crate::tiny::Tiny;
 
-const CORRIDOR: [&str; 8] = [
+pub const CORRIDOR: [&str; 8] = [
     "environment.command=['sh', 'corridor.sh']",
     "environment.instructions=Go.",
     "rl.mix={}",
@@ -132,7 +132,7 @@ fn a_reader_learns_its_hops_and_then_to_take_them() {
         let settings = ["start_from=start", "rl.steps=30", "rl.batch=1", "rl.learning_rate=1e-4", "rl.max_tokens=600"];
         let steps = READING.run(method, &with(&READER, &with(&settings, &[&format!("rl.algorithm={method}")])));
         let (first, last) = (mean(&steps[..3], "success_share"), mean(&steps[20..], "success_share"));
-        assert!(first < 0.7 && last > 0.8 && mean(&steps[20..], "mean_milestones") > 1.6, "{method}: {first} {last}");
+        assert!(first < 0.8 && last > 0.9 && mean(&steps[20..], "mean_milestones") > 1.6, "{method}: {first} {last}");
         assert!(mean(&steps, "sampler_gap") < 1e-4);
     }
     let model = ["--model", "beacon/model", "--reading", "agent", "--replies", "replies.jsonl"];
