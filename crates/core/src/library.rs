@@ -8,6 +8,7 @@ use crate::vocabulary::Vocabulary;
 
 /// The passages that one search lists.
 const HITS: usize = 3;
+/// A title is shown up to this length, and a longer line is no heading.
 const TITLE_CHARACTERS: usize = 80;
 
 /// How much a reader in turns may ask for, and how it quotes.
@@ -35,27 +36,56 @@ pub struct Library {
     pub(crate) rules: TurnRules,
     pub(crate) question: String,
     sentences: Vec<Place>,
+    headings: Vec<Place>,
     passages: Vec<Place>,
+    /// What each passage stands under: its document's title and its heading, each with a colon after it.
+    labels: Vec<String>,
 }
 
 impl Library {
     pub fn new(documents: &[Document], question: &str, rules: TurnRules) -> Self {
         let sentences = search::all_sentences(documents);
-        Self { rules, question: one_line(question), passages: search::passages(documents, &sentences), sentences }
+        let headings = headings(documents, &sentences);
+        let (mut passages, mut labels) = (Vec::new(), Vec::new());
+        for section in sentences.chunk_by(|last, next| last.document == next.document && !is_among(&headings, *next)) {
+            // A title helps only to tell documents apart.
+            let title = documents[section[0].document].title.filter(|_| documents.len() > 1);
+            let heading = is_among(&headings, section[0]).then(|| section[0].text(documents));
+            let names = title.into_iter().chain(heading.filter(|_| heading != title));
+            let short = |name| one_line(name).chars().take(TITLE_CHARACTERS).collect::<String>() + ": ";
+            passages.extend(search::passages(documents, section));
+            labels.resize(passages.len(), names.map(short).collect());
+        }
+        Self { rules, question: one_line(question), sentences, headings, passages, labels }
     }
 
     /// The best passages for `query` that are not `passed` over. The question helps to pick each one's sentence.
     pub(crate) fn search(&self, documents: &[Document], query: &str, passed: &[Place]) -> Vec<Hit> {
-        let scores = search::scores(documents, &self.passages, query);
+        // Scored apart, so that a long document's title does not make its words look common in the text.
+        let by_label = search::text_scores(self.labels.iter().map(String::as_str), query);
+        let by_text = search::scores(documents, &self.passages, query);
+        let scores: Vec<f32> = by_text.into_iter().zip(by_label).map(|(text, label)| text + label).collect();
         let mut matching: Vec<usize> = (0..scores.len()).filter(|&index| scores[index] > 0.0).collect();
         matching.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
         let wanted = format!("{} {query}", self.question);
         let hit = |passage: Place| {
-            let sentences = self.sentences_in(passage);
+            let sentences = match self.sentences_in(passage) {
+                [first, rest @ ..] if !rest.is_empty() && is_among(&self.headings, *first) => rest,
+                all => all,
+            };
             Hit { passage, sentence: sentences[search::rank(documents, sentences, &wanted, 0.0)[0]] }
         };
         let found = matching.into_iter().map(|index| self.passages[index]);
         found.filter(|passage| !passed.contains(passage)).take(HITS).map(hit).collect()
+    }
+
+    /// What the model is shown of a search.
+    pub(crate) fn listing(&self, documents: &[Document], hits: &[Hit]) -> String {
+        let line = |(Hit { passage, sentence }, number): (&Hit, usize)| {
+            let label = &self.labels[self.passages.partition_point(|own| order(own) < order(passage))];
+            format!("[{number}] {label}{}\n", sentence.text(documents))
+        };
+        if hits.is_empty() { "No passage has these words.\n".into() } else { hits.iter().zip(1..).map(line).collect() }
     }
 
     /// What may be quoted of the `seen` stretches; None for free quoting.
@@ -83,12 +113,26 @@ impl Library {
     }
 }
 
-/// What the model is shown of a search. A title helps only to tell documents apart.
-pub(crate) fn listing(documents: &[Document], hits: &[Hit]) -> String {
-    let line = |(Hit { sentence, .. }, number): (&Hit, usize)| {
-        let title = documents[sentence.document].title.filter(|_| documents.len() > 1);
-        let title = title.map(|title| one_line(title).chars().take(TITLE_CHARACTERS).collect::<String>() + ": ");
-        format!("[{number}] {}{}\n", title.unwrap_or_default(), sentence.text(documents))
+/// Short lines that end with no punctuation, each with a blank line and then other text after it.
+fn headings(documents: &[Document], sentences: &[Place]) -> Vec<Place> {
+    let is_bare = |sentence: &Place| {
+        let text = sentence.text(documents);
+        text.chars().nth(TITLE_CHARACTERS).is_none() && text.ends_with(|c: char| c.is_alphanumeric() || c == ')')
     };
-    if hits.is_empty() { "No passage has these words.\n".into() } else { hits.iter().zip(1..).map(line).collect() }
+    let heading = |[line, next]: &[Place; 2]| {
+        let text = documents[line.document].text;
+        let starts_line =
+            text[..line.start].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|c| c == '\n');
+        let stands_alone = line.document == next.document && text[line.end..next.start].matches('\n').count() > 1;
+        (starts_line && stands_alone && is_bare(line) && !is_bare(next)).then_some(*line)
+    };
+    sentences.array_windows().filter_map(heading).collect()
+}
+
+fn order(place: &Place) -> (usize, usize) {
+    (place.document, place.start)
+}
+
+fn is_among(sorted: &[Place], place: Place) -> bool {
+    sorted.binary_search_by_key(&order(&place), order).is_ok()
 }

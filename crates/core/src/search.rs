@@ -58,6 +58,10 @@ pub fn rank(documents: &[Document], passages: &[Place], question: &str, least_sh
 
 /// How well each of `passages` matches, from 0 up. A term counts for more the fewer of them hold it.
 pub fn scores(documents: &[Document], passages: &[Place], question: &str) -> Vec<f32> {
+    text_scores(passages.iter().map(|passage| passage.text(documents)), question)
+}
+
+pub fn text_scores<'a>(texts: impl ExactSizeIterator<Item = &'a str>, question: &str) -> Vec<f32> {
     let mut term_ids = HashMap::new();
     for_each_term(&without_fillers(question), |term| {
         let next_id = term_ids.len();
@@ -66,9 +70,9 @@ pub fn scores(documents: &[Document], passages: &[Place], question: &str) -> Vec
 
     // One question is asked once, so only its own terms are counted and no index is kept.
     let mut postings: Vec<Vec<(usize, f32)>> = vec![Vec::new(); term_ids.len()];
-    let mut lengths = vec![0_f32; passages.len()];
-    for (index, passage) in passages.iter().enumerate() {
-        for_each_term(passage.text(documents), |term| {
+    let mut lengths = vec![0_f32; texts.len()];
+    for (index, text) in texts.enumerate() {
+        for_each_term(text, |term| {
             lengths[index] += 1.0;
             let Some(&id) = term_ids.get(term) else { return };
             match postings[id].last_mut() {
@@ -78,9 +82,9 @@ pub fn scores(documents: &[Document], passages: &[Place], question: &str) -> Vec
         });
     }
 
-    let total = passages.len() as f32;
+    let total = lengths.len() as f32;
     let mean_length = lengths.iter().sum::<f32>() / total;
-    let mut scores = vec![0_f32; passages.len()];
+    let mut scores = vec![0_f32; lengths.len()];
     for holders in &postings {
         let held = holders.len() as f32;
         let rarity = ((total - held + 0.5) / (held + 0.5)).ln_1p();

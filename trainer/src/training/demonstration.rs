@@ -66,7 +66,10 @@ pub fn demonstrate(voice: &Voice, sample: &Sample, reading: &Reading, library: &
 
 /// What to search for to find `gold`, best first. All of it is in `known`: the question, and the quotes so far.
 fn queries(question: &str, known: &str, documents: &[Document], gold: Place) -> Vec<String> {
-    let subject = documents[gold.document].title.and_then(|title| title.split(" (").next());
+    let Document { title, text } = documents[gold.document];
+    // Where passages were joined, the title is the paragraph before.
+    let title = title.or_else(|| text[..gold.start].rsplit("\n\n").nth(1));
+    let subject = title.and_then(|title| title.split(" (").next());
     let subject = subject.filter(|subject| !subject.is_empty() && known.contains(subject)).map(String::from);
     let shared = key_words(known).filter(|word| gold.text(documents).contains(word));
     subject.into_iter().chain([joined(key_words(question)), joined(shared)]).filter(|query| !query.is_empty()).collect()
@@ -139,5 +142,7 @@ mod tests {
         assert_eq!(queries(question, question, &documents, gold), ["Where owner Rex born", "born"]);
         let known = format!("{question} Rex belongs to Bo Lund.");
         assert_eq!(queries(question, &known, &documents, gold), ["Bo Lund", "Where owner Rex born", "born Bo Lund"]);
+        let joined = [Document { title: None, text: "Rex\n\nA dog.\n\nBo Lund\n\nHe was born in Oslo." }];
+        assert_eq!(queries(question, &known, &joined, Place { document: 0, start: 22, end: 42 })[0], "Bo Lund");
     }
 }

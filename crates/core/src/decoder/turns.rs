@@ -11,7 +11,7 @@
 //! The actions are plain words, so that one token tells them from each other and from the tags in any vocabulary.
 
 use super::{Cut, Decoder, Event, Legal, Prose, State, Step};
-use crate::library::{Hit, Library, listing};
+use crate::library::{Hit, Library};
 use crate::source::{Document, Place};
 use crate::tags::Stage;
 use crate::vocabulary::{TokenId, Tokenizer, spell};
@@ -155,7 +155,7 @@ impl<'a> Decoder<'a> {
             }
         }
         let hits = library.search(documents, query, &passed);
-        self.show(&listing(documents, &hits), Step::Search { query: query.to_owned(), hits });
+        self.show(&library.listing(documents, &hits), Step::Search { query: query.to_owned(), hits });
     }
 
     /// What is shown is not the model's own, and costs the reply none of its tokens.

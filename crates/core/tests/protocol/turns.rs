@@ -55,6 +55,24 @@ fn a_second_search_follows_from_what_the_first_found() {
 }
 
 #[test]
+fn a_passage_is_found_by_its_title_or_heading_and_listed_under_them() {
+    let listing = |documents: &[Document], query| {
+        let (toy, library) = (Toy::new(Flavour::Tagged), Library::new(documents, "Who?", RULES));
+        let mut decoder = Decoder::in_turns(&toy, &library, documents, SETTINGS);
+        assert!(decoder.accept(END));
+        assert!(decoder.choices_for(Lookup::Search(query)).into_iter().all(|token| decoder.accept(token)));
+        let written = String::from_utf8(toy.decode(&decoder.take_tokens())).unwrap();
+        written[written.find('[').unwrap()..].to_owned()
+    };
+    let text = "Rent\n\nPay it with the deposit.\n\n5 Deposit\n\nIt is 900 euros.\n\nPets allowed\n\nSigned";
+    let lease = Document { title: Some("Lease"), text };
+    assert_eq!(listing(&[lease], "deposit"), "[1] 5 Deposit: It is 900 euros.\n[2] Rent: Pay it with the deposit.\n");
+    assert_eq!(listing(&[lease], "pets"), "[1] 5 Deposit: Pets allowed\n");
+    assert_eq!(listing(&[DOCUMENTS[0], lease], "euros"), "[1] Lease: 5 Deposit: It is 900 euros.\n");
+    assert_eq!(listing(&DOCUMENTS, "Bo"), "[1] Bo Lund: Lund is a vet.\n");
+}
+
+#[test]
 fn what_was_not_shown_cannot_be_quoted() {
     let (draft, _) = follow(Flavour::Tagged, RULES, &format!("{START}{REX}<quote>He belongs to Lund.</quote>\n{REST}"));
     assert_eq!(quote_texts(&draft, &DOCUMENTS), ["Rex is a dog."]);
