@@ -62,8 +62,30 @@ pub fn read<B: Backend>(model: &Transformer<B>, pens: &mut [&mut Pen<B::Kv>], ke
     }
 }
 
-/// The logits after all of each pen's tokens, row after row.
+/// The logits after all of each pen's tokens, row after row. On a CPU, where a copy of a KV shares its blocks,
+/// pens that have not parted yet are worked out once.
 pub fn logits<B: Backend>(model: &Transformer<B>, pens: &mut [&mut Pen<B::Kv>]) -> anyhow::Result<Vec<f32>> {
+    let (mut leaders, mut followers, mut rows) = (Vec::<&mut Pen<_>>::new(), Vec::new(), Vec::new());
+    let is_cpu = model.backend().device().is_cpu();
+    for pen in pens {
+        let twin =
+            leaders.iter().position(|leader| is_cpu && leader.trace.sequence.tokens == pen.trace.sequence.tokens);
+        rows.push(twin.unwrap_or(leaders.len()));
+        match twin {
+            Some(twin) => followers.push((pen, twin)),
+            None => leaders.push(pen),
+        }
+    }
+    let logits = logits_of_each(model, &mut leaders)?;
+    if followers.is_empty() {
+        return Ok(logits);
+    }
+    followers.into_iter().for_each(|(pen, twin)| pen.kv = leaders[twin].kv.clone());
+    let width = model.config().vocabulary_size;
+    Ok(rows.into_iter().map(|row| &logits[row * width..][..width]).collect::<Vec<_>>().concat())
+}
+
+fn logits_of_each<B: Backend>(model: &Transformer<B>, pens: &mut [&mut Pen<B::Kv>]) -> anyhow::Result<Vec<f32>> {
     read(model, pens, chunk(model) / 4)?;
     let mut segments: Vec<_> = pens.iter_mut().map(|pen| pen.segment(pen.unread(), 1)).collect();
     let rows: Vec<f32> = model.forward(&mut segments)?.flatten_all()?.to_vec1()?;
