@@ -16,14 +16,14 @@ Key = tuple[str, str, int]
 Scores = dict[Key, dict[str, float | None]]
 
 
-def read_scores(path: Path) -> Scores:
+def read_scores(path: Path, figures: list[str]) -> Scores:
     scores: Scores = {}
     seen: Counter[tuple[str, str]] = Counter()
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         try:
             reply = json.loads(line)
             name = (Path(reply["data"]).name, reply["id"])
-            scores[(*name, seen[name])] = {column: reply["scores"][column] for column in FIGURES}
+            scores[(*name, seen[name])] = {column: reply["scores"][column] for column in figures}
         except (ValueError, KeyError, TypeError) as error:
             sys.exit(f"{path}:{number}: not a line of `eval --replies` ({error!r})")
         seen[name] += 1
@@ -37,10 +37,10 @@ def cell(values: list[float]) -> str:
     return "{:.1f} [{:.1f}, {:.1f}]".format(found["mean"], *found["interval"])
 
 
-def print_table(title: str, runs: dict[Path, Scores], baseline: Scores) -> None:
-    print(f"\n| {title} | {' | '.join(FIGURES)} |\n|---|{'--:|' * len(FIGURES)}")
+def print_table(title: str, runs: dict[Path, Scores], baseline: Scores, figures: list[str]) -> None:
+    print(f"\n| {title} | {' | '.join(figures)} |\n|---|{'--:|' * len(figures)}")
     for path, scores in runs.items():
-        columns = ([(scores[key][column], baseline[key][column]) for key in baseline] for column in FIGURES)
+        columns = ([(scores[key][column], baseline[key][column]) for key in baseline] for column in figures)
         gains = ([own - base for own, base in pairs if own is not None and base is not None] for pairs in columns)
         print(f"| {path} | {' | '.join(map(cell, gains))} |")
 
@@ -48,8 +48,11 @@ def print_table(title: str, runs: dict[Path, Scores], baseline: Scores) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="the first is what the others are compared with")
+    parser.add_argument("--figures", nargs="+", default=FIGURES, metavar="NAME", help="the columns, by eval's names")
+    arguments = parser.parse_args()
+    figures: list[str] = arguments.figures
     try:
-        runs = {path: read_scores(path) for path in parser.parse_args().files}
+        runs = {path: read_scores(path, figures) for path in arguments.files}
     except OSError as error:
         sys.exit(str(error))
     first, *others = runs
@@ -57,11 +60,10 @@ def main() -> None:
     if not common:
         sys.exit("the files have no question in common")
     print(f"{len(common)} questions, of {', '.join(str(len(scores)) for scores in runs.values())}")
-    print_table("mean", runs, {key: dict.fromkeys(FIGURES, 0.0) for key in common})
+    print_table("mean", runs, {key: dict.fromkeys(figures, 0.0) for key in common}, figures)
     if others:
-        print_table(
-            f"gain over {first}", {path: runs[path] for path in others}, {key: runs[first][key] for key in common}
-        )
+        baseline = {key: runs[first][key] for key in common}
+        print_table(f"gain over {first}", {path: runs[path] for path in others}, baseline, figures)
 
 
 if __name__ == "__main__":

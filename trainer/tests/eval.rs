@@ -50,12 +50,17 @@ fn report(model: &Tiny, arguments: &str) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-/// The report on `a.json`, and its replies.
+/// The report on `a.json`, and its replies, less their times.
 #[track_caller]
 fn eval(model: &Tiny, flags: &str) -> (Value, Vec<Value>) {
     let report = report(model, &format!("eval --data a.json --replies replies.jsonl {flags}"));
     let lines = std::fs::read_to_string(model.folder().join("replies.jsonl")).unwrap();
-    (report, lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect())
+    let untimed = |line| {
+        let mut reply: Value = serde_json::from_str(line).unwrap();
+        assert!(reply["scores"]["mean_seconds"].take().is_f64(), "{line}");
+        reply
+    };
+    (report, lines.lines().map(untimed).collect())
 }
 
 #[test]
@@ -98,6 +103,9 @@ fn a_question_gets_the_same_padding_and_reply_whatever_the_limit_and_the_batch()
     assert_eq!(report["partly_read"], 100.0);
     assert_eq!(eval(&model, "--read-budget 200").0["partly_read"], 0.0);
     assert_ne!(eval(&model, "--context-tokens 700 --read-budget 200 --seed 1").1, all);
+    let (joined, replies) = eval(&model, "--context-tokens 700 --read-budget 200 --joined");
+    assert_eq!(joined["counts"]["evidence_recall"], report["counts"]["evidence_recall"]);
+    assert_ne!(replies, all);
 }
 
 #[test]

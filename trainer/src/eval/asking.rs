@@ -1,5 +1,7 @@
 //! Puts one question to the model, and has the reply verified and graded.
 
+use std::time::Instant;
+
 use ear_core::{Ending, Match, Place, Status, Verifier};
 use ear_engine::{EngineError, Model, Question, RemoteJudge};
 use serde::Serialize;
@@ -49,6 +51,8 @@ impl Examiner<'_> {
     pub fn ask(&self, data: &str, sample: &Sample, question: &Question) -> Result<Reply, EngineError> {
         let documents = sample.sources();
         let tokens_total = documents.iter().map(|document| self.model.tokenizer.count(document.text)).sum();
+        // A server has counted a stored document already.
+        let start = Instant::now();
         let plan = self.model.plan(question, &documents, tokens_total)?;
         let written = self.model.write(&plan, &documents, "", &[], &mut ())?;
 
@@ -62,6 +66,7 @@ impl Examiner<'_> {
             evidence.push(Quote { text, verified: verdict.kind != Match::NotFound, place });
             matches.push(verdict.kind);
         }
+        let seconds = start.elapsed().as_secs_f64();
         let is_unfinished = draft.answer.is_empty() && draft.ending != Ending::NoEvidence;
         let answer = if is_unfinished { UNFINISHED } else { &draft.answer };
         let verdict = self.outcome_judge.map(|judge| match sample.is_answerable() {
@@ -74,6 +79,7 @@ impl Examiner<'_> {
             answer,
             quotes: &evidence,
             is_partly_read: plan.reading.tokens_read < tokens_total,
+            seconds,
             judged: verdict.as_ref().map(|verdict| verdict.as_ref().ok().copied()),
         };
         Ok(Reply {

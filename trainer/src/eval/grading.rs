@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use super::asking::Quote;
 use crate::sample::Sample;
 use crate::scoring::{exact_match, f1, overlap};
+use crate::training::is_grounded;
 
 /// By name, in the report's order. None where the question, or the reply, has nothing to measure.
 pub struct Scores(pub Vec<(&'static str, Option<f64>)>);
@@ -21,6 +22,7 @@ pub struct Attempt<'a> {
     pub answer: &'a str,
     pub quotes: &'a [Quote],
     pub is_partly_read: bool,
+    pub seconds: f64,
     /// If there is an outcome judge, its verdict, unless it failed.
     pub judged: Option<Option<bool>>,
 }
@@ -41,10 +43,13 @@ impl Attempt<'_> {
         let holds = |quote: &Quote| quote.verified && sample.answers.iter().any(|gold| quote.text.contains(gold));
         let has_all_gold = sample.evidence.iter().all(|&gold| places.iter().any(|&place| meet(place, gold)));
         let is_right = self.judged.unwrap_or(Some(is_exact)).filter(|_| has_gold);
+        let found: Vec<_> = quotes.iter().map(|quote| quote.place).collect();
+        let succeeds = is_exact && draft.cuts.is_empty() && is_grounded(sample, &found);
 
         Scores(vec![
             ("exact_match", Some(percent(is_exact))),
             ("f1", Some(100.0 * f1(answer, &sample.answers))),
+            ("success", Some(percent(succeeds))),
             ("judged_accuracy", self.judged.flatten().map(percent)),
             ("evidence_precision", overlap.map(|overlap| 100.0 * overlap.precision)),
             ("evidence_recall", overlap.map(|overlap| 100.0 * overlap.recall)),
@@ -59,6 +64,7 @@ impl Attempt<'_> {
             ("abstention_answerable", is_answerable.then_some(percent(abstains))),
             ("mean_turns", Some(draft.steps.len() as f64 + 1.0)),
             ("mean_tokens", Some(draft.tokens as f64)),
+            ("mean_seconds", Some(self.seconds)),
             ("mean_quotes", Some(quotes.len() as f64)),
             (
                 "mean_quoted_characters",
@@ -94,7 +100,7 @@ mod tests {
             reasoning: None,
         };
         let (draft, quotes) = (&Draft::default(), &quotes.iter().map(quote).collect::<Vec<_>>());
-        let scores = Attempt { draft, answer, quotes, is_partly_read: false, judged }.grade(&sample);
+        let scores = Attempt { draft, answer, quotes, is_partly_read: false, seconds: 0.0, judged }.grade(&sample);
         scores.0.into_iter().find(|(found, _)| *found == name).unwrap().1
     }
 
@@ -109,6 +115,15 @@ mod tests {
         assert_eq!(errors("A vet", &both[..1], None), [Some(0.0); 2]);
         assert_eq!(errors("An animal doctor", &both, Some(Some(true))), [Some(0.0); 2]);
         assert_eq!(errors("Bo", &both, Some(None)), [None; 2]);
+    }
+
+    #[test]
+    fn success_is_a_right_answer_on_true_quotes_of_gold() {
+        let success = |answer, quotes: &[&str]| score("success", answer, quotes, None) == Some(100.0);
+        assert!(success("vet", &["Bo is a vet."]));
+        assert!(!success("Bo", &["Bo is a vet."]));
+        assert!(!success("vet", &["It rained."]));
+        assert!(!success("vet", &["Bo is a vet.", "Bo's a vet."]));
     }
 
     #[test]

@@ -45,10 +45,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let sample = &files[task.file].samples[task.sample];
         let question = options.question(&sample.question, random.u64(..));
         let fitted = pools[task.file].as_ref().map(|(pool, tokens)| pool.fit(sample, tokens.get(), &mut random));
-        let name = &options.data[task.file];
-        examiner
-            .ask(name, fitted.as_ref().unwrap_or(sample), &question)
-            .with_context(|| format!("{name}: {}", sample.id))
+        let joined = options.joined.then(|| data::joined(fitted.as_ref().unwrap_or(sample)));
+        let (name, asked) = (&options.data[task.file], joined.as_ref().or(fitted.as_ref()).unwrap_or(sample));
+        examiner.ask(name, asked, &question).with_context(|| format!("{name}: {}", sample.id))
     })?;
 
     report::print(options, &model.name, &files, &tasks, &replies);

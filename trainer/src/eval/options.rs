@@ -41,6 +41,9 @@ pub struct Options {
     /// Pad or trim each question's documents to this length, with other passages of its file
     #[arg(long, env = "EAR_CONTEXT_TOKENS", value_name = "TOKENS")]
     pub context_tokens: Option<NonZeroUsize>,
+    /// Make each question's documents one, with their titles as headings
+    #[arg(long, env = "EAR_JOINED", value_parser = clap::builder::BoolishValueParser::new())]
+    pub joined: bool,
     /// Of the padding and of `--samples`
     #[arg(long, env = "EAR_SEED", default_value_t = 0)]
     pub seed: u64,

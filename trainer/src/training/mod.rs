@@ -32,6 +32,7 @@ use serde_json::{Map, Value};
 
 pub use adam::Adam;
 pub use curriculum::Curriculum;
+pub use reader::is_grounded;
 pub use state::{Learner, Progress, Start, State};
 
 use crate::ranks::Ranks;

@@ -27,9 +27,7 @@ pub fn played(Group { number, problem, rollouts, marks, .. }: Group) -> Played {
 
 fn episode(sample: &Sample, Rollout { draft, trace, step_ends }: Rollout, marks: &Marks) -> Episode {
     let reached = milestones(&marks.places, &sample.evidence, &gold_sentences(sample));
-    // A guess that rests on no gold at all would be the shortest way to the reward.
-    let is_grounded = sample.evidence.is_empty() || reached.contains(&true);
-    let success = marks.is_right == Some(true) && marks.verbatim() == marks.quotes.len() && is_grounded;
+    let success = marks.is_right == Some(true) && is_grounded(sample, &marks.places);
 
     let (mut turns, mut start) = (Vec::<Turn>::new(), [0, 0]);
     let is_milestone = |step: &Step| matches!(*step, Step::Quote(quote) if reached[quote]);
@@ -42,6 +40,12 @@ fn episode(sample: &Sample, Rollout { draft, trace, step_ends }: Rollout, marks:
         start = end;
     }
     Episode { trace, reward: if success { SUCCESS_REWARD } else { 0.0 }, success, turns }
+}
+
+/// No quote is false, and one is a milestone. A guess that rests on no gold would be the shortest way to the reward.
+pub fn is_grounded(sample: &Sample, quotes: &[Option<Place>]) -> bool {
+    let has_milestone = || milestones(quotes, &sample.evidence, &gold_sentences(sample)).contains(&true);
+    !quotes.contains(&None) && (sample.evidence.is_empty() || has_milestone())
 }
 
 /// Whether each quote covers a `gold` passage that those before it did not. `sentences` are the gold's whole ones.
