@@ -8,6 +8,8 @@ use crate::vocabulary::Vocabulary;
 
 /// The passages that one search lists.
 const HITS: usize = 3;
+/// Of the best passage's score, what another needs in a narrow listing. Half of a name gives over half.
+const NARROW_SHARE: f32 = 0.75;
 /// A title is shown up to this length, and a longer line is no heading.
 const TITLE_CHARACTERS: usize = 80;
 
@@ -22,6 +24,9 @@ pub struct TurnRules {
     pub constraint: Option<QuoteUnit>,
     /// The weight for [`QuoteIndex::with_prior`].
     pub prior: Option<f32>,
+    /// For a model that other text distracts: a search lists only what matches nearly as well as its best passage,
+    /// and none that was quoted from.
+    pub is_narrow: bool,
 }
 
 /// A passage that a search lists, and the one sentence of it that is shown.
@@ -59,7 +64,7 @@ impl Library {
         Self { rules, question: one_line(question), sentences, headings, passages, labels }
     }
 
-    /// The best passages for `query` that are not `passed` over. The question helps to pick each one's sentence.
+    /// The best passages for `query` that hold nothing of `passed`. The question helps to pick each one's sentence.
     pub(crate) fn search(&self, documents: &[Document], query: &str, passed: &[Place]) -> Vec<Hit> {
         // Scored apart, so that a long document's title does not make its words look common in the text.
         let by_label = search::text_scores(self.labels.iter().map(String::as_str), query);
@@ -75,8 +80,10 @@ impl Library {
             };
             Hit { passage, sentence: sentences[search::rank(documents, sentences, &wanted, 0.0)[0]] }
         };
-        let found = matching.into_iter().map(|index| self.passages[index]);
-        found.filter(|passage| !passed.contains(passage)).take(HITS).map(hit).collect()
+        let is_new = |&index: &usize| !passed.iter().any(|&place| self.passages[index].holds(place));
+        let best: Vec<usize> = matching.into_iter().filter(is_new).take(HITS).collect();
+        let is_near = |&&index: &&usize| !self.rules.is_narrow || scores[index] >= NARROW_SHARE * scores[best[0]];
+        best.iter().filter(is_near).map(|&index| hit(self.passages[index])).collect()
     }
 
     /// What the model is shown of a search.

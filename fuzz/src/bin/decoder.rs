@@ -33,7 +33,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
 
     let index = unit.map(|unit| QuoteIndex::new(&documents, &Place::all_of(&documents), unit, toy.vocabulary()));
-    let rules = TurnRules { max_turns: 1 + max_evidence / 8 % 6, max_shown: budget * 4, constraint: unit, prior: None };
+    let (max_turns, is_narrow) = (1 + max_evidence / 8 % 6, budget % 2 == 1);
+    let rules = TurnRules { max_turns, max_shown: budget * 4, constraint: unit, prior: None, is_narrow };
     let library = Library::new(&documents, texts[0], rules);
     let mut decoder = match is_in_turns {
         true => Decoder::in_turns(toy, &library, &documents, settings),

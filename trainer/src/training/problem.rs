@@ -45,7 +45,7 @@ impl Problem {
             let reading = plan(0, ReadingMode::Agent)?;
             let (max_shown, constraint) =
                 (limits.room(reading.prompt.tokens.len()), rl.constraint().filter(|_| is_rollout));
-            let rules = TurnRules { max_turns: rl.max_turns, max_shown, constraint, prior: None };
+            let rules = TurnRules { max_turns: rl.max_turns, max_shown, constraint, prior: None, is_narrow: false };
             let library = Library::new(&documents, &sample.question, rules);
             let demonstration =
                 (purpose == Purpose::Lesson).then(|| demonstrate(voice, &sample, &reading, &library)).transpose()?;

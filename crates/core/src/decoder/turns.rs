@@ -151,6 +151,9 @@ impl<'a> Decoder<'a> {
                     passed.extend(hits.iter().map(|hit| hit.passage));
                 }
                 Step::Open(passage) => passed.push(*passage),
+                Step::Quote(quote) if library.rules.is_narrow => {
+                    passed.extend(self.draft.quotes[*quote].claim(documents).1);
+                }
                 _ => {}
             }
         }

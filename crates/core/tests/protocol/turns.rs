@@ -15,7 +15,7 @@ const DOCUMENTS: [Document; 3] = [
     Document { title: None, text: "It rained." },
 ];
 const RULES: TurnRules =
-    TurnRules { max_turns: 12, max_shown: 2048, constraint: Some(QuoteUnit::Sentence), prior: None };
+    TurnRules { max_turns: 12, max_shown: 2048, constraint: Some(QuoteUnit::Sentence), prior: None, is_narrow: false };
 const START: &str = "<analysis>a</analysis>\n<evidence>\n";
 const REX: &str = "Search: Rex\n[1] Rex: Rex is a dog.\n";
 const OPENED: &str = "Open: 1\n<passage>Rex is a dog. He belongs to Lund.</passage>\n";
@@ -70,6 +70,28 @@ fn a_passage_is_found_by_its_title_or_heading_and_listed_under_them() {
     assert_eq!(listing(&[lease], "pets"), "[1] 5 Deposit: Pets allowed\n");
     assert_eq!(listing(&[DOCUMENTS[0], lease], "euros"), "[1] Lease: 5 Deposit: It is 900 euros.\n");
     assert_eq!(listing(&DOCUMENTS, "Bo"), "[1] Bo Lund: Lund is a vet.\n");
+}
+
+#[test]
+fn a_narrow_search_lists_no_weak_match_and_nothing_that_was_quoted_from() {
+    let hits = |is_narrow| {
+        let (toy, rules) = (Toy::new(Flavour::Tagged), TurnRules { is_narrow, ..RULES });
+        let library = Library::new(&DOCUMENTS, "Who?", rules);
+        let mut decoder = Decoder::in_turns(&toy, &library, &DOCUMENTS, SETTINGS);
+        assert!(decoder.accept(END));
+        let search = |decoder: &mut Decoder, query| {
+            assert!(decoder.choices_for(Lookup::Search(query)).into_iter().all(|token| decoder.accept(token)));
+            decoder.draft().latest_hits().iter().map(|hit| hit.passage.document).collect::<Vec<_>>()
+        };
+        let first = search(&mut decoder, "Bo Lund vet");
+        assert!(decoder.accept(toy.vocabulary().control("<quote>").unwrap()));
+        for token in toy.encode("Lund is a vet.") {
+            assert!(!decoder.draft().quotes.is_empty() || decoder.accept(token));
+        }
+        [first, search(&mut decoder, "Lund")]
+    };
+    assert_eq!(hits(false), [[1, 0], [1, 0]]);
+    assert_eq!(hits(true), [[1], [0]]);
 }
 
 #[test]
@@ -128,9 +150,10 @@ proptest! {
     fn any_reader_stays_within_its_bounds_and_quotes_only_what_it_saw(
         texts in prop::collection::vec(text(), 1..6), flavour in flavour(), constraint in prop::option::of(unit()),
         settings in settings(), max_turns in 1..8_usize, max_shown in 0..900_usize, prior in prop::option::of(0.0..4_f32),
+        is_narrow in any::<bool>(),
     ) {
         let (toy, documents) = (Toy::new(flavour), documents(&texts));
-        let library = Library::new(&documents, &texts[0], TurnRules { max_turns, max_shown, constraint, prior });
+        let library = Library::new(&documents, &texts[0], TurnRules { max_turns, max_shown, constraint, prior, is_narrow });
         let decoder = Decoder::in_turns(&toy, &library, &documents, settings);
         let Run { draft, events, tokens, .. } = finish(&toy, decoder, curious(&toy, settings.seed));
         prop_assert_eq!(tokens.len(), draft.tokens + draft.tokens_shown);
