@@ -72,3 +72,26 @@ fn a_background_answer_takes_the_same_steps_and_the_reading_budget_bounds_them()
     }
     assert!(warnings.contains("more than the 150 tokens that it may be shown"), "{warnings}");
 }
+
+#[test]
+fn the_steps_of_a_reply_with_samples_are_those_of_the_set_that_was_picked() {
+    let judge = MockJudge::start(|chat| {
+        let sets = chat.message().lines().filter(|line| line.starts_with("Set ")).count();
+        Ok(json!((1..=sets).collect::<Vec<_>>()).to_string())
+    });
+    let (server, text) = (Server::tiny(&["--judge", &judge.url]), lettered_text());
+    let mut changed = 0;
+    for seed in 0..10 {
+        let (mut request, plain) = (question(seed), server.answer(&question(seed)));
+        request["samples"] = 3.into();
+        let reply = assert_stream_joins_to_its_reply(server.stream(&request));
+        assert_sound(&reply, &[MIXED_TEXT, &text]);
+        let quoting = reply["steps"].as_array().unwrap().iter().filter(|step| step["action"] == "quote");
+        let evidence = reply["evidence"].as_array().unwrap();
+        assert_eq!(quoting.count(), evidence.len());
+        let was_shown = |at| reply["reading"]["passages"].as_array().unwrap().iter().any(|passage| holds(passage, at));
+        assert!(evidence.iter().all(|quote| was_shown(&quote["location"])), "{reply}");
+        changed += usize::from(reply["steps"] != plain["steps"]);
+    }
+    assert!(changed > 0 && !judge.take_chats().is_empty());
+}
