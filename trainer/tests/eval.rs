@@ -103,9 +103,15 @@ fn a_question_gets_the_same_padding_and_reply_whatever_the_limit_and_the_batch()
     assert_eq!(report["partly_read"], 100.0);
     assert_eq!(eval(&model, "--read-budget 200").0["partly_read"], 0.0);
     assert_ne!(eval(&model, "--context-tokens 700 --read-budget 200 --seed 1").1, all);
-    let (joined, replies) = eval(&model, "--context-tokens 700 --read-budget 200 --joined");
-    assert_eq!(joined["counts"]["evidence_recall"], report["counts"]["evidence_recall"]);
-    assert_ne!(replies, all);
+}
+
+#[test]
+fn joined_documents_make_another_prompt_and_keep_their_gold_evidence() {
+    let model = setting();
+    let (_, apart) = eval(&model, "--context-tokens 700");
+    let (report, joined) = eval(&model, "--context-tokens 700 --joined");
+    assert_eq!(report["counts"]["evidence_recall"], 8);
+    assert_ne!(joined, apart);
 }
 
 #[test]
