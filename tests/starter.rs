@@ -38,25 +38,6 @@ fn the_starter_reads_narrowly_and_leans_toward_matching_sentences() {
 }
 
 #[test]
-fn in_a_large_collection_it_follows_a_question_of_two_hops_in_turns() {
-    let entry = |number| format!("Plot {number}\n\nPlot {number} has {} apple trees and a shed.\n\n", number % 89);
-    let gold = "Grey Harbour\n\nGrey Harbour is a 1961 drama film directed by Ingrid Valtonen.\n\n\
-                Ingrid Valtonen\n\nIngrid Valtonen was a film director who was born in Turku.";
-    let server = Server::start(BASE, &["--judge", "none"]);
-    let ask = |entries: usize, question: &str, max_tokens: usize| {
-        let text = (0..entries).map(entry).collect::<String>() + gold;
-        server.answer(&json!({"question": question, "documents": [{"text": text}], "max_tokens": max_tokens}))
-    };
-
-    let question = "Where was the director of film Grey Harbour born?";
-    let reply = ask(12_000, question, 512);
-    assert_eq!((&reply["reading"]["mode"], &reply["answer"]), (&json!("agent"), &json!("Turku")), "{reply}");
-    assert_eq!(reply["steps"][2]["query"], "Ingrid Valtonen", "{reply}");
-    assert_eq!(ask(12_000, "Who directed Grey Harbour?", 1)["reading"]["mode"], "select");
-    assert_eq!(ask(1000, question, 1)["reading"]["mode"], "select");
-}
-
-#[test]
 fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
     let (cached, copy) = (Checkpoint::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {

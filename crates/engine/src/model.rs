@@ -59,7 +59,7 @@ pub struct Model {
     pub read_budget: usize,
     /// Whether it reads narrowly, and its first quote leans toward the question's words.
     pub(crate) matches_words: bool,
-    pub(crate) has_starter: bool,
+    has_starter: bool,
     pub(crate) judge: Option<Judge>,
 }
 
@@ -106,6 +106,11 @@ impl Model {
     /// What the model was trained on instead, if that is known and `text` is in another script.
     pub fn trained_on_other_than(&self, text: &str) -> Option<&'static str> {
         (self.has_starter && !starter::knows_script_of(text)).then_some("English, and only a little Chinese")
+    }
+
+    /// Nothing tells what another adapter was trained for.
+    pub fn is_known_not_to_search(&self) -> bool {
+        self.has_starter
     }
 
     pub fn has_judge(&self) -> bool {
