@@ -86,7 +86,8 @@ fn a_group_is_answered_before_the_next_is_sent() {
         assert!(output.next().unwrap().unwrap().starts_with("{\"advantages\":[["));
     }
     drop(output);
-    input.write_all(CASES.as_bytes()).unwrap();
+    // Another test's child holds a copy of the pipe until its exec, so the first writes may still find a reader.
+    assert!((0..10_000).any(|_| input.write_all(CASES.as_bytes()).is_err()), "it goes on with no reader");
     assert!(child.wait().unwrap().success(), "a reader that has had enough is no error");
 }
 
