@@ -49,7 +49,11 @@ impl Encoding {
 /// Rounds a row to bf16 in place: its first half then holds the pairs, as the bits of floats.
 #[inline(always)]
 pub(super) fn pair_up(row: &mut [f32]) {
-    let rounded = |value: f32| value.to_bits().wrapping_add(0x7FFF + (value.to_bits() >> 16 & 1)) >> 16;
+    let rounded = |value: f32| {
+        // Rounding would carry some NaNs over into zero, and hide damaged weights.
+        let bits = if value.is_nan() { f32::NAN } else { value }.to_bits();
+        (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+    };
     for start in (0..row.len()).step_by(2 * LANES) {
         let mut words = [0.0; LANES];
         let pairs = row[start..].as_chunks::<2>().0;

@@ -54,6 +54,19 @@ fn products_match_their_twin_and_do_not_depend_on_the_batch() {
 }
 
 #[test]
+fn a_product_keeps_every_kind_of_nan() {
+    for_each_case(|tuned, _, random, _| {
+        let weight = tuned.matrix(&noise(random, &[5, 8], 1.0), false).unwrap();
+        for bits in [u32::MAX, 0x7FFF_FFFF, 0x7F80_0001, 0x7FC0_0000] {
+            let mut x = [1.0; 8];
+            x[random.usize(..8)] = f32::from_bits(bits);
+            let x = Tensor::from_slice(&x, (1, 8), &Device::Cpu).unwrap();
+            assert!(floats(&tuned.linear(&x, &weight).unwrap()).iter().all(|value| value.is_nan()), "{bits:x}");
+        }
+    });
+}
+
+#[test]
 fn the_steps_between_products_match_their_twins() {
     for_each_case(|tuned, plain, random, _| {
         let (tokens, half) = (random.usize(1..200), random.usize(1..40));
