@@ -40,7 +40,7 @@ fn what_may_pass_is_tried_three_times_and_no_failure_is_a_score() {
     assert_eq!((judge.scores(&ballot()).unwrap(), mock.take_chats().len()), (vec![1.0, 3.0], 3));
 
     for (reply, attempts, cause) in
-        [(Err(500), 3, "500"), (Err(401), 1, "EAR_JUDGE_API_KEY"), (Ok("[5]"), 1, "2 scores")]
+        [(Err(500), 3, "500"), (Err(401), 1, "EAR_JUDGE_API_KEY"), (Ok("[5]"), 2, "2 scores")]
     {
         mock.respond(move |_| reply.map(String::from));
         let error = judge.scores(&ballot()).unwrap_err().to_string();
@@ -48,6 +48,28 @@ fn what_may_pass_is_tried_three_times_and_no_failure_is_a_score() {
         assert_eq!(mock.take_chats().len(), attempts);
     }
     assert!(judge.agrees("When?", &[], "Never.").is_err());
+}
+
+#[test]
+fn one_that_writes_prose_is_held_to_a_schema_from_then_on() {
+    let schema_of = |body: &Value| body["response_format"]["json_schema"]["schema"].clone();
+    let reply_if_bound = |reply: Result<&'static str, u16>| {
+        move |chat: &Chat| if schema_of(&chat.body).is_null() { Ok("Both fit.") } else { reply }.map(String::from)
+    };
+    let mock = MockJudge::start(reply_if_bound(Err(400)));
+    let judge = RemoteJudge::new(&mock.url, None).unwrap();
+    let error = judge.scores(&ballot()).unwrap_err().to_string();
+    assert!(error.contains("2 scores") && error.contains("schema, it answered 400"), "{error}");
+    mock.take_chats();
+
+    mock.respond(reply_if_bound(Ok(r#"{"scores": [4, 1]}"#)));
+    for requests in [2, 1] {
+        assert_eq!(judge.scores(&ballot()).unwrap(), [4.0, 1.0]);
+        let chats = mock.take_chats();
+        assert_eq!(chats.len(), requests);
+        let scores = &schema_of(&chats[requests - 1].body)["properties"]["scores"];
+        assert_eq!([&scores["minItems"], &scores["maxItems"]], [2, 2]);
+    }
 }
 
 #[test]

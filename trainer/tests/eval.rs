@@ -119,12 +119,12 @@ fn an_outcome_judge_counts_and_its_failures_are_left_out() {
     let mut calls = 0;
     let judge = MockJudge::start(move |_| {
         calls += 1;
-        Ok(if calls == 1 { "Perhaps." } else { "{\"agrees\": true}" }.into())
+        Ok(if calls <= 2 { "Perhaps." } else { "{\"agrees\": true}" }.into())
     });
     let (report, replies) = eval(&setting(), &format!("--data b.json --outcome-judge {}", judge.url));
     assert_eq!((&report["outcome_judge_failures"], &report["counts"]["judged_accuracy"]), (&json!(1), &json!(23)));
     let abstained = replies.iter().filter(|reply| reply["scores"]["abstention_unanswerable"] == 100.0).count();
-    let (agreed, accuracy) = (judge.take_chats().len() - 1, report["judged_accuracy"].as_f64().unwrap());
+    let (agreed, accuracy) = (judge.take_chats().len() - 2, report["judged_accuracy"].as_f64().unwrap());
     assert!(agreed > 0 && (accuracy - 100.0 * (agreed + abstained) as f64 / 23.0).abs() < 1e-9, "{report}");
 }
 

@@ -5,6 +5,7 @@
 
 use std::error::Error;
 use std::io::Read;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ear_core::{Ballot, JUDGE_INSTRUCTIONS};
@@ -39,6 +40,24 @@ pub struct RemoteJudge {
     client: Client,
     base: Url,
     model: String,
+    /// Set once it has kept to the format only under a schema.
+    needs_schema: AtomicBool,
+}
+
+/// The reply that is asked for: an object with one key.
+struct Form<'a> {
+    key: &'a str,
+    schema: Value,
+    in_words: &'a str,
+}
+
+impl Form<'_> {
+    fn response_format(&self) -> Value {
+        let Self { key, schema, .. } = self;
+        let object =
+            json!({"type": "object", "properties": {*key: schema}, "required": [key], "additionalProperties": false});
+        json!({"type": "json_schema", "json_schema": {"name": key, "strict": true, "schema": object}})
+    }
 }
 
 struct Failure {
@@ -60,7 +79,7 @@ impl RemoteJudge {
         let client = builder.connect_timeout(CONNECTING).timeout(REPLYING).build();
         let client = client.map_err(|error| unusable(&root_cause(&error)))?;
 
-        let mut judge = Self { client, base, model: model.unwrap_or_default().to_owned() };
+        let mut judge = Self { client, base, model: model.unwrap_or_default().to_owned(), needs_schema: false.into() };
         if model.is_none() {
             let listed = judge.send(|| judge.client.get(judge.route("models")));
             let listed = listed.map_err(|cause| unusable(&format!("the judge's /v1/models failed: {cause}")))?;
@@ -77,29 +96,55 @@ impl RemoteJudge {
             "{JUDGE_INSTRUCTIONS} Quotes are numbered in brackets, and each set lists its own. \
              Reply with only this JSON, with {count} whole numbers in the order of the sets: {{\"scores\": [...]}}"
         );
-        let unreadable = || EngineError::Judge(format!("its reply is not JSON with {count} scores from 1 to 5"));
-        verdict::scores(&self.chat(&system, &ballot.message())?, count).ok_or_else(unreadable)
+        let score = json!({"type": "integer", "enum": [1, 2, 3, 4, 5]});
+        let form = Form {
+            key: "scores",
+            schema: json!({"type": "array", "items": score, "minItems": count, "maxItems": count}),
+            in_words: &format!("{count} scores from 1 to 5"),
+        };
+        self.ask(&system, &ballot.message(), &form, |reply| verdict::scores(reply, count))
     }
 
     /// Whether `answer` means the same as any of `gold`.
     pub fn agrees(&self, question: &str, gold: &[String], answer: &str) -> Result<bool, EngineError> {
         let case = json!({"question": question, "gold_answers": gold, "answer": answer});
-        let unreadable = || EngineError::Judge("its reply is not JSON with `agrees` true or false".into());
-        verdict::agreement(&self.chat(OUTCOME_INSTRUCTIONS, &case.to_string())?).ok_or_else(unreadable)
+        let form = Form { key: "agrees", schema: json!({"type": "boolean"}), in_words: "`agrees` true or false" };
+        self.ask(OUTCOME_INSTRUCTIONS, &case.to_string(), &form, verdict::agreement)
     }
 
-    fn chat(&self, system: &str, user: &str) -> Result<String, EngineError> {
+    /// A schema comes second: not every server takes one, and on some it keeps a model from thinking.
+    fn ask<T>(
+        &self,
+        system: &str,
+        user: &str,
+        form: &Form,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Result<T, EngineError> {
         let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
-        let body = json!({"model": self.model, "messages": messages, "temperature": 0}).to_string();
-        let request = || {
-            self.client.post(self.route("chat/completions")).header(CONTENT_TYPE, "application/json").body(body.clone())
+        let free = json!({"model": self.model, "messages": messages, "temperature": 0});
+        let mut bound = free.clone();
+        bound["response_format"] = form.response_format();
+        let verdict_of = |reply: Value| {
+            let choice = &reply["choices"][0];
+            match choice["message"]["content"].as_str() {
+                _ if choice["finish_reason"] == "length" => Err("it ran out of tokens".to_owned()),
+                Some(content) => read(content).ok_or_else(|| format!("its reply is not JSON with {}", form.in_words)),
+                None => Err("its reply holds no message".to_owned()),
+            }
         };
-        let choice = &self.send(request).map_err(EngineError::Judge)?["choices"][0];
-        match choice["message"]["content"].as_str() {
-            _ if choice["finish_reason"] == "length" => Err(EngineError::Judge("it ran out of tokens".into())),
-            Some(content) => Ok(content.to_owned()),
-            None => Err(EngineError::Judge("its reply holds no message".into())),
+        if self.needs_schema.load(Ordering::Relaxed) {
+            return self.chat(&bound).and_then(verdict_of).map_err(EngineError::Judge);
         }
+        verdict_of(self.chat(&free).map_err(EngineError::Judge)?).or_else(|first| {
+            let second = self.chat(&bound).and_then(verdict_of);
+            self.needs_schema.fetch_or(second.is_ok(), Ordering::Relaxed);
+            second.map_err(|cause| EngineError::Judge(format!("{first}; asked again with a JSON schema, {cause}")))
+        })
+    }
+
+    fn chat(&self, body: &Value) -> Result<Value, String> {
+        let (route, body) = (self.route("chat/completions"), body.to_string());
+        self.send(|| self.client.post(route.clone()).header(CONTENT_TYPE, "application/json").body(body.clone()))
     }
 
     fn route(&self, name: &str) -> Url {
