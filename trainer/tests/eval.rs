@@ -115,6 +115,21 @@ fn joined_documents_make_another_prompt_and_keep_their_gold_evidence() {
 }
 
 #[test]
+fn a_run_that_fails_keeps_the_replies_before_the_failure() {
+    let model = setting();
+    let text = "It rained all day. ".repeat(2000);
+    let long = json!({"ear_sample": 1, "id": "long", "question": "When?", "answers": ["day"], "evidence": [], "documents": [{"text": text}]});
+    model.write("long.jsonl", long.to_string());
+    let flags = "--reading whole --max-context 2000";
+    let output = trainer(&model, &format!("eval --data a.json --data long.jsonl --replies kept.jsonl {flags}"));
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && log.contains("long.jsonl: long"), "{log}");
+    let kept = std::fs::read_to_string(model.folder().join("kept.jsonl")).unwrap();
+    let ids: Vec<_> = kept.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["id"].take()).collect();
+    assert_eq!(ids, (0..12).map(|number| format!("a{number}")).collect::<Vec<_>>());
+}
+
+#[test]
 fn an_outcome_judge_counts_and_its_failures_are_left_out() {
     let mut calls = 0;
     let judge = MockJudge::start(move |_| {

@@ -37,15 +37,19 @@ impl<'a> Outputs<'a> {
         })
     }
 
-    pub fn write(self, replies: &[Reply]) -> anyhow::Result<()> {
-        let lines = replies.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
-        for (output, text) in [(self.predictions, predictions(replies)), (self.replies, lines.join("\n"))] {
-            if let Some((path, mut file)) = output {
-                writeln!(file, "{text}").with_context(|| format!("cannot write {}", path.display()))?;
-            }
-        }
-        Ok(())
+    /// At once, so that a run that fails or is killed keeps what it has.
+    pub fn add(&mut self, reply: &Reply) -> anyhow::Result<()> {
+        write_line(&mut self.replies, serde_json::to_string(reply)?)
     }
+
+    pub fn finish(mut self, replies: &[Reply]) -> anyhow::Result<()> {
+        write_line(&mut self.predictions, predictions(replies))
+    }
+}
+
+fn write_line(output: &mut Option<(&Path, File)>, text: String) -> anyhow::Result<()> {
+    let Some((path, file)) = output else { return Ok(()) };
+    file.write_all((text + "\n").as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Questions that share an id get a list.
