@@ -1,4 +1,4 @@
-//! The built-in adapter and judge, on the real model that they are for.
+//! The built-in adapter, reader and judge, on the real model that they are for.
 
 use std::os::unix::fs::{FileExt, symlink};
 
@@ -35,6 +35,29 @@ fn the_starter_reads_narrowly_and_leans_toward_matching_sentences() {
     assert!(read_with(&["--adapter", "none"]) > 250);
     assert!(read_with(&["--word-matching", "false"]) > 250);
     assert!(read_with(&["--adapter", "none", "--word-matching", "true"]) < 250);
+}
+
+#[test]
+fn in_a_large_collection_it_follows_a_question_of_two_hops_in_turns() {
+    let entry = |number| format!("Plot {number}\n\nPlot {number} has {} apple trees and a shed.\n\n", number % 89);
+    let gold = "Grey Harbour\n\nGrey Harbour is a 1961 drama film directed by Ingrid Valtonen.\n\n\
+                Ingrid Valtonen\n\nIngrid Valtonen was a film director who was born in Turku.";
+    let server = Server::start(BASE, &["--judge", "none"]);
+    let ask = |entries: usize, question: &str, max_tokens: usize| {
+        let text = (0..entries).map(entry).collect::<String>() + gold;
+        server.answer(&json!({"question": question, "documents": [{"text": text}], "max_tokens": max_tokens}))
+    };
+
+    let question = "Where was the director of film Grey Harbour born?";
+    assert_eq!(ask(12_000, "Who directed Grey Harbour?", 1)["reading"]["mode"], "select");
+    assert_eq!(ask(1000, question, 1)["reading"]["mode"], "select");
+    assert!(!server.log().contains("reader loaded"));
+
+    let reply = ask(12_000, question, 512);
+    assert_eq!((&reply["reading"]["mode"], &reply["answer"]), (&json!("agent"), &json!("Turku")), "{reply}");
+    assert_eq!(reply["steps"][2]["query"], "Ingrid Valtonen", "{reply}");
+    assert_eq!(ask(12_000, question, 1)["reading"]["mode"], "agent");
+    assert_eq!(server.log().matches("reader loaded").count(), 1);
 }
 
 #[test]

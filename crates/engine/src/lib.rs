@@ -9,6 +9,7 @@ mod judge;
 mod mistral;
 mod model;
 mod native;
+mod on_demand;
 mod remote;
 mod starter;
 

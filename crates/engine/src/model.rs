@@ -59,6 +59,8 @@ pub struct Model {
     pub read_budget: usize,
     /// Whether it reads narrowly, and its first quote leans toward the question's words.
     pub(crate) matches_words: bool,
+    /// Only the starter adapter has one apart from its policy.
+    pub(crate) reader: Option<starter::Reader>,
     has_starter: bool,
     pub(crate) judge: Option<Judge>,
 }
@@ -100,17 +102,14 @@ impl Model {
         let word_matching = setup.word_matching.or(Some(has_starter));
         let setup = &ModelSetup { read_budget, word_matching, ..setup.clone() };
         let model = Self::start(&name, &checkpoint, setup, &native);
-        Ok(Self { judge, has_starter, ..model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))? })
+        let model = model.map_err(|error| cannot_load(&format!("the model {name}"), &*error))?;
+        let reader = has_starter.then(|| starter::Reader::new(&checkpoint, &native, model.engine.info()));
+        Ok(Self { judge, reader, has_starter, ..model })
     }
 
     /// What the model was trained on instead, if that is known and `text` is in another script.
     pub fn trained_on_other_than(&self, text: &str) -> Option<&'static str> {
         (self.has_starter && !starter::knows_script_of(text)).then_some("English, and only a little Chinese")
-    }
-
-    /// Nothing tells what another adapter was trained for.
-    pub fn is_known_not_to_search(&self) -> bool {
-        self.has_starter
     }
 
     pub fn has_judge(&self) -> bool {
@@ -137,7 +136,17 @@ impl Model {
         let read_budget = setup.read_budget.unwrap_or(context).min(context);
         tracing::info!(model = name, engine = engine.info().name, context, read_budget, "model loaded");
         let (engine, matches_words) = (Box::new(engine), setup.word_matching == Some(true));
-        Ok(Self { name, tokenizer, framing, engine, read_budget, matches_words, has_starter: false, judge })
+        Ok(Self {
+            name,
+            tokenizer,
+            framing,
+            engine,
+            read_budget,
+            matches_words,
+            reader: None,
+            has_starter: false,
+            judge,
+        })
     }
 
     fn start(
@@ -165,7 +174,17 @@ impl Model {
             "model loaded"
         );
         let (name, matches_words) = (name.to_owned(), setup.word_matching == Some(true));
-        Ok(Self { name, tokenizer, framing, engine, read_budget, matches_words, has_starter: false, judge: None })
+        Ok(Self {
+            name,
+            tokenizer,
+            framing,
+            engine,
+            read_budget,
+            matches_words,
+            reader: None,
+            has_starter: false,
+            judge: None,
+        })
     }
 }
 

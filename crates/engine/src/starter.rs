@@ -1,6 +1,9 @@
-//! The starter adapter and its judge, which are built in, and the one model that they are for.
+//! The starter adapter, its reader and its judge, which are built in, and the one model that they are for.
 
 use ear_model::{Adapter, Checkpoint, ModelError};
+
+use crate::on_demand::OnDemand;
+use crate::{Driver, Engine, EngineError, EngineInfo, Job, NativeOptions, load_native};
 
 /// As it stands after the model's name in a reply.
 pub const NAME: &str = "ear-starter";
@@ -28,6 +31,28 @@ pub fn policy() -> Result<Adapter, ModelError> {
 
 pub fn judge() -> Result<Adapter, ModelError> {
     built_in!("judge")
+}
+
+/// The policy as it was further taught to read in turns. That cost it a little in one pass, so both are kept.
+pub struct Reader(OnDemand<Box<dyn Engine>>);
+
+impl Reader {
+    /// It takes any job that the `policy` takes.
+    pub fn new(base: &Checkpoint, options: &NativeOptions, policy: EngineInfo) -> Self {
+        let kv_memory = policy.memory.map(|kv| kv.bytes);
+        Self(OnDemand::new(base, NativeOptions { adapter: None, kv_memory, kv_disk: None, ..options.clone() }))
+    }
+
+    pub fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let engine = self.0.get(|base, options| {
+            let options = NativeOptions { adapter: Some(built_in!("reader")?), ..options.clone() };
+            load_native(base, &options).inspect(|_| tracing::info!("reader loaded"))
+        });
+        let failed =
+            |error| format!("its reader in turns cannot be loaded ({error}); `reading: \"select\"` needs none");
+        // Only the instructions are kept, so a deleted document leaves nothing here to forget.
+        engine.map_err(|error| EngineError::Failed(failed(error)))?.run(Job { documents: &[], ..job }, driver)
+    }
 }
 
 /// By the weights, not the name: a folder may hold the same ones, and a name may come to mean others.

@@ -30,11 +30,8 @@ pub fn collect(
             warnings.push(format!("This model was not trained for the language of documents[{index}]."));
         }
     }
-    let is_agent = matches!(reading.mode, ReadingMode::Agent);
-    if is_agent && model.is_known_not_to_search() {
-        warnings.push("This model was not trained to search in turns; `reading: \"select\"` suits it better.".into());
-    }
     if reading.tokens_read < *tokens_total {
+        let is_agent = matches!(reading.mode, ReadingMode::Agent);
         let what = if is_agent { "that the model's searches showed" } else { "that best match the question" };
         warnings.push(format!("Only the passages {what} were read: {} of {tokens_total} tokens.", reading.tokens_read));
     }

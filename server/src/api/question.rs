@@ -31,7 +31,8 @@ pub enum QuoteUnit {
 }
 
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
-/// is within the server's reading budget, and else selects; as an `agent`, the model searches in turns.
+/// is within the server's reading budget, and else selects or, where that is known to do better, reads as an `agent`,
+/// in which the model searches in turns.
 #[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingChoice {

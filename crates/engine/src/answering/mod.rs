@@ -2,6 +2,7 @@
 
 mod branch;
 mod guard;
+mod hops;
 mod milestone;
 mod picking;
 mod tree;
@@ -26,6 +27,8 @@ use writer::Writer;
 const PRIOR_WEIGHT: f32 = 2.0;
 /// KV is set aside for all that a reader in turns may be shown, so that is held to this for each turn.
 const SHOWN_A_TURN: usize = 1024;
+/// From this many tokens on, `auto` may read in turns. That was measured to win at twice as many.
+const TURNS_FROM_TOKENS: usize = 250_000;
 
 /// The API's fields of the same names.
 #[derive(Clone, Debug)]
@@ -137,8 +140,8 @@ impl Model {
         let context = if question.reading == ReadingMode::Whole { info.context } else { info.longest_job() };
         let limits = ReadingLimits { context, reply, budget: self.read_budget, is_narrow: self.matches_words };
         let frame = self.framing.frame(question.thinking);
-        let reading =
-            plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, question.reading, limits)?;
+        let mode = if self.wins_in_turns(question, tokens_total) { ReadingMode::Agent } else { question.reading };
+        let reading = plan_reading(&self.tokenizer, frame, documents, tokens_total, &question.text, mode, limits)?;
         let prompt_tokens = reading.prompt.tokens.len();
         info.check_fit(prompt_tokens, prompt_tokens + reply)?;
         let Question { constraint, max_turns, .. } = *question;
@@ -156,6 +159,16 @@ impl Model {
         };
         let max_tokens = question.max_tokens.min(info.longest_job() - prompt_tokens - max_shown);
         Ok(Plan { reading, tokens_total, max_tokens, max_shown, question: question.clone(), quotable, resumed: None })
+    }
+
+    /// Nothing tells whether another adapter was taught to search, and on a plain question the starter does worse so.
+    fn wins_in_turns(&self, question: &Question, tokens_total: usize) -> bool {
+        let is_as_measured =
+            self.reader.is_some() && self.matches_words && question.constraint == Some(QuoteUnit::Sentence);
+        question.reading == ReadingMode::Auto
+            && is_as_measured
+            && tokens_total >= TURNS_FROM_TOKENS.max(self.read_budget)
+            && hops::takes_hops(&question.text)
     }
 
     /// Blocks until the reply is done. `documents` are the plan's; `owner` and `ids` are as in a [`Job`].
@@ -229,6 +242,8 @@ impl Model {
         let cached_tokens = if is_written {
             writer.on_read(prompt.tokens.len());
             0
+        } else if let Some(reader) = self.reader.as_ref().filter(|_| reading.mode == ReadingMode::Agent) {
+            reader.run(job, &mut writer)?
         } else {
             self.engine.run(job, &mut writer)?
         };

@@ -6,40 +6,20 @@ mod verdict;
 
 use std::error::Error;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 use ear_core::Ballot;
 use ear_model::{Adapter, Checkpoint};
 
 pub use remote::RemoteJudge;
 
-use crate::{EngineError, NativeOptions, lock, starter};
+use crate::on_demand::OnDemand;
+use crate::{EngineError, NativeOptions, starter};
 use local::LocalJudge;
 
 pub enum Judge {
     Local(Box<LocalJudge>),
     Remote(RemoteJudge),
-    Starter(Box<Starter>),
-}
-
-/// It is loaded for its first ballot, since most servers never get one.
-pub struct Starter {
-    base: Checkpoint,
-    options: NativeOptions,
-    loaded: Mutex<Option<Arc<LocalJudge>>>,
-}
-
-impl Starter {
-    /// A failure, such as a lack of memory, is not remembered.
-    fn load(&self) -> Result<Arc<LocalJudge>, Box<dyn Error>> {
-        let mut loaded = lock(&self.loaded);
-        if let Some(judge) = &*loaded {
-            return Ok(judge.clone());
-        }
-        let judge = LocalJudge::load(&self.base, starter::judge()?, &self.options)?;
-        tracing::info!("judge loaded");
-        Ok(loaded.insert(Arc::new(judge)).clone())
-    }
+    Starter(Box<OnDemand<LocalJudge>>),
 }
 
 impl Judge {
@@ -58,7 +38,7 @@ impl Judge {
     }
 
     pub fn starter(base: &Checkpoint, options: &NativeOptions) -> Self {
-        Self::Starter(Box::new(Starter { base: base.clone(), options: options.clone(), loaded: Mutex::default() }))
+        Self::Starter(Box::new(OnDemand::new(base, options.clone())))
     }
 
     /// One score for each set shown.
@@ -66,9 +46,12 @@ impl Judge {
         match self {
             Self::Local(judge) => judge.scores(ballot, is_cancelled),
             Self::Remote(judge) => judge.scores(ballot),
-            Self::Starter(starter) => {
-                let judge = starter.load().map_err(|error| EngineError::Judge(format!("it cannot be loaded: {error}")));
-                judge?.scores(ballot, is_cancelled)
+            Self::Starter(judge) => {
+                let judge = judge.get(|base, options| {
+                    LocalJudge::load(base, starter::judge()?, options).inspect(|_| tracing::info!("judge loaded"))
+                });
+                let judge = judge.map_err(|error| EngineError::Judge(format!("it cannot be loaded: {error}")))?;
+                judge.scores(ballot, is_cancelled)
             }
         }
     }
