@@ -20,6 +20,8 @@ enum Kind {
     Avx512,
     #[cfg(target_arch = "x86_64")]
     Avx512Bf16,
+    #[cfg(target_arch = "x86_64")]
+    Amx,
     /// AVX-512's tiles and its bf16 products, in portable code.
     #[cfg(test)]
     Emulated,
@@ -39,6 +41,13 @@ impl Isa {
             (Kind::Avx512, is_x86_feature_detected!("avx512bw")),
             #[cfg(target_arch = "x86_64")]
             (Kind::Avx512Bf16, is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512bf16")),
+            #[cfg(target_arch = "x86_64")]
+            (
+                Kind::Amx,
+                is_x86_feature_detected!("avx512bw")
+                    && is_x86_feature_detected!("avx512bf16")
+                    && super::amx::is_granted(),
+            ),
         ];
         kinds.into_iter().filter(|&(_, is_there)| is_there).map(|(kind, _)| Self(kind)).collect()
     }
@@ -52,6 +61,8 @@ impl Isa {
             Kind::Avx512 => "avx512",
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512Bf16 => "avx512-bf16",
+            #[cfg(target_arch = "x86_64")]
+            Kind::Amx => "amx",
             #[cfg(test)]
             Kind::Emulated => "emulated",
         }
@@ -67,6 +78,8 @@ impl Isa {
             Kind::Avx512 => unsafe { super::x86::with_avx512(kernel) },
             #[cfg(target_arch = "x86_64")]
             Kind::Avx512Bf16 => unsafe { super::x86::with_avx512_bf16(kernel) },
+            #[cfg(target_arch = "x86_64")]
+            Kind::Amx => unsafe { super::x86::with_amx(kernel) },
             #[cfg(test)]
             Kind::Emulated => kernel.run(Portable::<true, true>),
         }

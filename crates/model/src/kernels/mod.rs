@@ -8,6 +8,8 @@
 // Constant bounds over arrays of registers: closures would lose the caller's target features.
 #![allow(clippy::needless_range_loop)]
 
+#[cfg(target_arch = "x86_64")]
+mod amx;
 mod attention;
 mod attention_back;
 mod branches;

@@ -42,6 +42,8 @@ impl Product<'_> {
         unsafe {
             match self.encoding {
                 Encoding::F32 => self.by_rows::<S, 1>(simd),
+                #[cfg(target_arch = "x86_64")]
+                Encoding::Bf16 if S::HAS_TILES => super::amx::multiply(self),
                 Encoding::Bf16 if S::HAS_DOT => self.by_rows::<S, AS_PAIRS>(simd),
                 Encoding::Bf16 => self.by_rows::<S, 2>(simd),
                 Encoding::Int8 => self.by_rows::<S, 4>(simd),

@@ -14,6 +14,9 @@ pub trait Simd: Copy {
     const IS_WIDE: bool = false;
     /// Whether `dot_pairs` is to be used.
     const HAS_DOT: bool = false;
+    /// Whether products of bf16 pairs go to AMX.
+    #[cfg(target_arch = "x86_64")]
+    const HAS_TILES: bool = false;
 
     fn splat(self, value: f32) -> Self::V;
     fn load(self, values: &[f32; LANES]) -> Self::V;

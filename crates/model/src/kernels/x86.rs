@@ -24,6 +24,13 @@ pub fn with_avx512_bf16(kernel: impl Kernel) {
     kernel.run(Avx512::<true>);
 }
 
+/// # Safety
+/// Beside the target features, `amx::is_granted`.
+#[target_feature(enable = "avx512f,avx512bw,avx512bf16")]
+pub unsafe fn with_amx(kernel: impl Kernel) {
+    kernel.run(Avx512::<true, true>);
+}
+
 #[derive(Clone, Copy)]
 struct Avx2;
 
@@ -72,12 +79,13 @@ impl Simd for Avx2 {
 }
 
 #[derive(Clone, Copy)]
-struct Avx512<const HAS_DOT: bool>;
+struct Avx512<const HAS_DOT: bool, const HAS_TILES: bool = false>;
 
-impl<const HAS_DOT: bool> Simd for Avx512<HAS_DOT> {
+impl<const HAS_DOT: bool, const HAS_TILES: bool> Simd for Avx512<HAS_DOT, HAS_TILES> {
     type V = __m512;
     const IS_WIDE: bool = true;
     const HAS_DOT: bool = HAS_DOT;
+    const HAS_TILES: bool = HAS_TILES;
 
     inlined! {
         fn splat(self, value: f32) -> Self::V { unsafe { _mm512_set1_ps(value) } }
