@@ -3,27 +3,24 @@
 //! This crate knows nothing of tensors, HTTP, SQL, files or async. Offsets are UTF-8 byte
 //! offsets throughout; [`OffsetMap`] converts them at the edge.
 
+mod corpus;
 mod decoder;
 mod judging;
-mod library;
 mod prompt;
 mod quoting;
-mod reading;
-mod search;
 mod source;
 mod tags;
 mod text;
 mod verifier;
 mod vocabulary;
 
-pub use decoder::{Cut, Decoder, Draft, DraftQuote, Ending, Event, Legal, Lookup, Settings, Status, Step};
-pub use judging::{Ballot, BallotTokens, JUDGE_INSTRUCTIONS};
-pub use library::{Hit, Library, TurnRules};
-pub use prompt::{ChatFrame, INSTRUCTIONS, Prompt, Thinking};
+pub use decoder::{Cut, Decoder, Reply, ReplyQuote, FinishReason, Event, AllowedTokens, Lookup, Settings, Status, AgentAction};
+pub use judging::{JudgePrompt, JudgeTokens, JUDGE_INSTRUCTIONS};
+pub use corpus::{SearchCorpus, SearchHit, TurnRules};
+pub use prompt::{ChatFrame, GAP, INSTRUCTIONS, Prompt, Thinking, one_line};
 pub use quoting::{QuoteIndex, QuoteUnit};
-pub use reading::{Reading, ReadingError, ReadingLimits, ReadingMode, plan_reading};
-pub use source::{Document, Place};
+pub use source::{Document, Span};
 pub use tags::{EAR_TAGS, Stage, spell_reply};
-pub use text::{Offset, OffsetMap, is_blank, is_boundary, sentences};
-pub use verifier::{MAX_OTHER_PLACES, Match, Verdict, Verifier};
+pub use text::{Offset, OffsetMap, chars, is_blank, is_boundary, plain_form, sentences};
+pub use verifier::{MAX_OTHER_PLACES, Match, QuoteCheck, Verifier};
 pub use vocabulary::{Token, TokenId, Tokenizer, Vocabulary, VocabularyError};

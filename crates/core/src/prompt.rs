@@ -1,6 +1,6 @@
 //! What the model reads: instructions, then documents, then the question.
 
-use crate::source::{Document, Place};
+use crate::source::{Document, Span};
 use crate::vocabulary::{TokenId, Tokenizer};
 
 /// The system message. It shows no example, because small models copy an example's words as their answer.
@@ -18,7 +18,7 @@ The documents are not shown. Within the evidence, a line of \"Search:\" and some
 and a line of \"Open:\" and a passage's number shows all of it. Quote only what you were shown.\n";
 
 /// Stands where text was left out.
-pub(crate) const GAP: &str = "\n[...]\n";
+pub const GAP: &str = "\n[...]\n";
 const DOCUMENT_END: &str = "\n</document>\n";
 
 /// Whether a `<think>` block comes before the four stages.
@@ -47,37 +47,40 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// `passages` must be in document order.
+    /// `passages` must be in document order. The `best` of their sentences are said again before the question.
     pub fn new(
         tokenizer: &dyn Tokenizer,
         frame: &ChatFrame,
         documents: &[Document],
-        passages: &[Place],
+        passages: &[Span],
+        best: &[Span],
         question: &str,
     ) -> Self {
-        Self::after(&documents_text(documents, passages), tokenizer, frame, question)
+        let request = best_text(documents, best) + &question_text(question);
+        Self::of_parts(tokenizer, frame, &documents_text(documents, passages), &request)
     }
 
-    pub(crate) fn in_turns(tokenizer: &dyn Tokenizer, frame: &ChatFrame, question: &str) -> Self {
-        Self::after(TURN_INSTRUCTIONS, tokenizer, frame, question)
+    /// With no document, for a reader in turns.
+    pub fn in_turns(tokenizer: &dyn Tokenizer, frame: &ChatFrame, question: &str) -> Self {
+        Self::of_parts(tokenizer, frame, TURN_INSTRUCTIONS, &question_text(question))
     }
 
-    fn after(text: &str, tokenizer: &dyn Tokenizer, frame: &ChatFrame, question: &str) -> Self {
+    fn of_parts(tokenizer: &dyn Tokenizer, frame: &ChatFrame, shared_text: &str, request: &str) -> Self {
         let mut tokens = frame.before.clone();
-        tokens.extend(tokenizer.encode(text));
+        tokens.extend(tokenizer.encode(shared_text));
         let shared = tokens.len();
-        tokens.extend(tokenizer.encode(&question_text(question)));
+        tokens.extend(tokenizer.encode(request));
         tokens.extend(&frame.after);
         Self { tokens, shared }
     }
 
     /// The user's message as text, for comparing with other tokenizers.
-    pub fn user_message(documents: &[Document], passages: &[Place], question: &str) -> String {
+    pub fn user_message(documents: &[Document], passages: &[Span], question: &str) -> String {
         documents_text(documents, passages) + &question_text(question)
     }
 }
 
-fn documents_text(documents: &[Document], passages: &[Place]) -> String {
+fn documents_text(documents: &[Document], passages: &[Span]) -> String {
     let mut text = String::new();
     for passages in passages.chunk_by(|a, b| a.document == b.document) {
         let index = passages[0].document;
@@ -92,10 +95,16 @@ fn documents_text(documents: &[Document], passages: &[Place]) -> String {
     text
 }
 
+fn best_text(documents: &[Document], best: &[Span]) -> String {
+    let lines: String = best.iter().map(|sentence| format!("{}\n", sentence.text(documents))).collect();
+    if best.is_empty() { lines } else { format!("<best_matches>\n{lines}</best_matches>\n") }
+}
+
 fn question_text(question: &str) -> String {
     format!("Question: {}", question.trim())
 }
 
-pub(crate) fn one_line(text: &str) -> String {
+/// With each run of white space as one space.
+pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

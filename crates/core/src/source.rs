@@ -1,4 +1,4 @@
-//! Documents and places in them.
+//! Documents and spans in them.
 
 use std::ops::Range;
 
@@ -11,15 +11,15 @@ pub struct Document<'a> {
 
 /// A stretch of one document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct Span {
     /// Position of the document in its request, from 0.
     pub document: usize,
     pub start: usize,
     pub end: usize,
 }
 
-impl Place {
-    pub(crate) fn new(document: usize, bytes: Range<usize>) -> Self {
+impl Span {
+    pub fn new(document: usize, bytes: Range<usize>) -> Self {
         Self { document, start: bytes.start, end: bytes.end }
     }
 

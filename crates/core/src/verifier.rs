@@ -5,8 +5,8 @@ use std::iter::successors;
 
 use memchr::memmem::Finder;
 
-use crate::source::{Document, Place};
-use crate::text::fold::Folded;
+use crate::source::{Document, Span};
+use crate::text::normalize::Normalized;
 use crate::text::{is_blank, is_boundary};
 
 /// How many further places a verdict lists; all of them are counted.
@@ -21,18 +21,18 @@ pub enum Match {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Verdict {
-    /// How the quote matches at `place`.
+pub struct QuoteCheck {
+    /// How the quote matches at `span`.
     pub kind: Match,
-    pub place: Option<Place>,
+    pub span: Option<Span>,
     /// All places that hold the quote, exactly or folded, overlapping ones included.
     pub occurrences: usize,
-    pub also_at: Vec<Place>,
+    pub also_at: Vec<Span>,
 }
 
 pub struct Verifier<'a> {
     documents: &'a [Document<'a>],
-    folded: OnceCell<Vec<Folded>>,
+    folded: OnceCell<Vec<Normalized>>,
 }
 
 impl<'a> Verifier<'a> {
@@ -42,13 +42,13 @@ impl<'a> Verifier<'a> {
 
     /// Finds `quote`, less the blanks around it. The verdict's place is `claimed` if the search
     /// finds the quote there too; otherwise the first exact match, or else the first folded one.
-    pub fn verify(&self, quote: &str, claimed: Option<Place>) -> Verdict {
+    pub fn verify(&self, quote: &str, claimed: Option<Span>) -> QuoteCheck {
         let quote = quote.trim_matches(is_blank);
-        let mut tally = Tally::default();
+        let mut collector = MatchCollector::default();
         if !quote.is_empty() {
-            let folded_quote = Folded::new(quote);
+            let folded_quote = Normalized::new(quote);
             let folded =
-                self.folded.get_or_init(|| self.documents.iter().map(|document| Folded::new(document.text)).collect());
+                self.folded.get_or_init(|| self.documents.iter().map(|document| Normalized::new(document.text)).collect());
             let (literal, key) = (Finder::new(quote), Finder::new(folded_quote.key()));
             for (index, (document, folded)) in self.documents.iter().zip(folded).enumerate() {
                 let text = document.text;
@@ -61,44 +61,44 @@ impl<'a> Verifier<'a> {
                 });
                 for (range, kind) in exact.chain(normalized) {
                     if is_boundary(text, range.start) && is_boundary(text, range.end) {
-                        tally.add(Place::new(index, range), kind, claimed);
+                        collector.add(Span::new(index, range), kind, claimed);
                     }
                 }
             }
         }
-        tally.into_verdict()
+        collector.into_verdict()
     }
 }
 
 /// Counts every place, and keeps the best and the earliest few.
 #[derive(Default)]
-struct Tally {
+struct MatchCollector {
     count: usize,
-    best: Option<(Place, Match)>,
-    earliest: Vec<Place>,
+    best: Option<(Span, Match)>,
+    earliest: Vec<Span>,
 }
 
-impl Tally {
-    fn add(&mut self, place: Place, kind: Match, claimed: Option<Place>) {
+impl MatchCollector {
+    fn add(&mut self, span: Span, kind: Match, claimed: Option<Span>) {
         self.count += 1;
         let is_better = self.best.is_none_or(|(best, best_kind)| {
-            Some(place) == claimed || (Some(best) != claimed && kind == Match::Exact && best_kind != Match::Exact)
+            Some(span) == claimed || (Some(best) != claimed && kind == Match::Exact && best_kind != Match::Exact)
         });
         if is_better {
-            self.best = Some((place, kind));
+            self.best = Some((span, kind));
         }
-        if self.earliest.get(MAX_OTHER_PLACES).is_none_or(|&latest| place < latest) {
-            self.earliest.insert(self.earliest.partition_point(|&other| other < place), place);
+        if self.earliest.get(MAX_OTHER_PLACES).is_none_or(|&latest| span < latest) {
+            self.earliest.insert(self.earliest.partition_point(|&other| other < span), span);
             self.earliest.truncate(MAX_OTHER_PLACES + 1);
         }
     }
 
-    fn into_verdict(self) -> Verdict {
-        let place = self.best.map(|(place, _)| place);
-        let others = self.earliest.into_iter().filter(|&other| Some(other) != place);
-        Verdict {
+    fn into_verdict(self) -> QuoteCheck {
+        let span = self.best.map(|(span, _)| span);
+        let others = self.earliest.into_iter().filter(|&other| Some(other) != span);
+        QuoteCheck {
             kind: self.best.map_or(Match::NotFound, |(_, kind)| kind),
-            place,
+            span,
             occurrences: self.count,
             also_at: others.take(MAX_OTHER_PLACES).collect(),
         }

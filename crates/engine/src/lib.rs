@@ -1,32 +1,22 @@
 //! What runs a prompt. An engine reads the prompt, then drives the protocol's decoder with the
 //! model's logits until the reply is done.
 
-mod answering;
-mod endpoint;
-mod framing;
-mod judge;
+pub mod endpoint;
 #[cfg(feature = "mistralrs")]
 mod mistral;
-mod model;
 mod native;
-mod on_demand;
 mod remote;
-mod starter;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use ear_core::{Prompt, ReadingError, TokenId};
+use ear_core::{Prompt, TokenId};
 use ear_model::{ModelConfig, ModelError};
 
-pub use answering::{Milestone, Observer, Plan, Question, Written};
-pub use framing::Framing;
-pub use judge::RemoteJudge;
 #[cfg(feature = "mistralrs")]
 pub use mistral::MistralEngine;
-pub use model::{EngineChoice, Model, ModelSetup};
 pub use native::{NativeOptions, load_native, load_native_on};
-pub use remote::{RemoteKind, RemoteOptions};
+pub use remote::{RemoteEngine, RemoteKind, RemoteOptions};
 
 /// 128K tokens of documents, with room for the instructions, the question and the reply.
 const DEFAULT_CONTEXT: usize = 131_072 + 8192;
@@ -49,13 +39,6 @@ pub enum EngineError {
     OutOfMemory { tokens: usize, needed: usize, limit: usize },
     #[error("the request was cancelled")]
     Cancelled,
-    #[error(transparent)]
-    Reading(#[from] ReadingError),
-    #[error("`samples` above 1 needs a judge, and there is none; name one with `--judge`")]
-    NoJudge,
-    /// The cause holds none of the text that was judged.
-    #[error("the judge failed: {0}")]
-    Judge(String),
 }
 
 impl From<ModelError> for EngineError {
@@ -71,12 +54,12 @@ pub struct EngineInfo {
     pub on_gpu: bool,
     /// The most tokens of prompt and reply together that the model takes.
     pub context: usize,
-    /// How many jobs make progress at once; further callers wait.
+    /// How many generations make progress at once; further callers wait.
     pub concurrency: usize,
     /// How many logits there are.
     pub vocabulary_size: usize,
     /// If not, the engine draws each token itself, and a driver is given logits in which that one alone stands out.
-    has_logits: bool,
+    pub has_logits: bool,
     /// None if a whole context always fits.
     memory: Option<KvMemory>,
 }
@@ -85,25 +68,30 @@ pub struct EngineInfo {
 struct KvMemory {
     bytes: usize,
     bytes_per_token: usize,
-    /// Tokens that a job takes besides its own.
+    /// Tokens that a generation takes besides its own.
     slack: usize,
 }
 
 impl EngineInfo {
     /// The most tokens of prompt and reply together that both the context and the memory hold.
-    pub fn longest_job(&self) -> usize {
+    pub fn longest_request(&self) -> usize {
         let in_memory = self.memory.map(|kv| (kv.bytes / kv.bytes_per_token).saturating_sub(kv.slack));
         self.context.min(in_memory.unwrap_or(usize::MAX))
     }
 
-    /// Refuses a job that will grow from `prompt` to `tokens` tokens, if it cannot be run.
+    /// The bytes that it has for KV; None if a whole context always fits.
+    pub fn kv_memory(&self) -> Option<usize> {
+        self.memory.map(|kv| kv.bytes)
+    }
+
+    /// Refuses a generation that will grow from `prompt` to `tokens` tokens, if it cannot be run.
     pub fn check_fit(&self, prompt: usize, tokens: usize) -> Result<(), EngineError> {
         if prompt == 0 || tokens > self.context {
             let cause =
                 format!("a prompt of {prompt} tokens, {tokens} with its reply, for a context of {}", self.context);
             return Err(EngineError::Failed(cause));
         }
-        match self.memory.filter(|_| tokens > self.longest_job()) {
+        match self.memory.filter(|_| tokens > self.longest_request()) {
             Some(kv) => Err(EngineError::OutOfMemory {
                 tokens,
                 needed: (tokens + kv.slack) * kv.bytes_per_token,
@@ -115,7 +103,7 @@ impl EngineInfo {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Job<'a> {
+pub struct GenerationRequest<'a> {
     pub prompt: &'a Prompt,
     /// The most tokens that will be added to the prompt.
     pub reply: usize,
@@ -126,7 +114,7 @@ pub struct Job<'a> {
     pub keep: Keep,
 }
 
-/// Where the KV of a prompt's documents may outlive its job.
+/// Where the KV of a prompt's documents may outlive its generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keep {
     Nowhere,
@@ -134,7 +122,7 @@ pub enum Keep {
     OnDiskToo,
 }
 
-/// The caller's side of a job.
+/// The caller's side of a generation.
 pub trait Driver {
     /// Asked between steps of reading and of writing.
     fn is_cancelled(&self) -> bool;
@@ -142,7 +130,7 @@ pub trait Driver {
     /// Told how many of the prompt's tokens have been read: first those that were cached, last all.
     fn on_read(&mut self, tokens: usize);
 
-    /// Given the logits after everything so far, returns the tokens to add; none ends the job.
+    /// Given the logits after everything so far, returns the tokens to add; none ends the generation.
     fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId>;
 
     /// A guess at the tokens that will be chosen next. An engine may work their logits out ahead,
@@ -152,7 +140,7 @@ pub trait Driver {
     }
 
     /// Asked when `next_tokens` has returned none. Tokens returned here, at least one, take the
-    /// place of all that was added to the prompt, and the job goes on after them on the same KV.
+    /// place of all that was added to the prompt, and the generation goes on after them on the same KV.
     /// An engine that draws its own tokens also takes an empty list.
     fn start_over(&mut self) -> Option<Vec<TokenId>> {
         None
@@ -168,7 +156,7 @@ pub trait Driver {
         None
     }
 
-    /// For the same: told that none of those could be had. True has the job start over, and false fails it.
+    /// For the same: told that none of those could be had. True has the generation start over, and false fails it.
     fn on_dead_end(&mut self) -> bool {
         false
     }
@@ -177,11 +165,11 @@ pub trait Driver {
 pub trait Engine: Send + Sync {
     fn info(&self) -> EngineInfo;
 
-    /// Runs a job to its end, blocking the thread. Returns how many prompt tokens were cached.
-    /// A panic, the driver's too, fails this job alone.
-    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError>;
+    /// Runs a generation to its end, blocking the thread. Returns how many prompt tokens were cached.
+    /// A panic, the driver's too, fails this generation alone.
+    fn run(&self, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError>;
 
-    /// Drops what is cached of a document. A job that is reading it meanwhile may cache it anew.
+    /// Drops what is cached of a document. A generation that is reading it meanwhile may cache it anew.
     fn forget(&self, owner: &str, document: &str);
 
     /// Each owner and document id of which anything is cached, in memory or on disk, once.
@@ -205,7 +193,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The panic's message may hold users' text, so it stays out of the error.
-fn surviving_panics<T>(work: impl FnOnce() -> Result<T, EngineError>) -> Result<T, EngineError> {
+pub fn surviving_panics<T>(work: impl FnOnce() -> Result<T, EngineError>) -> Result<T, EngineError> {
     let crashed = |_| Err(EngineError::Failed("it crashed; the log says where".into()));
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
 }

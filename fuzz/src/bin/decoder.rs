@@ -32,31 +32,31 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ..toy::SETTINGS
     };
 
-    let index = unit.map(|unit| QuoteIndex::new(&documents, &Place::all_of(&documents), unit, toy.vocabulary()));
-    let (max_turns, is_narrow) = (1 + max_evidence / 8 % 6, budget % 2 == 1);
-    let rules = TurnRules { max_turns, max_shown: budget * 4, constraint: unit, prior: None, is_narrow };
-    let library = Library::new(&documents, texts[0], rules);
+    let index = unit.map(|unit| QuoteIndex::new(&documents, &Span::all_of(&documents), unit, toy.vocabulary()));
+    let max_turns = 1 + max_evidence / 8 % 6;
+    let rules = TurnRules { max_turns, max_shown: budget * 4, constraint: unit };
+    let corpus = toy::ToyCorpus(texts[0]);
     let mut decoder = match is_in_turns {
-        true => Decoder::in_turns(toy, &library, &documents, settings),
+        true => Decoder::in_turns(toy, &corpus, rules, &documents, settings),
         false => Decoder::new(toy, index.as_ref(), settings),
     };
     let tokens = drive(&mut decoder, toy, halves.next().unwrap_or_default());
-    let (events, draft) = (decoder.take_events(), decoder.into_draft());
+    let (events, reply) = (decoder.take_events(), decoder.into_reply());
 
-    assert!(tokens.len() == draft.tokens + draft.tokens_shown && draft.tokens <= settings.max_tokens);
-    assert!(draft.quotes.len() <= settings.max_evidence);
-    assert!(!draft.quotes.is_empty() || draft.reasoning.is_empty() && draft.answer.is_empty());
-    assert!(draft.ending != Ending::NoEvidence || draft.quotes.is_empty());
+    assert!(tokens.len() == reply.tokens + reply.tokens_shown && reply.tokens <= settings.max_tokens);
+    assert!(reply.quotes.len() <= settings.max_evidence);
+    assert!(!reply.quotes.is_empty() || reply.reasoning.is_empty() && reply.answer.is_empty());
+    assert!(reply.finish_reason != FinishReason::NoEvidence || reply.quotes.is_empty());
     // The server warns of an answer that was closed with nothing in it.
-    let has_empty_answer = !draft.quotes.is_empty() && draft.answer.is_empty();
-    assert!(draft.ending != Ending::Unfinished || !draft.cuts.is_empty() || has_empty_answer, "a silent cut");
-    toy::assert_events_tell(events, &draft);
+    let has_empty_answer = !reply.quotes.is_empty() && reply.answer.is_empty();
+    assert!(reply.finish_reason != FinishReason::Unfinished || !reply.cuts.is_empty() || has_empty_answer, "a silent cut");
+    toy::assert_events_tell(events, &reply);
     match unit {
-        Some(unit) => check_quotes(&draft, &documents, unit),
-        None => assert!(draft.quotes.iter().all(|quote| matches!(quote, DraftQuote::Typed(_)))),
+        Some(unit) => check_quotes(&reply, &documents, unit),
+        None => assert!(reply.quotes.iter().all(|quote| matches!(quote, ReplyQuote::Typed(_)))),
     }
-    if draft.tokens < settings.max_tokens {
-        check_transcript(&String::from_utf8_lossy(&toy.decode(&tokens)), &draft);
+    if reply.tokens < settings.max_tokens {
+        check_transcript(&String::from_utf8_lossy(&toy.decode(&tokens)), &reply);
     }
 });
 
@@ -69,18 +69,18 @@ fn drive(decoder: &mut Decoder, toy: &Toy, mut script: &[u8]) -> Vec<TokenId> {
     };
     let mut tokens = decoder.take_tokens();
     while !decoder.is_done() {
-        let legal: Vec<_> = decoder.legal().iter().collect();
-        assert!(!legal.is_empty(), "a dead end after {:?}", String::from_utf8_lossy(&toy.decode(&tokens)));
+        let allowed: Vec<_> = decoder.allowed().iter().collect();
+        assert!(!allowed.is_empty(), "a dead end after {:?}", String::from_utf8_lossy(&toy.decode(&tokens)));
         let is_wanted =
             |token: &TokenId| spelling(*token).first() == script.first() && script.starts_with(spelling(*token));
-        let wanted = legal.iter().copied().filter(is_wanted).max_by_key(|&token| spelling(token).len());
+        let wanted = allowed.iter().copied().filter(is_wanted).max_by_key(|&token| spelling(token).len());
         // Counted from the last, which is an ending wherever one is legal.
-        let picked = legal[legal.len() - 1 - script.first().map_or(0, |&byte| usize::from(byte) % legal.len())];
+        let picked = allowed[allowed.len() - 1 - script.first().map_or(0, |&byte| usize::from(byte) % allowed.len())];
         script = script.get(wanted.map_or(1, |token| spelling(token).len())..).unwrap_or_default();
 
         // Another token at each step, so that all are tried in time.
         let other = (script.len() * 7 % all.len()) as TokenId;
-        assert!(legal.contains(&other) || !decoder.accept(other), "the illegal token {other} was accepted");
+        assert!(allowed.contains(&other) || !decoder.accept(other), "the illegal token {other} was accepted");
         assert!(decoder.accept(wanted.unwrap_or(picked)));
         let written = decoder.take_tokens();
         assert!(!written.is_empty() || decoder.is_done(), "a step wrote nothing");
@@ -89,28 +89,28 @@ fn drive(decoder: &mut Decoder, toy: &Toy, mut script: &[u8]) -> Vec<TokenId> {
     tokens
 }
 
-fn check_quotes(draft: &Draft, documents: &[Document], unit: QuoteUnit) {
+fn check_quotes(reply: &Reply, documents: &[Document], unit: QuoteUnit) {
     let (verifier, mut seen) = (Verifier::new(documents), HashSet::new());
-    for quote in &draft.quotes {
-        let DraftQuote::Placed(place) = *quote else { panic!("a typed quote under the constraint") };
-        let (text, quoted) = (documents[place.document].text, place.text(documents));
-        let verdict = verifier.verify(quoted, Some(place));
-        assert_eq!((verdict.kind, verdict.place), (Match::Exact, Some(place)), "{quoted:?} in {text:?}");
-        assert!(!cuts_a_word(text, place.start) && !cuts_a_word(text, place.end), "{quoted:?} cuts a word of {text:?}");
+    for quote in &reply.quotes {
+        let ReplyQuote::Placed(span) = *quote else { panic!("a typed quote under the constraint") };
+        let (text, quoted) = (documents[span.document].text, span.text(documents));
+        let check = verifier.verify(quoted, Some(span));
+        assert_eq!((check.kind, check.span), (Match::Exact, Some(span)), "{quoted:?} in {text:?}");
+        assert!(!cuts_a_word(text, span.start) && !cuts_a_word(text, span.end), "{quoted:?} cuts a word of {text:?}");
         assert!(seen.insert(quoted), "{quoted:?} was given twice");
-        assert!(unit == QuoteUnit::Span || sentences(text).contains(&(place.start..place.end)));
+        assert!(unit == QuoteUnit::Span || sentences(text).contains(&(span.start..span.end)));
     }
 }
 
 /// The model must have seen each text that the reply holds, in order, and each before its closing tag.
-fn check_transcript(written: &str, draft: &Draft) {
-    let mut parts = vec![(&draft.thinking, "</think>"), (&draft.analysis, "</analysis>")];
-    for quote in &draft.quotes {
-        if let DraftQuote::Typed(text) = quote {
+fn check_transcript(written: &str, reply: &Reply) {
+    let mut parts = vec![(&reply.thinking, "</think>"), (&reply.analysis, "</analysis>")];
+    for quote in &reply.quotes {
+        if let ReplyQuote::Typed(text) = quote {
             parts.push((text, "</quote>"));
         }
     }
-    parts.extend([(&draft.reasoning, "</reasoning>"), (&draft.answer, "</answer>")]);
+    parts.extend([(&reply.reasoning, "</reasoning>"), (&reply.answer, "</answer>")]);
     let mut rest = written;
     for piece in parts.into_iter().filter(|(text, _)| !text.is_empty()).flat_map(|(text, tag)| [text, tag]) {
         rest = rest.split_once(piece).unwrap_or_else(|| panic!("{piece:?} is not in its place in {written:?}")).1;

@@ -3,34 +3,34 @@
 
 #![no_main]
 
-use ear_core::{Document, MAX_OTHER_PLACES, Match, Place, Verifier, is_blank, is_boundary};
+use ear_core::{Document, MAX_OTHER_PLACES, Match, Span, Verifier, is_blank, is_boundary};
 use ear_fuzz::quotes::{are_the_same, cuts_a_word};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (texts, quote) = parse(input);
     let documents: Vec<_> = texts.iter().map(|text| Document { title: None, text }).collect();
     let verifier = Verifier::new(&documents);
-    let verdict = verifier.verify(&quote, None);
+    let check = verifier.verify(&quote, None);
     let trimmed = quote.trim_matches(is_blank);
 
-    let places: Vec<_> = verdict.place.iter().chain(&verdict.also_at).collect();
-    assert_eq!(places.len(), verdict.occurrences.min(MAX_OTHER_PLACES + 1));
-    assert_eq!(places.is_empty(), verdict.kind == Match::NotFound);
-    assert!(verdict.also_at.is_sorted_by(|a, b| a < b) && verdict.also_at.iter().all(|&at| Some(at) != verdict.place));
-    for place in places {
-        let text = documents[place.document].text;
-        assert!(!cuts_a_word(text, place.start) && !cuts_a_word(text, place.end), "{place:?} cuts a word of {text:?}");
-        let found = place.text(&documents);
+    let spans: Vec<_> = check.span.iter().chain(&check.also_at).collect();
+    assert_eq!(spans.len(), check.occurrences.min(MAX_OTHER_PLACES + 1));
+    assert_eq!(spans.is_empty(), check.kind == Match::NotFound);
+    assert!(check.also_at.is_sorted_by(|a, b| a < b) && check.also_at.iter().all(|&at| Some(at) != check.span));
+    for span in spans {
+        let text = documents[span.document].text;
+        assert!(!cuts_a_word(text, span.start) && !cuts_a_word(text, span.end), "{span:?} cuts a word of {text:?}");
+        let found = span.text(&documents);
         assert!(!found.is_empty() && found.trim_matches(is_blank) == found, "{found:?} has blanks around it");
         assert!(are_the_same(found, trimmed), "{trimmed:?} passed for {found:?}");
     }
 
     let exact = exact_places(&texts, trimmed);
-    assert!(exact.len() <= verdict.occurrences);
-    assert_eq!(exact.first().copied(), verdict.place.filter(|_| verdict.kind == Match::Exact));
-    if let Some(&last) = verdict.also_at.last() {
+    assert!(exact.len() <= check.occurrences);
+    assert_eq!(exact.first().copied(), check.span.filter(|_| check.kind == Match::Exact));
+    if let Some(&last) = check.also_at.last() {
         let claimed = verifier.verify(&quote, Some(last));
-        assert_eq!((claimed.place, claimed.occurrences), (Some(last), verdict.occurrences));
+        assert_eq!((claimed.span, claimed.occurrences), (Some(last), check.occurrences));
     }
 });
 
@@ -52,17 +52,17 @@ fn parse(input: &[u8]) -> (Vec<String>, String) {
     (texts, quote)
 }
 
-fn exact_places(texts: &[String], quote: &str) -> Vec<Place> {
-    let mut places = Vec::new();
+fn exact_places(texts: &[String], quote: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
     for (document, text) in texts.iter().enumerate().filter(|_| !quote.is_empty()) {
         for (start, _) in text.char_indices().filter(|&(start, _)| text[start..].starts_with(quote)) {
             let end = start + quote.len();
-            places.extend((is_boundary(text, start) && is_boundary(text, end)).then_some(Place {
+            spans.extend((is_boundary(text, start) && is_boundary(text, end)).then_some(Span {
                 document,
                 start,
                 end,
             }));
         }
     }
-    places
+    spans
 }

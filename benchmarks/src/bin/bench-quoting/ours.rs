@@ -5,7 +5,7 @@ use ear_core::*;
 use crate::milliseconds;
 
 pub fn index(tokenizer: &dyn Tokenizer, documents: &[Document], unit: QuoteUnit) -> QuoteIndex {
-    QuoteIndex::new(documents, &Place::all_of(documents), unit, tokenizer.vocabulary())
+    QuoteIndex::new(documents, &Span::all_of(documents), unit, tokenizer.vocabulary())
 }
 
 /// The mean time of a decoder's whole step inside a quote: the mask, the choice and what it forces.
@@ -38,7 +38,7 @@ pub fn mask_milliseconds(tokenizer: &dyn Tokenizer, index: &QuoteIndex, quotes: 
     total / f64::from(steps)
 }
 
-pub fn verify(documents: &[Document], claims: &[String]) -> Vec<Verdict> {
+pub fn verify(documents: &[Document], claims: &[String]) -> Vec<QuoteCheck> {
     let verifier = Verifier::new(documents);
     claims.iter().map(|claim| verifier.verify(claim, None)).collect()
 }

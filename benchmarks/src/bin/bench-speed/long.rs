@@ -9,7 +9,7 @@ use std::time::Instant;
 use candle_core::{Device, Tensor};
 use clap::Args;
 use ear_benchmarks::short;
-use ear_model::{ModelConfig, Precision, Segment, Transformer, Tuned, Weights};
+use ear_model::{ModelConfig, Precision, Segment, Transformer, CpuBackend, WeightSource};
 use pulp::{Arch, Simd, WithSimd};
 
 const STRETCHES: usize = 8;
@@ -34,7 +34,7 @@ pub struct Options {
 /// Counts the weights of the layers.
 struct Random(usize);
 
-impl Weights for Random {
+impl WeightSource for Random {
     fn tensor(&mut self, name: &str, shape: &[usize]) -> candle_core::Result<Tensor> {
         self.0 += if name.contains("layers") { shape.iter().product() } else { 0 };
         Tensor::randn(if shape.len() == 1 { 1_f32 } else { 0.0 }, 0.02, shape, &Device::Cpu)
@@ -58,7 +58,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let share = options.layers as f64 / config.layers as f64;
     (config.layers, config.vocabulary_size) = (options.layers, 1000);
     let (mut weights, attention_width) = (Random(0), config.layers * config.heads * config.head_size);
-    let model = Transformer::new(Tuned::new(Precision::Bf16)?, config, &mut weights)?;
+    let model = Transformer::new(CpuBackend::new(Precision::Bf16)?, config, &mut weights)?;
     let limit: f64 = rayon::broadcast(|_| Arch::new().dispatch(MultiplyAdds)).iter().sum();
 
     println!("The limit is {} GFLOP/s: f32 multiply-adds on registers alone.\n", short(limit / 1e9));

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser};
 use ear_engine::NativeOptions;
-use ear_model::{Checkpoint, Precision};
+use ear_model::{ModelFiles, Precision};
 
 use workloads::PROMPT_TOKENS;
 
@@ -56,13 +56,13 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn beside_peers(options: &PeerOptions) -> anyhow::Result<()> {
-    let checkpoint = Checkpoint::open(&options.model)?;
+    let files = ModelFiles::open(&options.model)?;
     let folder = tempfile::tempdir()?;
     let mut native = NativeOptions::default();
     (native.precision, native.threads, native.kv_disk) =
         (options.precision, options.threads, Some((folder.path().into(), u64::MAX)));
-    let engine = ear_engine::load_native(&checkpoint, &native)?;
-    let reader = questions::Reader::new(&checkpoint, &options.questions)?;
+    let engine = ear_engine::load_native(&files, &native)?;
+    let reader = questions::Reader::new(&files, &options.questions)?;
 
     let (mut ours, mut llama, mut our_memory) = (Vec::new(), Vec::new(), None);
     for _ in 0..options.rounds {
@@ -75,7 +75,7 @@ fn beside_peers(options: &PeerOptions) -> anyhow::Result<()> {
     let sixes: Vec<_> = (0..options.rounds).map(|_| workloads::six_sequences(&*engine)).collect::<Result<_, _>>()?;
     let [together, in_turn] = medians(&sixes);
     let [first, second, restarted] =
-        reader.first_token_seconds(engine, || ear_engine::load_native(&checkpoint, &native))?;
+        reader.first_token_seconds(engine, || ear_engine::load_native(&files, &native))?;
 
     println!("| At {PROMPT_TOKENS} tokens | Ours | Against | | Ratio |\n|---|--:|---|--:|--:|");
     let row = |name: &str, ours: f64, against: &str, peer: f64| {
@@ -92,7 +92,7 @@ fn beside_peers(options: &PeerOptions) -> anyhow::Result<()> {
     row("the same after a restart, seconds", restarted, "the first question's", first);
     #[cfg(feature = "mistralrs")]
     {
-        let [mistral_read, mistral_write] = peers::mistralrs(&checkpoint, options.threads)?;
+        let [mistral_read, mistral_write] = peers::mistralrs(&files, options.threads)?;
         row("reading, tokens a second", read, "mistralrs in F32", mistral_read);
         row("writing free text, tokens a second", write, "mistralrs in F32", mistral_write);
     }

@@ -44,13 +44,13 @@ pub fn peak_megabytes(process: u32) -> anyhow::Result<f64> {
 }
 
 #[cfg(feature = "mistralrs")]
-pub fn mistralrs(checkpoint: &ear_model::Checkpoint, threads: usize) -> anyhow::Result<[f64; 2]> {
+pub fn mistralrs(files: &ear_model::ModelFiles, threads: usize) -> anyhow::Result<[f64; 2]> {
     use ear_core::Tokenizer;
 
     let found = std::env::var("RAYON_NUM_THREADS").ok().and_then(|count| count.parse().ok());
     let found = found.unwrap_or(usize::from(std::thread::available_parallelism()?));
     ensure!(found == threads, "mistralrs would take {found} threads; set RAYON_NUM_THREADS={threads}");
-    let tokenizer = ear_model::ModelTokenizer::read(&checkpoint.folder)?;
-    let engine = ear_engine::MistralEngine::load(checkpoint, tokenizer.vocabulary(), None)?;
+    let tokenizer = ear_model::ModelTokenizer::read(&files.folder)?;
+    let engine = ear_engine::MistralEngine::load(files, tokenizer.vocabulary(), None)?;
     Ok(crate::workloads::read_and_write(&engine)?)
 }

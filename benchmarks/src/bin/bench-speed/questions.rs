@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use ear_core::*;
-use ear_engine::{Driver, Engine, EngineError, Framing, Job, Keep};
-use ear_model::{ChatTemplate, Checkpoint, ModelTokenizer};
+use ear_engine::{Driver, Engine, EngineError, GenerationRequest, Keep};
+use ear_model::{ChatTemplate, ModelFiles, ModelTokenizer};
+use ear_pipeline::ChatFrames;
 use serde_json::Value;
 
 use crate::workloads::{self, PROMPT_TOKENS};
@@ -16,18 +17,18 @@ const QUESTIONS: usize = 8;
 /// The first paragraphs of a SQuAD file as one document, and the first question on each.
 pub struct Reader {
     tokenizer: ModelTokenizer,
-    framing: Framing,
+    frames: ChatFrames,
     text: String,
     questions: Vec<String>,
 }
 
 impl Reader {
-    pub fn new(checkpoint: &Checkpoint, file: &Path) -> anyhow::Result<Self> {
-        let tokenizer = ModelTokenizer::read(&checkpoint.folder)?;
-        let framing = Framing::new(&ChatTemplate::read(&checkpoint.folder)?, &tokenizer)?;
+    pub fn new(files: &ModelFiles, file: &Path) -> anyhow::Result<Self> {
+        let tokenizer = ModelTokenizer::read(&files.folder)?;
+        let frames = ChatFrames::new(&ChatTemplate::read(&files.folder)?, &tokenizer)?;
         let json: Value = serde_json::from_slice(&std::fs::read(file).with_context(|| file.display().to_string())?)?;
         let articles = json["data"].as_array().into_iter().flatten();
-        let mut reader = Self { tokenizer, framing, text: String::new(), questions: Vec::new() };
+        let mut reader = Self { tokenizer, frames, text: String::new(), questions: Vec::new() };
         for paragraph in articles.flat_map(|article| article["paragraphs"].as_array()).flatten() {
             if reader.prompt("", 0).tokens.len() >= PROMPT_TOKENS {
                 reader.questions.truncate(QUESTIONS);
@@ -43,8 +44,8 @@ impl Reader {
     pub fn evidence_rates(&self, engine: &dyn Engine) -> Result<[f64; 2], EngineError> {
         let documents = [Document { title: None, text: &self.text }];
         let rate = |unit| {
-            let index = QuoteIndex::new(&documents, &Place::all_of(&documents), unit, self.tokenizer.vocabulary());
-            let thinking = self.framing.frame(false).thinking;
+            let index = QuoteIndex::new(&documents, &Span::all_of(&documents), unit, self.tokenizer.vocabulary());
+            let thinking = self.frames.frame(false).thinking;
             let settings = Settings { max_tokens: 2048, max_evidence: 8, temperature: 0.0, seed: 1, thinking };
             let (mut tokens, mut time) = (0, Duration::ZERO);
             for question in &self.questions {
@@ -59,7 +60,7 @@ impl Reader {
                     time: &mut time,
                 };
                 engine.run(
-                    Job { prompt: &prompt, reply: 2048, owner: "benchmark", documents: &[], keep: Keep::InMemory },
+                    GenerationRequest { prompt: &prompt, reply: 2048, owner: "benchmark", documents: &[], keep: Keep::InMemory },
                     &mut driver,
                 )?;
             }
@@ -87,7 +88,7 @@ impl Reader {
     fn prompt(&self, question: &str, edition: u8) -> Prompt {
         let title = edition.to_string();
         let documents = [Document { title: Some(&title), text: &self.text }];
-        Prompt::new(&self.tokenizer, self.framing.frame(false), &documents, &Place::all_of(&documents), question)
+        Prompt::new(&self.tokenizer, self.frames.frame(false), &documents, &Span::all_of(&documents), &[], question)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ear_core::{Prompt, TokenId};
-use ear_engine::{Driver, Engine, EngineError, Job, Keep};
+use ear_engine::{Driver, Engine, EngineError, GenerationRequest, Keep};
 
 pub const PROMPT_TOKENS: usize = 2048;
 pub const WRITTEN_TOKENS: usize = 128;
@@ -36,7 +36,7 @@ fn random_tokens(length: usize) -> Vec<TokenId> {
 /// Seconds to the first logits, and from there to the end.
 pub fn time(engine: &dyn Engine, prompt: &Prompt, reply: usize, keep: Keep) -> Result<[f64; 2], EngineError> {
     let (started, mut driver) = (Instant::now(), Greedy { left: reply, first_logits: None });
-    engine.run(Job { prompt, reply, owner: "benchmark", documents: &[], keep }, &mut driver)?;
+    engine.run(GenerationRequest { prompt, reply, owner: "benchmark", documents: &[], keep }, &mut driver)?;
     let first = driver.first_logits.unwrap_or(started);
     Ok([(first - started).as_secs_f64(), first.elapsed().as_secs_f64()])
 }

@@ -1,6 +1,6 @@
 //! One quote being written under the constraint.
 
-use super::legal::Legal;
+use super::allowed::AllowedTokens;
 use crate::quoting::{Cursor, Quoter};
 use crate::vocabulary::{TokenId, Vocabulary};
 
@@ -23,7 +23,7 @@ impl Copying {
         Self { cursor, maybe_closing: None }
     }
 
-    pub fn legal<'a>(&self, quoter: &Quoter<'a>, vocabulary: &Vocabulary, closing: &[TokenId]) -> Legal<'a> {
+    pub fn allowed<'a>(&self, quoter: &Quoter<'a>, vocabulary: &Vocabulary, closing: &[TokenId]) -> AllowedTokens<'a> {
         let (text, banned) = quoter.tokens_after(self.cursor, vocabulary);
         let mut structure = Vec::new();
         if quoter.can_end(self.cursor) {
@@ -33,10 +33,10 @@ impl Copying {
         if let Some((_, written)) = self.maybe_closing.filter(|(_, written)| !structure.contains(&closing[*written])) {
             structure.push(closing[written]);
         }
-        Legal { text, banned, structure }
+        AllowedTokens { text, banned, structure }
     }
 
-    /// `token` must be legal.
+    /// `token` must be allowed.
     pub fn accept(self, token: TokenId, quoter: &Quoter, vocabulary: &Vocabulary, closing: &[TokenId]) -> Copied {
         let tag_so_far = self
             .maybe_closing

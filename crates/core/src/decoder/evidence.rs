@@ -1,7 +1,7 @@
 //! The decoder's moves within the evidence stage.
 
 use super::copying::{Copied, Copying};
-use super::{Cut, Decoder, DraftQuote, Ending, Event, Legal, Prose, State, Step};
+use super::{Cut, Decoder, ReplyQuote, FinishReason, Event, AllowedTokens, Prose, State, AgentAction};
 use crate::quoting::{Cursor, QuoteUnit};
 use crate::tags::{CLOSE_QUOTE, OPEN_QUOTE, Stage, spell_markup};
 use crate::text::MAX_SENTENCE_BYTES;
@@ -39,26 +39,26 @@ impl<'a> Decoder<'a> {
         self.state = State::BetweenQuotes;
     }
 
-    pub(super) fn legal_between_quotes(&self) -> Legal<'a> {
+    pub(super) fn allowed_between_quotes(&self) -> AllowedTokens<'a> {
         let mut structure = vec![self.tags.close_evidence[0]];
         if self.quoter.as_ref().is_none_or(|quoter| quoter.can_go_on(quoter.index.root())) {
             structure.insert(0, self.tags.open_quote[0]);
         }
         // Only the closing tag itself may say that the documents hold nothing.
-        if !self.draft.quotes.is_empty() {
+        if !self.reply.quotes.is_empty() {
             structure.extend(self.tokenizer.vocabulary().end_tokens());
         }
-        Legal { structure, ..Legal::default() }
+        AllowedTokens { structure, ..AllowedTokens::default() }
     }
 
     pub(super) fn accept_between_quotes(&mut self, token: TokenId) {
         if token != self.tags.open_quote[0] {
-            if self.draft.quotes.is_empty() {
-                self.draft.ending = Ending::NoEvidence;
+            if self.reply.quotes.is_empty() {
+                self.reply.finish_reason = FinishReason::NoEvidence;
             }
             return self.close_evidence();
         }
-        if self.draft.quotes.len() >= self.settings.max_evidence {
+        if self.reply.quotes.len() >= self.settings.max_evidence {
             self.cut(Cut::MaxEvidence);
             return self.close_evidence();
         }
@@ -71,10 +71,10 @@ impl<'a> Decoder<'a> {
 
     /// With no quote to reason from, the reply ends here.
     pub(super) fn close_evidence(&mut self) {
-        if !self.draft.quotes.is_empty() {
+        if !self.reply.quotes.is_empty() {
             self.write(&self.tags.close_evidence.clone());
             self.enter(Stage::Reasoning);
-        } else if self.draft.ending == Ending::NoEvidence {
+        } else if self.reply.finish_reason == FinishReason::NoEvidence {
             let spelled = spell_markup(self.tokenizer, &[], &Stage::Evidence.closing()[..1]);
             self.write(&spelled[self.tags.common.len()..]);
         }
@@ -95,7 +95,7 @@ impl<'a> Decoder<'a> {
     pub(super) fn force_copy(&mut self, copying: Copying) -> bool {
         let Some(quoter) = &self.quoter else { return false };
         let cursor = copying.cursor;
-        let room = self.deadline.saturating_sub(self.draft.tokens);
+        let room = self.deadline.saturating_sub(self.reply.tokens);
         let must_land = quoter.index.unit() == QuoteUnit::Span
             && (room < SPAN_LANDING_TOKENS || cursor.depth >= MAX_SENTENCE_BYTES);
 
@@ -104,7 +104,7 @@ impl<'a> Decoder<'a> {
         } else if let Some(rest) = quoter.index.only_ending(cursor) {
             let tokens = spell(self.tokenizer, rest);
             // The first quote is worth the later stages' tokens: without it there is no reply.
-            let room = if self.draft.quotes.is_empty() { self.settings.max_tokens - self.draft.tokens } else { room };
+            let room = if self.reply.quotes.is_empty() { self.settings.max_tokens - self.reply.tokens } else { room };
             match quoter.index.advance(cursor, rest).filter(|_| tokens.len() <= room) {
                 Some(end) => {
                     self.write(&tokens);
@@ -128,26 +128,26 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn abandon_quote(&mut self, closing: &[TokenId]) {
         self.cut(Cut::UnfinishedQuote);
-        if !self.draft.quotes.is_empty() {
+        if !self.reply.quotes.is_empty() {
             self.write(closing);
         }
         self.offer_quote();
         self.deadline = 0;
     }
 
-    pub(super) fn add_quote(&mut self, quote: DraftQuote) {
+    pub(super) fn add_quote(&mut self, quote: ReplyQuote) {
         self.events.push(Event::Quote(quote.clone()));
-        if self.turns.is_some() {
-            self.add_step(Step::Quote(self.draft.quotes.len()));
+        if self.agent.is_some() {
+            self.add_step(AgentAction::Quote(self.reply.quotes.len()));
         }
-        self.draft.quotes.push(quote);
+        self.reply.quotes.push(quote);
         self.offer_turn();
     }
 
     fn close_quote(&mut self, end: Cursor, tag_written: usize) {
         self.quoted_angle |= self.quoter.as_ref().is_some_and(|quoter| quoter.index.written(end).contains(&b'<'));
-        let place = self.quoter.as_mut().and_then(|quoter| quoter.give(end));
+        let span = self.quoter.as_mut().and_then(|quoter| quoter.give(end));
         self.write(&self.tags.close_quote.clone()[tag_written..]);
-        self.add_quote(DraftQuote::Placed(place.expect("a quote is closed only where one can end")));
+        self.add_quote(ReplyQuote::Placed(span.expect("a quote is closed only where one can end")));
     }
 }

@@ -5,20 +5,20 @@
 
 mod budget;
 mod copying;
-mod draft;
+mod reply;
 mod evidence;
-mod legal;
+mod allowed;
 mod prose;
 mod stages;
 mod turns;
 
-pub use draft::{Cut, Draft, DraftQuote, Ending, Event, Status, Step};
-pub use legal::Legal;
+pub use reply::{Cut, Reply, ReplyQuote, FinishReason, Event, Status, AgentAction};
+pub use allowed::AllowedTokens;
 pub use turns::Lookup;
 
 use std::borrow::Cow;
 
-use crate::library::Library;
+use crate::corpus::{self, SearchCorpus, TurnRules};
 use crate::prompt::Thinking;
 use crate::quoting::{QuoteIndex, Quoter};
 use crate::source::Document;
@@ -27,7 +27,7 @@ use crate::vocabulary::{TokenId, Tokenizer, spell};
 use copying::Copying;
 use evidence::EvidenceTags;
 use prose::Prose;
-use turns::Turns;
+use turns::AgentState;
 
 const GUESSED_BYTES: usize = 64;
 
@@ -62,7 +62,7 @@ pub struct Decoder<'a> {
     tokenizer: &'a dyn Tokenizer,
     settings: Settings,
     quoter: Option<Quoter<'a>>,
-    turns: Option<Turns<'a>>,
+    agent: Option<AgentState<'a>>,
     tags: EvidenceTags,
     random: fastrand::Rng,
     state: State<'a>,
@@ -73,7 +73,7 @@ pub struct Decoder<'a> {
     quoted_angle: bool,
     untaken: Vec<TokenId>,
     events: Vec<Event>,
-    draft: Draft,
+    reply: Reply,
 }
 
 impl<'a> Decoder<'a> {
@@ -82,21 +82,22 @@ impl<'a> Decoder<'a> {
         Self::start(tokenizer, index.map(Cow::Borrowed), None, settings)
     }
 
-    /// For a model that is shown only what it searches for and opens. `documents` are the library's.
+    /// For a model that is shown only what it searches for and opens. `documents` are the corpus's.
     pub fn in_turns(
         tokenizer: &'a dyn Tokenizer,
-        library: &'a Library,
+        corpus: &'a dyn SearchCorpus,
+        rules: TurnRules,
         documents: &'a [Document<'a>],
         settings: Settings,
     ) -> Self {
-        let index = library.index(documents, Vec::new(), tokenizer.vocabulary());
-        Self::start(tokenizer, index.map(Cow::Owned), Some(Turns::new(tokenizer, library, documents)), settings)
+        let index = rules.constraint.map(|unit| corpus::quotable(corpus, documents, Vec::new(), unit, tokenizer.vocabulary()));
+        Self::start(tokenizer, index.map(Cow::Owned), Some(AgentState::new(tokenizer, corpus, rules, documents)), settings)
     }
 
     fn start(
         tokenizer: &'a dyn Tokenizer,
         index: Option<Cow<'a, QuoteIndex>>,
-        turns: Option<Turns<'a>>,
+        agent: Option<AgentState<'a>>,
         settings: Settings,
     ) -> Self {
         let (stage, opening) = match settings.thinking {
@@ -108,7 +109,7 @@ impl<'a> Decoder<'a> {
             tokenizer,
             settings,
             quoter: index.map(Quoter::new),
-            turns,
+            agent,
             tags: EvidenceTags::new(tokenizer),
             random: fastrand::Rng::with_seed(settings.seed),
             state: State::Done,
@@ -117,7 +118,7 @@ impl<'a> Decoder<'a> {
             quoted_angle: false,
             untaken: Vec::new(),
             events: Vec::new(),
-            draft: Draft::default(),
+            reply: Reply::default(),
         };
         decoder.write(&spell_markup(tokenizer, &[], opening));
         decoder.enter(stage);
@@ -154,20 +155,20 @@ impl<'a> Decoder<'a> {
         (self.settings.temperature, self.random.get_seed())
     }
 
-    pub fn legal(&self) -> Legal<'a> {
+    pub fn allowed(&self) -> AllowedTokens<'a> {
         match (&self.state, &self.quoter) {
-            (State::Prose(prose) | State::Query(prose), _) => prose.legal(),
-            (State::BetweenTurns, _) => self.legal_between_turns(),
-            (State::Opening, _) => self.legal_to_open(),
-            (State::BetweenQuotes, _) => self.legal_between_quotes(),
+            (State::Prose(prose) | State::Query(prose), _) => prose.allowed(),
+            (State::BetweenTurns, _) => self.allowed_between_turns(),
+            (State::Opening, _) => self.allowed_to_open(),
+            (State::BetweenQuotes, _) => self.allowed_between_quotes(),
             (State::Copying(copying), Some(quoter)) => {
-                copying.legal(quoter, self.tokenizer.vocabulary(), &self.tags.close_quote)
+                copying.allowed(quoter, self.tokenizer.vocabulary(), &self.tags.close_quote)
             }
-            _ => Legal::default(),
+            _ => AllowedTokens::default(),
         }
     }
 
-    /// Chooses a legal token by `logits`, and writes it and whatever it forces. A token that
+    /// Chooses an allowed token by `logits`, and writes it and whatever it forces. A token that
     /// ends the model's turn is written as the closing tag that it stands for.
     pub fn step(&mut self, logits: &[f32]) {
         self.choose(logits);
@@ -175,26 +176,18 @@ impl<'a> Decoder<'a> {
 
     /// [`Self::step`], which also tells the token that was chosen.
     pub fn choose(&mut self, logits: &[f32]) -> Option<TokenId> {
-        let first_quote = match (&self.state, &self.quoter) {
-            (State::Copying(copying), Some(quoter)) if self.draft.quotes.is_empty() => {
-                Some((&quoter.index, copying.cursor))
-            }
-            _ => None,
-        };
-        let vocabulary = self.tokenizer.vocabulary();
-        let prior = |token| first_quote.map_or(0.0, |(index, cursor)| index.prior(cursor, vocabulary.bytes(token)));
-        let token = self.legal().sample(logits, prior, self.settings.temperature, &mut self.random)?;
-        self.accept_legal(token);
+        let token = self.allowed().sample(logits, self.settings.temperature, &mut self.random)?;
+        self.accept_allowed(token);
         Some(token)
     }
 
-    /// Goes on as if `token` had been chosen, and draws nothing. False, with nothing changed, if it is not legal.
+    /// Goes on as if `token` had been chosen, and draws nothing. False, with nothing changed, if it is not allowed.
     pub fn accept(&mut self, token: TokenId) -> bool {
-        let is_legal = self.legal().contains(token);
-        if is_legal {
-            self.accept_legal(token);
+        let is_allowed = self.allowed().contains(token);
+        if is_allowed {
+            self.accept_allowed(token);
         }
-        is_legal
+        is_allowed
     }
 
     /// Closes the evidence, though the model has not. False, with nothing changed, except between quotes.
@@ -226,15 +219,15 @@ impl<'a> Decoder<'a> {
     }
 
     /// The reply so far. A stage's text is in it once the stage is closed.
-    pub fn draft(&self) -> &Draft {
-        &self.draft
+    pub fn reply(&self) -> &Reply {
+        &self.reply
     }
 
-    pub fn into_draft(self) -> Draft {
-        self.draft
+    pub fn into_reply(self) -> Reply {
+        self.reply
     }
 
-    fn accept_legal(&mut self, token: TokenId) {
+    fn accept_allowed(&mut self, token: TokenId) {
         match std::mem::replace(&mut self.state, State::Done) {
             State::Prose(prose) => self.accept_prose(prose, token),
             State::BetweenQuotes => self.accept_between_quotes(token),
@@ -248,24 +241,24 @@ impl<'a> Decoder<'a> {
     }
 
     fn write(&mut self, tokens: &[TokenId]) {
-        let fitting = &tokens[..tokens.len().min(self.settings.max_tokens - self.draft.tokens)];
+        let fitting = &tokens[..tokens.len().min(self.settings.max_tokens - self.reply.tokens)];
         self.untaken.extend(fitting);
-        self.draft.tokens += fitting.len();
+        self.reply.tokens += fitting.len();
     }
 
     fn is_overdue(&self) -> bool {
-        self.draft.tokens >= self.deadline
+        self.reply.tokens >= self.deadline
     }
 
     fn cut(&mut self, cut: Cut) {
-        if !self.draft.cuts.contains(&cut) {
-            self.draft.cuts.push(cut);
+        if !self.reply.cuts.contains(&cut) {
+            self.reply.cuts.push(cut);
         }
     }
 
     fn enter(&mut self, stage: Stage) {
         self.stage = stage;
-        self.deadline = budget::deadline(self.tokenizer, stage, self.draft.tokens, self.settings.max_tokens);
+        self.deadline = budget::deadline(self.tokenizer, stage, self.reply.tokens, self.settings.max_tokens);
         self.events.push(Event::Stage(stage));
         match stage {
             Stage::Evidence => self.offer_turn(),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
-use super::legal::Legal;
+use super::allowed::AllowedTokens;
 use crate::tags::{CLOSE_QUOTE, Stage, spell_markup};
 use crate::vocabulary::{TokenId, Tokenizer, begins_utf8};
 
@@ -56,25 +56,25 @@ impl<'a> Prose<'a> {
         self.tokens.len()
     }
 
-    pub fn legal(&self) -> Legal<'a> {
+    pub fn allowed(&self) -> AllowedTokens<'a> {
         let vocabulary = self.tokenizer.vocabulary();
         let unfinished = &self.bytes[self.whole_characters().len()..];
-        let mut legal = Legal { text: Cow::Borrowed(vocabulary.character_starts()), ..Legal::default() };
+        let mut allowed = AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
         if !unfinished.is_empty() {
             let fits = |&token: &TokenId| begins_utf8(&[unfinished, vocabulary.bytes(token)].concat());
-            legal.text = vocabulary.character_tails().iter().copied().filter(fits).collect();
-            if !legal.text.is_empty() {
-                return legal;
+            allowed.text = vocabulary.character_tails().iter().copied().filter(fits).collect();
+            if !allowed.text.is_empty() {
+                return allowed;
             }
         } else if self.required && self.whole_characters().trim().is_empty() {
             let tag_starts: &[&[u8]] =
                 if self.exits.len() > 1 { &[b"</", b" </", b"<", b" <"] } else { &[b"</", b" </"] };
-            legal.banned.extend(tag_starts.iter().filter_map(|start| vocabulary.token_of(start)));
-            return legal;
+            allowed.banned.extend(tag_starts.iter().filter_map(|start| vocabulary.token_of(start)));
+            return allowed;
         }
         // An untrained model ends its turn where a trained one would close the stage.
-        legal.structure.extend(vocabulary.end_tokens().iter().chain(&self.tag_token));
-        legal
+        allowed.structure.extend(vocabulary.end_tokens().iter().chain(&self.tag_token));
+        allowed
     }
 
     /// Adds `token` to the text. If it closes the text, returns the tokens to write in its place.

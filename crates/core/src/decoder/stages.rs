@@ -1,6 +1,6 @@
 //! The decoder's moves within free text, and from the end of a stage to the next.
 
-use super::{Cut, Decoder, DraftQuote, Ending, Event, Prose, State};
+use super::{Cut, Decoder, ReplyQuote, FinishReason, Event, Prose, State};
 use crate::tags::Stage;
 use crate::vocabulary::TokenId;
 
@@ -9,7 +9,7 @@ impl<'a> Decoder<'a> {
         if let Some(closing) = prose.accept(token) {
             // A closing tag that is spelled in pieces can end an answer that has not begun.
             if self.stage == Stage::Answer && !prose.text().is_empty() {
-                self.draft.ending = Ending::Answered;
+                self.reply.finish_reason = FinishReason::Answered;
             }
             return self.close_prose(prose, &closing);
         }
@@ -34,12 +34,12 @@ impl<'a> Decoder<'a> {
         let (field, next) = match self.stage {
             Stage::Evidence => {
                 self.quoted_angle |= text.contains('<');
-                return self.add_quote(DraftQuote::Typed(text));
+                return self.add_quote(ReplyQuote::Typed(text));
             }
-            Stage::Thinking => (&mut self.draft.thinking, Some(Stage::Analysis)),
-            Stage::Analysis => (&mut self.draft.analysis, Some(Stage::Evidence)),
-            Stage::Reasoning => (&mut self.draft.reasoning, Some(Stage::Answer)),
-            Stage::Answer => (&mut self.draft.answer, None),
+            Stage::Thinking => (&mut self.reply.thinking, Some(Stage::Analysis)),
+            Stage::Analysis => (&mut self.reply.analysis, Some(Stage::Evidence)),
+            Stage::Reasoning => (&mut self.reply.reasoning, Some(Stage::Answer)),
+            Stage::Answer => (&mut self.reply.answer, None),
         };
         *field = text;
         if let Some(next) = next {

@@ -10,9 +10,9 @@
 //!
 //! The actions are plain words, so that one token tells them from each other and from the tags in any vocabulary.
 
-use super::{Cut, Decoder, Event, Legal, Prose, State, Step};
-use crate::library::{Hit, Library};
-use crate::source::{Document, Place};
+use super::{Cut, Decoder, Event, AllowedTokens, Prose, State, AgentAction};
+use crate::corpus::{self, LISTED, SearchCorpus, SearchHit, TurnRules};
+use crate::source::{Document, Span};
 use crate::tags::Stage;
 use crate::vocabulary::{TokenId, Tokenizer, spell};
 
@@ -31,23 +31,24 @@ pub enum Lookup<'a> {
 }
 
 #[derive(Clone)]
-pub struct Turns<'a> {
-    pub library: &'a Library,
-    pub documents: &'a [Document<'a>],
+pub struct AgentState<'a> {
+    corpus: &'a dyn SearchCorpus,
+    rules: TurnRules,
+    documents: &'a [Document<'a>],
     search: Vec<TokenId>,
     open: Vec<TokenId>,
 }
 
-impl<'a> Turns<'a> {
-    pub fn new(tokenizer: &dyn Tokenizer, library: &'a Library, documents: &'a [Document<'a>]) -> Self {
-        Self { library, documents, search: spell(tokenizer, SEARCH), open: spell(tokenizer, OPEN) }
+impl<'a> AgentState<'a> {
+    pub fn new(tokenizer: &dyn Tokenizer, corpus: &'a dyn SearchCorpus, rules: TurnRules, documents: &'a [Document<'a>]) -> Self {
+        Self { corpus, rules, documents, search: spell(tokenizer, SEARCH), open: spell(tokenizer, OPEN) }
     }
 }
 
 impl<'a> Decoder<'a> {
     /// The tokens that a model would choose to take `lookup` from here, for [`Self::accept`].
     pub fn choices_for(&self, lookup: Lookup) -> Vec<TokenId> {
-        let Some(Turns { search, open, .. }) = &self.turns else { return Vec::new() };
+        let Some(AgentState { search, open, .. }) = &self.agent else { return Vec::new() };
         match lookup {
             Lookup::Open(position) => vec![open[0], self.digit(position)],
             Lookup::Search(query) => {
@@ -60,34 +61,34 @@ impl<'a> Decoder<'a> {
 
     /// A reader cannot say that the documents hold nothing before it has searched them.
     pub(super) fn offer_turn(&mut self) {
-        match &self.turns {
-            Some(_) if self.draft.cuts.iter().any(|cut| matches!(cut, Cut::MaxTurns | Cut::MaxShown)) => {
+        match &self.agent {
+            Some(_) if self.reply.cuts.iter().any(|cut| matches!(cut, Cut::MaxTurns | Cut::MaxShown)) => {
                 self.offer_quote();
             }
-            Some(_) if self.draft.steps.is_empty() => self.begin_search(),
+            Some(_) if self.reply.steps.is_empty() => self.begin_search(),
             Some(_) => self.state = State::BetweenTurns,
             None => self.offer_quote(),
         }
     }
 
-    pub(super) fn legal_between_turns(&self) -> Legal<'a> {
-        let mut legal = match self.tags.common.first() {
-            Some(&first) => Legal { structure: vec![first], ..Legal::default() },
-            None => self.legal_between_quotes(),
+    pub(super) fn allowed_between_turns(&self) -> AllowedTokens<'a> {
+        let mut allowed = match self.tags.common.first() {
+            Some(&first) => AllowedTokens { structure: vec![first], ..AllowedTokens::default() },
+            None => self.allowed_between_quotes(),
         };
-        if let Some(Turns { search, open, .. }) = &self.turns {
-            legal.structure.push(search[0]);
-            legal.structure.extend(self.openable().next().map(|_| open[0]));
+        if let Some(AgentState { search, open, .. }) = &self.agent {
+            allowed.structure.push(search[0]);
+            allowed.structure.extend(self.openable().next().map(|_| open[0]));
         }
-        legal
+        allowed
     }
 
     pub(super) fn accept_between_turns(&mut self, token: TokenId) {
-        let Some(Turns { library, search, open, .. }) = &self.turns else { return };
-        let taken = self.draft.steps.len() - self.draft.quotes.len();
+        let Some(AgentState { rules, search, open, .. }) = &self.agent else { return };
+        let taken = self.reply.steps.len() - self.reply.quotes.len();
         if token != search[0] && token != open[0] {
             if self.tags.common.is_empty() { self.accept_between_quotes(token) } else { self.offer_quote() }
-        } else if taken >= library.rules.max_turns {
+        } else if taken >= rules.max_turns {
             self.end_lookups(Cut::MaxTurns);
         } else if token == search[0] {
             self.begin_search();
@@ -117,61 +118,58 @@ impl<'a> Decoder<'a> {
         self.offer_quote();
     }
 
-    pub(super) fn legal_to_open(&self) -> Legal<'a> {
-        Legal { structure: self.openable().map(|(digit, _)| digit).collect(), ..Legal::default() }
+    pub(super) fn allowed_to_open(&self) -> AllowedTokens<'a> {
+        AllowedTokens { structure: self.openable().map(|(digit, _)| digit).collect(), ..AllowedTokens::default() }
     }
 
     pub(super) fn accept_opened(&mut self, token: TokenId) {
         let chosen = self.openable().find(|&(digit, _)| digit == token);
-        let (Some(turns), Some((_, passage))) = (&self.turns, chosen) else { return };
-        let shown = format!("<passage>{}</passage>\n", passage.text(turns.documents));
+        let (Some(agent), Some((_, passage))) = (&self.agent, chosen) else { return };
+        let shown = format!("<passage>{}</passage>\n", passage.text(agent.documents));
         self.write(&[vec![token], spell(self.tokenizer, b"\n")].concat());
-        self.show(&shown, Step::Open(passage));
+        self.show(&shown, AgentAction::Open(passage));
     }
 
-    pub(super) fn add_step(&mut self, step: Step) {
-        self.events.push(Event::Step(step.clone()));
-        self.draft.steps.push(step);
+    pub(super) fn add_step(&mut self, step: AgentAction) {
+        self.events.push(Event::AgentAction(step.clone()));
+        self.reply.steps.push(step);
     }
 
     fn begin_search(&mut self) {
-        let Some(turns) = &self.turns else { return };
-        self.write(&turns.search.clone());
+        let Some(agent) = &self.agent else { return };
+        self.write(&agent.search.clone());
         self.state = State::Query(Prose::line(self.tokenizer));
     }
 
     /// With no words, it is for the question. The same words again list the next passages, so a loop still gets on.
     fn search(&mut self, query: &str) {
-        let Some(Turns { library, documents, .. }) = self.turns else { return };
-        let query = if query.is_empty() { &library.question } else { query };
+        let Some(AgentState { corpus, documents, .. }) = self.agent else { return };
+        let query = if query.is_empty() { corpus.question() } else { query };
         let mut passed = Vec::new();
-        for step in &self.draft.steps {
+        for step in &self.reply.steps {
             match step {
-                Step::Search { query: before, hits } if before == query => {
+                AgentAction::Search { query: before, hits } if before == query => {
                     passed.extend(hits.iter().map(|hit| hit.passage));
                 }
-                Step::Open(passage) => passed.push(*passage),
-                Step::Quote(quote) if library.rules.is_narrow => {
-                    passed.extend(self.draft.quotes[*quote].claim(documents).1);
-                }
+                AgentAction::Open(passage) => passed.push(*passage),
                 _ => {}
             }
         }
-        let hits = library.search(documents, query, &passed);
-        self.show(&library.listing(documents, &hits), Step::Search { query: query.to_owned(), hits });
+        let hits = corpus.search(documents, query, &passed, LISTED);
+        self.show(&corpus::listing(corpus, documents, &hits), AgentAction::Search { query: query.to_owned(), hits });
     }
 
     /// What is shown is not the model's own, and costs the reply none of its tokens.
-    fn show(&mut self, text: &str, step: Step) {
-        let Some(Turns { library, documents, .. }) = self.turns else { return };
+    fn show(&mut self, text: &str, step: AgentAction) {
+        let Some(AgentState { corpus, rules, documents, .. }) = self.agent else { return };
         let tokens = self.tokenizer.encode(text);
-        if self.draft.tokens_shown + tokens.len() > library.rules.max_shown {
+        if self.reply.tokens_shown + tokens.len() > rules.max_shown {
             return self.end_lookups(Cut::MaxShown);
         }
-        self.draft.tokens_shown += tokens.len();
+        self.reply.tokens_shown += tokens.len();
         self.untaken.extend(tokens);
         self.add_step(step);
-        let index = library.index(documents, self.draft.seen(), self.tokenizer.vocabulary());
+        let index = rules.constraint.map(|unit| corpus::quotable(corpus, documents, self.reply.seen(), unit, self.tokenizer.vocabulary()));
         if let Some((quoter, index)) = self.quoter.as_mut().zip(index) {
             quoter.widen(index);
         }
@@ -186,9 +184,9 @@ impl<'a> Decoder<'a> {
     }
 
     /// The latest search's passages that have more to show, each with its number's token.
-    fn openable(&self) -> impl Iterator<Item = (TokenId, Place)> {
-        let has_more = |hit: &Hit| hit.passage != hit.sentence && !self.draft.steps.contains(&Step::Open(hit.passage));
-        let hits = self.draft.latest_hits().iter().enumerate();
+    fn openable(&self) -> impl Iterator<Item = (TokenId, Span)> {
+        let has_more = |hit: &SearchHit| hit.passage != hit.sentence && !self.reply.steps.contains(&AgentAction::Open(hit.passage));
+        let hits = self.reply.latest_hits().iter().enumerate();
         hits.filter(move |(_, hit)| has_more(hit)).map(|(position, hit)| (self.digit(position), hit.passage))
     }
 

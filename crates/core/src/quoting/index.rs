@@ -4,8 +4,7 @@ use std::iter::successors;
 
 use libsais::SuffixArrayConstruction;
 
-use crate::search;
-use crate::source::{Document, Place};
+use crate::source::{Document, Span};
 use crate::text::{is_blank, is_boundary, sentences, trim};
 use crate::vocabulary::{TokenId, TrieNode, Vocabulary};
 
@@ -38,70 +37,43 @@ pub struct QuoteIndex {
     /// The segments (distinct sentences, or passages), each followed by a separator.
     text: Vec<u8>,
     /// Where each segment begins in `text`, and in its source.
-    segments: Vec<(usize, Place)>,
+    segments: Vec<(usize, Span)>,
     starts: Vec<u32>,
     ends: BitSet,
     /// The largest mask by far, and the same for every quote.
     first_tokens: Vec<TokenId>,
-    /// For each of `starts`, what its sentence adds to a logit. Empty without a prior.
-    prior: Vec<f32>,
 }
 
 impl QuoteIndex {
     /// `passages` must be in document order, start and end between sentences, and hold under 2 GiB.
-    pub fn new(documents: &[Document], passages: &[Place], unit: QuoteUnit, vocabulary: &Vocabulary) -> Self {
-        let places = match unit {
+    pub fn new(documents: &[Document], passages: &[Span], unit: QuoteUnit, vocabulary: &Vocabulary) -> Self {
+        let spans = match unit {
             QuoteUnit::Sentence => sentences_within(documents, passages),
             QuoteUnit::Span => passages
                 .iter()
-                .map(|place| Place::new(place.document, trim(documents[place.document].text, place.start..place.end)))
-                .filter(|place| place.start < place.end)
+                .map(|span| Span::new(span.document, trim(documents[span.document].text, span.start..span.end)))
+                .filter(|span| span.start < span.end)
                 .collect(),
         };
-        Self::of_segments(documents, places, unit, vocabulary)
+        Self::of_segments(documents, spans, unit, vocabulary)
     }
 
-    /// Each of `places` is one sentence, or for spans a stretch with no blanks at its ends.
-    pub(crate) fn of_segments(
+    /// Each of `spans` is one sentence, or for spans a stretch with no blanks at its ends.
+    pub fn of_segments(
         documents: &[Document],
-        places: Vec<Place>,
+        spans: Vec<Span>,
         unit: QuoteUnit,
         vocabulary: &Vocabulary,
     ) -> Self {
-        let (text, segments) = lay_out(documents, places, vocabulary);
+        let (text, segments) = lay_out(documents, spans, vocabulary);
         assert!(i32::try_from(text.len()).is_ok(), "the passages hold 2 GiB or more");
         let (starts, ends) = match unit {
             QuoteUnit::Sentence => sort_sentences(&text, &segments),
             QuoteUnit::Span => sort_words(&text, &segments, documents),
         };
-        let mut index = Self { unit, text, segments, starts, ends, first_tokens: Vec::new(), prior: Vec::new() };
+        let mut index = Self { unit, text, segments, starts, ends, first_tokens: Vec::new() };
         index.first_tokens = index.tokens_after(index.root(), vocabulary);
         index
-    }
-
-    /// Leans a reply's first quote toward the sentences that match `question`: within that quote, a token's
-    /// logit gains `weight` times the best BM25 score among the sentences that it can lead to.
-    /// `documents` are the index's own. Spans get no prior.
-    #[must_use]
-    pub fn with_prior(mut self, documents: &[Document], question: &str, weight: f32) -> Self {
-        if self.unit == QuoteUnit::Sentence {
-            let sentences: Vec<Place> = self.segments.iter().map(|&(_, place)| place).collect();
-            let scores = search::scores(documents, &sentences, question);
-            self.prior = self.starts.iter().map(|&start| weight * scores[self.segment_at(start as usize)]).collect();
-        }
-        self
-    }
-
-    /// What the prior adds for a token of `bytes` at `cursor`. One that is not text here closes the quote.
-    pub(crate) fn prior(&self, cursor: Cursor, bytes: &[u8]) -> f32 {
-        if self.prior.is_empty() {
-            return 0.0;
-        }
-        match self.advance(cursor, bytes).filter(|_| !bytes.is_empty()) {
-            Some(next) => self.prior[next.first..next.last].iter().copied().fold(f32::MIN, f32::max),
-            // The separator sorts last, and so does the sentence that ends here.
-            None => self.prior[cursor.last - 1],
-        }
     }
 
     pub(crate) fn unit(&self) -> QuoteUnit {
@@ -160,11 +132,11 @@ impl QuoteIndex {
     }
 
     /// The earliest place where what was written is a whole quote.
-    pub(crate) fn place(&self, cursor: Cursor) -> Option<Place> {
+    pub(crate) fn span(&self, cursor: Cursor) -> Option<Span> {
         let at = self.starts_that_end(cursor).min()?;
         let (offset, segment) = self.segments[self.segment_at(at)];
         let start = segment.start + at - offset;
-        Some(Place::new(segment.document, start..start + cursor.depth))
+        Some(Span::new(segment.document, start..start + cursor.depth))
     }
 
     /// The rest of the sentence, once only one is left.
@@ -202,27 +174,27 @@ impl QuoteIndex {
 }
 
 /// Sentence ends depend on the lines around them, so each document is split whole.
-fn sentences_within(documents: &[Document], passages: &[Place]) -> Vec<Place> {
-    let mut places = Vec::new();
+fn sentences_within(documents: &[Document], passages: &[Span]) -> Vec<Span> {
+    let mut spans = Vec::new();
     for passages in passages.chunk_by(|a, b| a.document == b.document) {
         let document = passages[0].document;
         let all = sentences(documents[document].text);
         for passage in passages {
             let from = all.partition_point(|sentence| sentence.start < passage.start);
             let inside = all[from..].iter().take_while(|sentence| sentence.end <= passage.end);
-            places.extend(inside.map(|sentence| Place::new(document, sentence.clone())));
+            spans.extend(inside.map(|sentence| Span::new(document, sentence.clone())));
         }
     }
-    places
+    spans
 }
 
-fn lay_out(documents: &[Document], places: Vec<Place>, vocabulary: &Vocabulary) -> (Vec<u8>, Vec<(usize, Place)>) {
+fn lay_out(documents: &[Document], spans: Vec<Span>, vocabulary: &Vocabulary) -> (Vec<u8>, Vec<(usize, Span)>) {
     let has_token: [bool; 256] = std::array::from_fn(|byte| vocabulary.token_of(&[byte as u8]).is_some());
     let is_spellable = |bytes: &[u8]| bytes.iter().all(|&byte| has_token[usize::from(byte)]);
-    let mut text = Vec::with_capacity(places.iter().map(|place| place.end - place.start + 1).sum());
-    let mut segments = Vec::with_capacity(places.len());
-    for place in places {
-        let (source, offset) = (place.text(documents), text.len());
+    let mut text = Vec::with_capacity(spans.iter().map(|span| span.end - span.start + 1).sum());
+    let mut segments = Vec::with_capacity(spans.len());
+    for span in spans {
+        let (source, offset) = (span.text(documents), text.len());
         text.extend(source.as_bytes());
         if !is_spellable(source.as_bytes()) {
             for (at, c) in source.char_indices() {
@@ -233,7 +205,7 @@ fn lay_out(documents: &[Document], places: Vec<Place>, vocabulary: &Vocabulary) 
             }
         }
         text.push(SEPARATOR);
-        segments.push((offset, place));
+        segments.push((offset, span));
     }
     (text, segments)
 }
@@ -243,11 +215,11 @@ fn rest_of_segment(text: &[u8], from: usize) -> &[u8] {
     &rest[..memchr::memchr(SEPARATOR, rest).unwrap_or(rest.len())]
 }
 
-fn sort_sentences(text: &[u8], segments: &[(usize, Place)]) -> (Vec<u32>, BitSet) {
+fn sort_sentences(text: &[u8], segments: &[(usize, Span)]) -> (Vec<u32>, BitSet) {
     let mut ends = BitSet::new(text.len());
     let mut sorted = Vec::with_capacity(segments.len());
-    for &(offset, place) in segments {
-        let end = offset + place.end - place.start;
+    for &(offset, span) in segments {
+        let end = offset + span.end - span.start;
         ends.insert(end);
         sorted.push((&text[offset..=end], offset as u32));
     }
@@ -256,14 +228,14 @@ fn sort_sentences(text: &[u8], segments: &[(usize, Place)]) -> (Vec<u32>, BitSet
     (sorted.into_iter().map(|(_, offset)| offset).collect(), ends)
 }
 
-fn sort_words(text: &[u8], segments: &[(usize, Place)], documents: &[Document]) -> (Vec<u32>, BitSet) {
+fn sort_words(text: &[u8], segments: &[(usize, Span)], documents: &[Document]) -> (Vec<u32>, BitSet) {
     let (mut starts, mut ends) = (BitSet::new(text.len()), BitSet::new(text.len()));
-    for &(offset, place) in segments {
-        let source = documents[place.document].text;
+    for &(offset, span) in segments {
+        let source = documents[span.document].text;
         let mut after_blank = true;
-        for (at, c) in place.text(documents).char_indices() {
+        for (at, c) in span.text(documents).char_indices() {
             let blank = is_blank(c);
-            if !(blank && after_blank) && is_boundary(source, place.start + at) {
+            if !(blank && after_blank) && is_boundary(source, span.start + at) {
                 if !blank {
                     starts.insert(offset + at);
                 }
@@ -273,7 +245,7 @@ fn sort_words(text: &[u8], segments: &[(usize, Place)], documents: &[Document]) 
             }
             after_blank = blank;
         }
-        ends.insert(offset + place.end - place.start);
+        ends.insert(offset + span.end - span.start);
     }
     let suffixes = SuffixArrayConstruction::for_text(text)
         .in_owned_buffer32()

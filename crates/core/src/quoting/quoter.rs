@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use super::index::{Cursor, QuoteIndex};
-use crate::source::Place;
+use crate::source::Span;
 use crate::vocabulary::{TokenId, Vocabulary};
 
 #[derive(Clone)]
@@ -62,7 +62,7 @@ impl<'a> Quoter<'a> {
     }
 
     /// Records the quote that ends at `cursor`, and returns its place.
-    pub fn give(&mut self, cursor: Cursor) -> Option<Place> {
+    pub fn give(&mut self, cursor: Cursor) -> Option<Span> {
         let mut path = vec![self.index.root()];
         for &byte in self.index.written(cursor) {
             path.push(self.index.advance(path[path.len() - 1], &[byte])?);
@@ -74,6 +74,6 @@ impl<'a> Quoter<'a> {
             }
             self.spent.insert(beginning);
         }
-        self.index.place(cursor)
+        self.index.span(cursor)
     }
 }

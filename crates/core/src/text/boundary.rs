@@ -4,7 +4,7 @@ use super::chars::{
     SOFT_HYPHEN, is_blank, is_digit, is_extender, is_hyphen, is_invisible, is_line_break, is_spaced_letter,
     is_word_char,
 };
-use super::fold::plain_form;
+use super::normalize::plain_form;
 
 /// Whether byte offset `at` lies outside every character, word and number of `text`.
 ///

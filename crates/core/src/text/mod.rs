@@ -2,8 +2,8 @@
 
 mod abbreviations;
 mod boundary;
-pub(crate) mod chars;
-pub(crate) mod fold;
+pub mod chars;
+pub(crate) mod normalize;
 mod lines;
 mod offsets;
 mod radicals;
@@ -13,6 +13,7 @@ use std::ops::Range;
 
 pub use boundary::is_boundary;
 pub use chars::is_blank;
+pub use normalize::plain_form;
 pub use offsets::{Offset, OffsetMap};
 pub(crate) use sentences::MAX_SENTENCE_BYTES;
 pub use sentences::sentences;

@@ -23,7 +23,7 @@ pub fn sentences(text: &str) -> Vec<Range<usize>> {
         if next == text_end {
             break;
         }
-        let candidate = Candidate { text, start, mark: mark.min(end), end, next };
+        let candidate = SentenceEnd { text, start, mark: mark.min(end), end, next };
         if candidate.ends_sentence() && is_boundary(text, end) && is_boundary(text, next) {
             push_in_parts(text, start..end, &mut found);
             start = next;
@@ -65,7 +65,7 @@ fn is_in_quotation(before: &str) -> bool {
 }
 
 /// A place where a sentence may end.
-struct Candidate<'a> {
+struct SentenceEnd<'a> {
     text: &'a str,
     start: usize,
     /// The closing punctuation is `mark..end`: empty at a bare line break.
@@ -74,7 +74,7 @@ struct Candidate<'a> {
     next: usize,
 }
 
-impl Candidate<'_> {
+impl SentenceEnd<'_> {
     fn ends_sentence(&self) -> bool {
         let body = &self.text[self.start..self.mark];
         let ending = &self.text[self.mark..self.end];

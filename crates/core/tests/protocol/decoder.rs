@@ -15,7 +15,7 @@ fn play(
 ) -> (Run, Vec<String>) {
     let (toy, documents) = (Toy::new(flavour), documents(texts));
     let run = run(&toy, &documents, unit, settings, scripted(&toy, script));
-    let quotes = quote_texts(&run.draft, &documents);
+    let quotes = quote_texts(&run.reply, &documents);
     (run, quotes)
 }
 
@@ -28,11 +28,11 @@ fn a_well_formed_reply_is_written_unchanged_in_every_mode() {
     let script = quoting(&["Rent is 900 euros.", "Rent is due monthly."]);
     for flavour in FLAVOURS {
         for unit in [Some(Sentence), Some(Span), None] {
-            let (Run { draft, tokens, .. }, quotes) = play(flavour, &[LEASE], unit, SETTINGS, &script);
+            let (Run { reply, tokens, .. }, quotes) = play(flavour, &[LEASE], unit, SETTINGS, &script);
             assert_eq!(String::from_utf8(Toy::new(flavour).decode(&tokens)).unwrap(), script, "{flavour:?} {unit:?}");
             assert_eq!(quotes, ["Rent is 900 euros.", "Rent is due monthly."]);
-            assert_eq!([draft.analysis, draft.reasoning, draft.answer], ["The rent.", "It says so.", "900 euros"]);
-            assert_eq!((draft.ending, draft.cuts), (Ending::Answered, vec![]));
+            assert_eq!([reply.analysis, reply.reasoning, reply.answer], ["The rent.", "It says so.", "900 euros"]);
+            assert_eq!((reply.finish_reason, reply.cuts), (FinishReason::Answered, vec![]));
         }
     }
 }
@@ -52,8 +52,8 @@ fn an_invented_quote_is_impossible_when_constrained_and_unverified_when_free() {
     assert!(LEASE.contains(&quotes[0]) && quotes[0].starts_with("Rent is "));
 
     let (run, quotes) = play(Flavour::Merged, &[LEASE], None, SETTINGS, &script);
-    let verdict = Verifier::new(&documents(&[LEASE])).verify(&quotes[0], None);
-    assert_eq!(run.draft.status(&[verdict.kind]), Status::Unverified);
+    let check = Verifier::new(&documents(&[LEASE])).verify(&quotes[0], None);
+    assert_eq!(run.reply.status(&[check.kind]), Status::Unverified);
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn the_rest_of_a_sentence_is_forced_once_its_start_is_unique() {
 #[test]
 fn inside_a_span_the_source_is_the_guess_once_its_place_is_known() {
     let (toy, documents) = (Toy::new(Flavour::Bytes), documents(&[LEASE]));
-    let index = QuoteIndex::new(&documents, &Place::all_of(&documents), Span, toy.vocabulary());
+    let index = QuoteIndex::new(&documents, &Span::all_of(&documents), Span, toy.vocabulary());
     let guess_after = |quoted: &str| {
         let script = format!("<analysis>a</analysis>\n<evidence>\n<quote>{quoted}");
         let (mut decoder, mut model) = (Decoder::new(&toy, Some(&index), SETTINGS), scripted(&toy, &script));
@@ -122,9 +122,9 @@ fn a_character_without_tokens_is_passed_and_kept() {
 #[test]
 fn an_empty_evidence_stage_gives_no_answer() {
     for flavour in FLAVOURS {
-        let (Run { draft, .. }, _) = play(flavour, &[LEASE], Some(Sentence), SETTINGS, &quoting(&[]));
-        assert_eq!(draft.status(&[]), Status::NoEvidence);
-        assert_eq!([draft.reasoning, draft.answer], ["", ""]);
+        let (Run { reply, .. }, _) = play(flavour, &[LEASE], Some(Sentence), SETTINGS, &quoting(&[]));
+        assert_eq!(reply.status(&[]), Status::NoEvidence);
+        assert_eq!([reply.reasoning, reply.answer], ["", ""]);
     }
 }
 
@@ -143,7 +143,7 @@ fn running_out_of_tokens_is_never_taken_for_no_evidence() {
             scripted(&toy, wish)(&[])
         });
         assert!(run.tokens.len() <= max_tokens);
-        statuses.push(run.draft.status(&vec![Match::Exact; run.draft.quotes.len()]));
+        statuses.push(run.reply.status(&vec![Match::Exact; run.reply.quotes.len()]));
     }
     statuses.dedup();
     assert_eq!(statuses, [Status::Incomplete, Status::Answered]);
@@ -158,10 +158,10 @@ fn a_rambling_model_is_cut_short_and_still_answers() {
         let wish = if written.ends_with(b"\n") { '<' } else { random.lowercase() };
         scripted(&toy, &wish.to_string())(&[])
     });
-    assert_eq!(run.draft.cuts, [Stage::Analysis, Stage::Reasoning, Stage::Answer].map(Cut::Budget));
-    assert_eq!(run.draft.quotes.len(), 3);
-    assert!(!run.draft.answer.is_empty());
-    assert_eq!(run.draft.status(&[Match::Exact; 3]), Status::Incomplete);
+    assert_eq!(run.reply.cuts, [Stage::Analysis, Stage::Reasoning, Stage::Answer].map(Cut::Budget));
+    assert_eq!(run.reply.quotes.len(), 3);
+    assert!(!run.reply.answer.is_empty());
+    assert_eq!(run.reply.status(&[Match::Exact; 3]), Status::Incomplete);
 }
 
 #[test]
@@ -170,7 +170,7 @@ fn an_empty_answer_is_incomplete() {
     let text = "Rent is < 900 euros.";
     let script = transcript("The rent.", &[text], "It says so.", "");
     let (run, _) = play(Flavour::Bytes, &[text], Some(Sentence), SETTINGS, &script);
-    assert_eq!((run.draft.answer.as_str(), run.draft.status(&[Match::Exact])), ("", Status::Incomplete));
+    assert_eq!((run.reply.answer.as_str(), run.reply.status(&[Match::Exact])), ("", Status::Incomplete));
 }
 
 #[test]
@@ -178,7 +178,7 @@ fn skipping_ahead_to_a_later_tag_closes_the_stage() {
     for (flavour, closed) in [(Flavour::Merged, "So.\n</analysis>\n<evi"), (Flavour::Bytes, "So.\n<answe</analysis>\n")]
     {
         let (run, _) = play(flavour, &[LEASE], Some(Sentence), SETTINGS, "<analysis>So.\n<answer>900</answer>");
-        assert_eq!(run.draft.analysis, "So.");
+        assert_eq!(run.reply.analysis, "So.");
         assert!(Toy::new(flavour).decode(&run.tokens).starts_with(format!("<analysis>{closed}").as_bytes()));
     }
 }
@@ -188,7 +188,7 @@ fn an_answer_holds_markup_only_if_its_evidence_does() {
     let answer = |quote: &str, answer: &str| {
         play(Flavour::Merged, &[quote], Some(Sentence), SETTINGS, &transcript("a", &[quote], "b", answer))
             .0
-            .draft
+            .reply
             .answer
     };
     assert_eq!(answer("It is 5%.", "5% <quote>It is 6%.</quote>"), "5%");
@@ -199,13 +199,13 @@ fn an_answer_holds_markup_only_if_its_evidence_does() {
 fn a_loop_closes_its_stage() {
     let script = transcript(&"so on ".repeat(20), &["Rent is 900 euros."], "", "x");
     let (run, _) = play(Flavour::Bytes, &[LEASE], Some(Sentence), SETTINGS, &script);
-    assert_eq!(run.draft.cuts[0], Cut::Repetition(Stage::Analysis));
+    assert_eq!(run.reply.cuts[0], Cut::Repetition(Stage::Analysis));
 }
 
 #[test]
 fn more_quotes_than_allowed_are_reported() {
     let one = Settings { max_evidence: 1, ..SETTINGS };
-    let cuts = |quotes| play(Flavour::Merged, &[LEASE], Some(Sentence), one, &quoting(quotes)).0.draft.cuts;
+    let cuts = |quotes| play(Flavour::Merged, &[LEASE], Some(Sentence), one, &quoting(quotes)).0.reply.cuts;
     assert_eq!(cuts(&["Rent is 900 euros."]), []);
     assert_eq!(cuts(&["Rent is 900 euros.", "Rent is due monthly."])[0], Cut::MaxEvidence);
 }
@@ -215,9 +215,9 @@ fn thinking_comes_first_and_apart() {
     let reply = quoting(&["Rent is 900 euros."]);
     for (thinking, opening) in [(Thinking::On, "<think>\n"), (Thinking::OpenedByTemplate, "")] {
         let script = format!("{opening}Let me see.\n</think>\n\n{reply}");
-        let (Run { draft, .. }, _) =
+        let (Run { reply, .. }, _) =
             play(Flavour::Tagged, &[LEASE], Some(Sentence), Settings { thinking, ..SETTINGS }, &script);
-        assert_eq!([draft.thinking, draft.analysis, draft.answer], ["Let me see.", "The rent.", "900 euros"]);
+        assert_eq!([reply.thinking, reply.analysis, reply.answer], ["Let me see.", "The rent.", "900 euros"]);
     }
 }
 

@@ -2,9 +2,8 @@
 
 mod arbitrary;
 mod decoder;
-mod prior;
+mod prompt;
 mod properties;
-mod reading;
 mod sentences;
 mod toy;
 mod turns;

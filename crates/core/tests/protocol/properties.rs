@@ -33,77 +33,47 @@ proptest! {
         texts in prop::collection::vec(text(), 1..4), flavour in flavour(), unit in unit(), settings in settings(),
     ) {
         let (toy, documents) = (Toy::new(flavour), documents(&texts));
-        let Run { draft, tokens, .. } = run(&toy, &documents, Some(unit), settings, noise(&toy, settings.seed));
-        prop_assert!(tokens.len() == draft.tokens && draft.tokens <= settings.max_tokens);
-        prop_assert!(draft.quotes.len() <= settings.max_evidence);
-        prop_assert!(!draft.quotes.is_empty() || draft.answer.is_empty());
+        let Run { reply, tokens, .. } = run(&toy, &documents, Some(unit), settings, noise(&toy, settings.seed));
+        prop_assert!(tokens.len() == reply.tokens && reply.tokens <= settings.max_tokens);
+        prop_assert!(reply.quotes.len() <= settings.max_evidence);
+        prop_assert!(!reply.quotes.is_empty() || reply.answer.is_empty());
 
         let verifier = Verifier::new(&documents);
         let mut seen = HashSet::new();
-        for quote in &draft.quotes {
-            let DraftQuote::Placed(place) = *quote else { panic!("a typed quote under the constraint") };
-            let verdict = verifier.verify(place.text(&documents), Some(place));
-            prop_assert_eq!((verdict.kind, verdict.place), (Match::Exact, Some(place)));
-            prop_assert!(seen.insert(place.text(&documents)));
-            prop_assert!(unit == QuoteUnit::Span || sentences(&texts[place.document]).contains(&(place.start..place.end)));
+        for quote in &reply.quotes {
+            let ReplyQuote::Placed(span) = *quote else { panic!("a typed quote under the constraint") };
+            let check = verifier.verify(span.text(&documents), Some(span));
+            prop_assert_eq!((check.kind, check.span), (Match::Exact, Some(span)));
+            prop_assert!(seen.insert(span.text(&documents)));
+            prop_assert!(unit == QuoteUnit::Span || sentences(&texts[span.document]).contains(&(span.start..span.end)));
         }
-    }
-
-    #[test]
-    fn a_prior_only_chooses_among_the_first_quotes_legal_tokens(
-        text in text(), question in text(), flavour in flavour(), unit in unit(), settings in settings(),
-        weight in select(vec![0.0, 1.5, 1e6, f32::INFINITY, f32::NAN]),
-    ) {
-        let (toy, texts) = (Toy::new(flavour), [format!("{text}. {question}. {text}")]);
-        let documents = documents(&texts);
-        let index = || QuoteIndex::new(&documents, &Place::all_of(&documents), unit, toy.vocabulary());
-        let indexes = [index(), index().with_prior(&documents, &question, weight)];
-        let [mut plain, mut leaning] = indexes.each_ref().map(|index| Decoder::new(&toy, Some(index), settings));
-        let mut model = noise(&toy, settings.seed);
-        // The plain decoder is made to follow, which it can only if each token is legal for it too.
-        for seed in 0.. {
-            prop_assert!(plain.legal().iter().eq(leaning.legal().iter()));
-            if leaning.is_done() {
-                break;
-            }
-            plain.set_sampling(settings.temperature, seed);
-            leaning.set_sampling(settings.temperature, seed);
-            let logits = model(&[]);
-            let is_choosing_first = leaning.stage() == Stage::Evidence && leaning.draft().quotes.is_empty();
-            let (unaided, token) = (plain.clone().choose(&logits), leaning.choose(&logits).unwrap());
-            prop_assert!(unaided == Some(token) || (is_choosing_first && weight != 0.0 && unit == QuoteUnit::Sentence));
-            let only: Vec<_> = (0..logits.len()).map(|other| if other == token as usize { f32::INFINITY } else { 0.0 }).collect();
-            prop_assert_eq!(plain.choose(&only), Some(token));
-            prop_assert_eq!(plain.take_tokens(), leaning.take_tokens());
-        }
-        prop_assert_eq!(plain.draft(), leaning.draft());
     }
 
     #[test]
     fn constrained_output_parses_into_its_draft(text in text(), flavour in flavour(), unit in unit(), seed: u64) {
         let texts = [text];
         let (toy, documents) = (Toy::new(flavour), documents(&texts));
-        let Run { draft, tokens, .. } = run(&toy, &documents, Some(unit), Settings { max_tokens: 8000, ..SETTINGS }, noise(&toy, seed));
+        let Run { reply, tokens, .. } = run(&toy, &documents, Some(unit), Settings { max_tokens: 8000, ..SETTINGS }, noise(&toy, seed));
         let written = String::from_utf8_lossy(&toy.decode(&tokens)).into_owned();
 
         let (analysis, rest) = written.strip_prefix("<analysis>").unwrap().split_once("</analysis>\n<evidence>\n").unwrap();
-        prop_assert_eq!(analysis.trim_end_matches('\u{FFFD}').trim(), draft.analysis.trim_end_matches('\u{FFFD}'));
-        let quotes: String = quote_texts(&draft, &documents).iter().map(|quote| format!("<quote>{}</quote>\n", as_spelled(&toy, quote))).collect();
+        prop_assert_eq!(analysis.trim_end_matches('\u{FFFD}').trim(), reply.analysis.trim_end_matches('\u{FFFD}'));
+        let quotes: String = quote_texts(&reply, &documents).iter().map(|quote| format!("<quote>{}</quote>\n", as_spelled(&toy, quote))).collect();
         let rest = rest.strip_prefix(&format!("{quotes}</evidence>")).unwrap();
-        if draft.quotes.is_empty() {
-            prop_assert_eq!((rest, draft.ending), ("", Ending::NoEvidence));
+        if reply.quotes.is_empty() {
+            prop_assert_eq!((rest, reply.finish_reason), ("", FinishReason::NoEvidence));
         } else {
             let (reasoning, rest) = rest.strip_prefix("\n<reasoning>").unwrap().split_once("</reasoning>\n<answer>").unwrap();
-            prop_assert_eq!(reasoning.trim(), &draft.reasoning);
-            prop_assert_eq!(rest.strip_suffix("</answer>").unwrap().trim(), &draft.answer);
+            prop_assert_eq!(reasoning.trim(), &reply.reasoning);
+            prop_assert_eq!(rest.strip_suffix("</answer>").unwrap().trim(), &reply.answer);
         }
     }
 
     #[test]
     fn joined_deltas_equal_the_reply(text in text(), flavour in flavour(), unit in prop::option::of(unit()), settings in settings()) {
         let toy = Toy::new(flavour);
-        let Run { draft, events, .. } = run(&toy, &documents(&[text]), unit, settings, noise(&toy, settings.seed));
-        assert_events_tell(events, &draft);
+        let Run { reply, events, .. } = run(&toy, &documents(&[text]), unit, settings, noise(&toy, settings.seed));
+        assert_events_tell(events, &reply);
     }
 
     #[test]
@@ -114,8 +84,8 @@ proptest! {
         let (toy, texts) = (Toy::new(flavour), [&text]);
         let wanted = as_spelled(&toy, &text[start..end]);
         let script = transcript("a", &[&wanted], "b", "c");
-        let draft = run(&toy, &documents(&texts), Some(QuoteUnit::Span), SETTINGS, scripted(&toy, &script)).draft;
-        prop_assert_eq!(as_spelled(&toy, &quote_texts(&draft, &documents(&texts))[0]), wanted);
+        let reply = run(&toy, &documents(&texts), Some(QuoteUnit::Span), SETTINGS, scripted(&toy, &script)).reply;
+        prop_assert_eq!(as_spelled(&toy, &quote_texts(&reply, &documents(&texts))[0]), wanted);
     }
 
     #[test]
@@ -124,12 +94,12 @@ proptest! {
         let spans = spans(&text);
         let (start, end) = *pick.get(&spans);
         let quote = &text[start..end];
-        let verdict = Verifier::new(&documents(&[&text])).verify(quote, None);
+        let check = Verifier::new(&documents(&[&text])).verify(quote, None);
         let expected: Vec<_> = spans.iter().copied().filter(|&(start, end)| &text[start..end] == quote).collect();
-        let found = verdict.place.iter().chain(&verdict.also_at).map(|place| (place.start, place.end));
+        let found = check.span.iter().chain(&check.also_at).map(|span| (span.start, span.end));
         let exact: Vec<_> = found.filter(|&(start, end)| &text[start..end] == quote).collect();
-        prop_assert_eq!(verdict.kind, Match::Exact);
-        prop_assert!(expected.starts_with(&exact) && (exact == expected || verdict.occurrences > MAX_OTHER_PLACES + 1));
+        prop_assert_eq!(check.kind, Match::Exact);
+        prop_assert!(expected.starts_with(&exact) && (exact == expected || check.occurrences > MAX_OTHER_PLACES + 1));
     }
 
     #[test]
@@ -144,10 +114,10 @@ proptest! {
         let all: Vec<char> = format!("{text}{other} ").chars().collect();
         let quote: String = all[from.index(all.len())..].iter().take(length).filter(|c| **c != '\u{AD}').collect();
         let essence = |text: &str| text.nfkd().filter(|c| c.is_alphanumeric()).collect::<String>();
-        let verdict = Verifier::new(&documents(&[&text])).verify(&quote, None);
-        for place in verdict.place.iter().chain(&verdict.also_at) {
-            prop_assert!(is_boundary(&text, place.start) && is_boundary(&text, place.end));
-            prop_assert_eq!(essence(&text[place.start..place.end]), essence(&quote));
+        let check = Verifier::new(&documents(&[&text])).verify(&quote, None);
+        for span in check.span.iter().chain(&check.also_at) {
+            prop_assert!(is_boundary(&text, span.start) && is_boundary(&text, span.end));
+            prop_assert_eq!(essence(&text[span.start..span.end]), essence(&quote));
         }
     }
 

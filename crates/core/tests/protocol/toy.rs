@@ -112,7 +112,7 @@ pub fn documents<'a>(texts: &'a [impl AsRef<str>]) -> Vec<Document<'a>> {
 }
 
 pub struct Run {
-    pub draft: Draft,
+    pub reply: Reply,
     pub events: Vec<Event>,
     pub tokens: Vec<TokenId>,
     /// How often the model was asked.
@@ -127,7 +127,7 @@ pub fn run(
     settings: Settings,
     model: impl FnMut(&[TokenId]) -> Vec<f32>,
 ) -> Run {
-    let index = unit.map(|unit| QuoteIndex::new(documents, &Place::all_of(documents), unit, toy.vocabulary()));
+    let index = unit.map(|unit| QuoteIndex::new(documents, &Span::all_of(documents), unit, toy.vocabulary()));
     run_on(toy, index.as_ref(), settings, model)
 }
 
@@ -144,7 +144,7 @@ pub fn finish(toy: &Toy, mut decoder: Decoder, mut model: impl FnMut(&[TokenId])
     let (mut tokens, mut steps) = (decoder.take_tokens(), 0);
     while !decoder.is_done() {
         assert!(
-            decoder.legal().iter().next().is_some(),
+            decoder.allowed().iter().next().is_some(),
             "a dead end after {:?}",
             String::from_utf8_lossy(&toy.decode(&tokens))
         );
@@ -154,7 +154,7 @@ pub fn finish(toy: &Toy, mut decoder: Decoder, mut model: impl FnMut(&[TokenId])
         tokens.extend(written);
         steps += 1;
     }
-    Run { events: decoder.take_events(), draft: decoder.into_draft(), tokens, steps }
+    Run { events: decoder.take_events(), reply: decoder.into_reply(), tokens, steps }
 }
 
 /// A model that wants to write `script`. Once it is made to leave it, it wants to end its turn.
@@ -175,13 +175,13 @@ pub fn scripted<'a>(toy: &'a Toy, script: &'a str) -> impl FnMut(&[TokenId]) -> 
     }
 }
 
-pub fn assert_events_tell(events: Vec<Event>, draft: &Draft) {
-    let (mut streamed, mut current) = (Draft::default(), None);
+pub fn assert_events_tell(events: Vec<Event>, reply: &Reply) {
+    let (mut streamed, mut current) = (Reply::default(), None);
     for event in events {
         match event {
             Event::Stage(stage) => assert!(current.replace(stage) < Some(stage)),
             Event::Quote(quote) => streamed.quotes.push(quote),
-            Event::Step(step) => streamed.steps.push(step),
+            Event::AgentAction(step) => streamed.steps.push(step),
             Event::Delta(stage, text) => {
                 assert_eq!(Some(stage), current);
                 match stage {
@@ -194,16 +194,16 @@ pub fn assert_events_tell(events: Vec<Event>, draft: &Draft) {
             }
         }
     }
-    let Draft { ending, tokens, tokens_shown, .. } = *draft;
-    assert_eq!(&Draft { ending, cuts: draft.cuts.clone(), tokens, tokens_shown, ..streamed }, draft);
+    let Reply { ending, tokens, tokens_shown, .. } = *reply;
+    assert_eq!(&Reply { ending, cuts: reply.cuts.clone(), tokens, tokens_shown, ..streamed }, reply);
 }
 
-pub fn quote_texts(draft: &Draft, documents: &[Document]) -> Vec<String> {
-    let text = |quote: &DraftQuote| match quote {
-        DraftQuote::Placed(place) => place.text(documents).to_owned(),
-        DraftQuote::Typed(text) => text.clone(),
+pub fn quote_texts(reply: &Reply, documents: &[Document]) -> Vec<String> {
+    let text = |quote: &ReplyQuote| match quote {
+        ReplyQuote::Placed(span) => span.text(documents).to_owned(),
+        ReplyQuote::Typed(text) => text.clone(),
     };
-    draft.quotes.iter().map(text).collect()
+    reply.quotes.iter().map(text).collect()
 }
 
 /// A reply as it is written, from its parts.
@@ -212,4 +212,39 @@ pub fn transcript(analysis: &str, quotes: &[impl AsRef<str>], reasoning: &str, a
     format!(
         "<analysis>{analysis}</analysis>\n<evidence>\n{quotes}</evidence>\n<reasoning>{reasoning}</reasoning>\n<answer>{answer}</answer>"
     )
+}
+
+/// Each document is one passage. A search ranks them, and then their sentences, by how many of its words they have.
+pub struct ToyCorpus<'a>(pub &'a str);
+
+impl SearchCorpus for ToyCorpus<'_> {
+    fn question(&self) -> &str {
+        self.0
+    }
+
+    fn search(&self, documents: &[Document], query: &str, passed: &[Span], limit: usize) -> Vec<SearchHit> {
+        let shared = |span: Span, words: &str| {
+            let words = words.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+            words.map(|word| span.text(documents).matches(word).count()).sum::<usize>()
+        };
+        let hit = |whole: Span| {
+            let own = self.sentences(documents, whole);
+            let sentence = *own.iter().rev().max_by_key(|&&own| shared(own, &format!("{} {query}", self.0)))?;
+            Some(SearchHit { passage: Span { end: own.last()?.end, ..own[0] }, sentence })
+        };
+        let mut hits: Vec<_> = Span::all_of(documents).into_iter().filter_map(hit).collect();
+        hits.retain(|hit| shared(hit.passage, query) > 0 && !passed.contains(&hit.passage));
+        hits.sort_by_key(|hit| std::cmp::Reverse(shared(hit.passage, query)));
+        hits.truncate(limit);
+        hits
+    }
+
+    fn headings(&self, _: &[Document], _: SearchHit) -> Vec<Span> {
+        Vec::new()
+    }
+
+    fn sentences(&self, documents: &[Document], span: Span) -> Vec<Span> {
+        let all = sentences(documents[span.document].text).into_iter().map(|own| Span::new(span.document, own));
+        all.filter(|own| own.start < span.end && span.start < own.end).collect()
+    }
 }

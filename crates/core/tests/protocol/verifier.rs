@@ -8,21 +8,21 @@ fn the_contracts_cases() {
     for line in include_str!("quotes.jsonl").lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let text = case["document"].as_str().unwrap();
-        let verdict = Verifier::new(&documents(&[text])).verify(case["quote"].as_str().unwrap(), None);
+        let check = Verifier::new(&documents(&[text])).verify(case["quote"].as_str().unwrap(), None);
         let mut found = case.clone();
-        found["match"] = match verdict.kind {
+        found["match"] = match check.kind {
             Match::Exact => "exact",
             Match::Normalized => "normalized",
             Match::NotFound => "not_found",
         }
         .into();
-        if let Some(place) = verdict.place {
-            let offset = OffsetMap::new(text).at(place.start);
-            found["text"] = text[place.start..place.end].into();
+        if let Some(span) = check.span {
+            let offset = OffsetMap::new(text).at(span.start);
+            found["text"] = text[span.start..span.end].into();
             found["start"] = offset.code_points.into();
             found["utf16_start"] = offset.utf16.into();
-            found["byte_start"] = place.start.into();
-            found["occurrences"] = verdict.occurrences.into();
+            found["byte_start"] = span.start.into();
+            found["occurrences"] = check.occurrences.into();
         }
         assert_eq!(found, case);
     }
@@ -76,22 +76,22 @@ fn near_misses_are_not_found() {
 #[test]
 fn an_exact_place_is_preferred_and_all_are_counted() {
     let documents = documents(&["due\nnow", "due now, due now", "due"]);
-    let place = |document, start| Place { document, start, end: start + 7 };
+    let span = |document, start| Span { document, start, end: start + 7 };
     let verifier = Verifier::new(&documents);
-    let expected = Verdict {
+    let expected = QuoteCheck {
         kind: Match::Exact,
-        place: Some(place(1, 0)),
+        span: Some(span(1, 0)),
         occurrences: 3,
-        also_at: vec![place(0, 0), place(1, 9)],
+        also_at: vec![span(0, 0), span(1, 9)],
     };
     assert_eq!(verifier.verify("due now", None), expected);
-    assert_eq!(verifier.verify("due now", Some(place(1, 9))).place, Some(place(1, 9)));
-    assert_eq!(verifier.verify("due now", Some(place(1, 2))), expected, "a false claim counts for nothing");
+    assert_eq!(verifier.verify("due now", Some(span(1, 9))).span, Some(span(1, 9)));
+    assert_eq!(verifier.verify("due now", Some(span(1, 2))), expected, "a false claim counts for nothing");
     assert_eq!(verifier.verify("now due", None).kind, Match::NotFound, "no quote crosses documents");
 }
 
 #[test]
 fn overlapping_repeats_are_counted_and_twenty_listed() {
-    let verdict = Verifier::new(&documents(&["ha ".repeat(100)])).verify("ha ha", None);
-    assert_eq!((verdict.occurrences, verdict.also_at.len(), verdict.also_at[0].start), (99, 20, 3));
+    let check = Verifier::new(&documents(&["ha ".repeat(100)])).verify("ha ha", None);
+    assert_eq!((check.occurrences, check.also_at.len(), check.also_at[0].start), (99, 20, 3));
 }

@@ -48,14 +48,14 @@ impl Layout {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Plan {
+pub struct PrefillPlan {
     /// Tokens of the prompt that are cached already.
     pub cached: usize,
     /// The prefixes to read and cache, by length, before the whole prompt is sent.
     pub prefixes: Vec<usize>,
 }
 
-pub struct Ledger {
+pub struct CacheTracker {
     layout: Layout,
     /// The longest prefix cached of each prompt.
     prompts: Vec<Vec<TokenId>>,
@@ -64,7 +64,7 @@ pub struct Ledger {
     largest: usize,
 }
 
-impl Ledger {
+impl CacheTracker {
     pub fn new(layout: Layout) -> Self {
         Self { layout, prompts: Vec::new(), held: 0, largest: 0 }
     }
@@ -75,7 +75,7 @@ impl Ledger {
 
     /// The last prefix ends with the documents, where the next question can use it. The whole
     /// prompt is never one: mistralrs reads from the start a prompt that it has cached to the end.
-    pub fn plan(&self, prompt: &Prompt) -> Plan {
+    pub fn plan(&self, prompt: &Prompt) -> PrefillPlan {
         let shared_with = |other: &Vec<TokenId>| other.iter().zip(&prompt.tokens).take_while(|(a, b)| a == b).count();
         let mut cached = self.prompts.iter().map(shared_with).max().unwrap_or(0);
         if matches!(self.layout, Layout::Paged) {
@@ -92,11 +92,11 @@ impl Ledger {
             last = if worthwhile { *length } else { last };
             worthwhile
         });
-        Plan { cached, prefixes }
+        PrefillPlan { cached, prefixes }
     }
 
     /// Whether the plan's copies fit beside those that are held.
-    pub fn has_room_for(&self, plan: &Plan, prompt: &Prompt) -> bool {
+    pub fn has_room_for(&self, plan: &PrefillPlan, prompt: &Prompt) -> bool {
         let Layout::Copies { budget, bytes_per_token } = self.layout else { return true };
         let copies: usize = plan.prefixes.iter().map(|&length| self.room_of(length)).sum();
         (self.held + copies + WORKING_COPIES * self.room_of(prompt.tokens.len())) * bytes_per_token <= budget
@@ -134,17 +134,17 @@ mod tests {
 
     #[test]
     fn a_second_question_reads_no_prefix_again() {
-        let (mut ledger, prompt) = (Ledger::new(ROOMY), prompt(700, 720));
-        assert_eq!(ledger.plan(&prompt), Plan { cached: 0, prefixes: vec![256, 512, 700] });
-        ledger.record(&prompt.tokens[..700]);
-        assert_eq!(ledger.plan(&prompt), Plan { cached: 700, prefixes: vec![] });
+        let (mut tracker, prompt) = (CacheTracker::new(ROOMY), prompt(700, 720));
+        assert_eq!(tracker.plan(&prompt), PrefillPlan { cached: 0, prefixes: vec![256, 512, 700] });
+        tracker.record(&prompt.tokens[..700]);
+        assert_eq!(tracker.plan(&prompt), PrefillPlan { cached: 700, prefixes: vec![] });
     }
 
     #[test]
     fn on_a_gpu_no_step_is_long_or_leaves_one_token_in_a_block() {
         for shared in 131_072..131_140 {
             let prompt = prompt(shared, shared + 5000);
-            let mut lengths = Ledger::new(Layout::Paged).plan(&prompt).prefixes;
+            let mut lengths = CacheTracker::new(Layout::Paged).plan(&prompt).prefixes;
             assert!(lengths.iter().all(|length| length % BLOCK != 1));
             lengths.insert(0, 0);
             lengths.push(prompt.tokens.len());
@@ -157,12 +157,12 @@ mod tests {
         let layout = Layout::Copies { budget: 10 << 30, bytes_per_token: 229_376 };
         let longest = layout.longest_context(40_960);
         assert!((8000..12_000).contains(&longest));
-        let (mut ledger, first) = (Ledger::new(layout), prompt(longest - 50, longest));
-        let plan = ledger.plan(&first);
-        assert!(ledger.has_room_for(&plan, &first));
-        plan.prefixes.iter().for_each(|&length| ledger.record(&first.tokens[..length]));
+        let (mut tracker, first) = (CacheTracker::new(layout), prompt(longest - 50, longest));
+        let plan = tracker.plan(&first);
+        assert!(tracker.has_room_for(&plan, &first));
+        plan.prefixes.iter().for_each(|&length| tracker.record(&first.tokens[..length]));
 
         let other = Prompt { tokens: first.tokens.iter().rev().copied().collect(), ..first };
-        assert!(!ledger.has_room_for(&ledger.plan(&other), &other));
+        assert!(!tracker.has_room_for(&tracker.plan(&other), &other));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use ear_model::Checkpoint;
+use ear_model::ModelFiles;
 use mistralrs::{DeviceMapSetting, MemoryGpuConfig, Model, ModelDType, PagedAttentionMetaBuilder, TextModelBuilder};
 use tokio::runtime::Runtime;
 
@@ -18,12 +18,12 @@ pub struct Loaded {
 }
 
 /// The context is `wanted`; unless `is_required`, it may be less if the memory holds no more.
-pub fn load(runtime: &Runtime, checkpoint: &Checkpoint, wanted: usize, is_required: bool) -> Result<Loaded, String> {
-    let config = &checkpoint.config;
+pub fn load(runtime: &Runtime, files: &ModelFiles, wanted: usize, is_required: bool) -> Result<Loaded, String> {
+    let config = &files.config;
     // The cache grows in whole units, and refuses to grow past the last position.
     let positions = wanted.next_multiple_of(GROWTH) + GROWTH;
     let on_gpu = ear_model::gpu().is_some();
-    let folder = staging::stage(checkpoint, &staging::rewrite(config, positions)?, on_gpu)
+    let folder = staging::stage(files, &staging::rewrite(config, positions)?, on_gpu)
         .map_err(|error| format!("cannot lay it out in the temporary folder: {error}"))?;
 
     // The automatic mapping would move layers to the CPU in silence, and paged attention with them.

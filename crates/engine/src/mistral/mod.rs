@@ -3,7 +3,7 @@
 mod cache;
 mod experts;
 mod loading;
-mod sequence;
+mod request;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -13,21 +13,21 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ear_core::{Token, TokenId, Vocabulary};
-use ear_model::Checkpoint;
+use ear_model::ModelFiles;
 use mistralrs::{Model, Request};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc::Sender;
 
 use crate::{
-    Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, lock, surviving_panics,
+    Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, check_cancelled, checked, lock, surviving_panics,
     wanted_context,
 };
-use cache::{Layout, Ledger, safe_length};
-use sequence::{Sequence, Signals};
+use cache::{Layout, CacheTracker, safe_length};
+use request::{LiveRequest, SentinelTokens};
 
 pub struct MistralEngine {
     info: EngineInfo,
-    /// Held for a whole job: requests that are in flight together corrupt each other.
+    /// Held for a whole generation: requests that are in flight together corrupt each other.
     worker: Mutex<Worker>,
     /// Owners whose cache is to be dropped once the worker is free.
     to_forget: Mutex<HashSet<String>>,
@@ -40,7 +40,7 @@ type Documents = Arc<Mutex<BTreeSet<(String, String)>>>;
 struct Worker {
     model: Model,
     runtime: Option<Runtime>,
-    ledger: Ledger,
+    tracker: CacheTracker,
     /// Whose text the cache may hold.
     owner: Option<String>,
     documents: Documents,
@@ -50,31 +50,31 @@ struct Worker {
 
 impl MistralEngine {
     /// Whether it honours all that the checkpoint's configuration says.
-    pub fn can_serve(checkpoint: &Checkpoint) -> bool {
-        staging::refuse_what_is_ignored(&checkpoint.config).is_ok()
+    pub fn can_serve(files: &ModelFiles) -> bool {
+        staging::refuse_what_is_ignored(&files.config).is_ok()
     }
 
     /// Blocks, so it must not be called on an async runtime's own threads. Without `max_context`,
     /// the context is what the model and the memory allow, up to 128K tokens and a reply.
     pub fn load(
-        checkpoint: &Checkpoint,
+        files: &ModelFiles,
         vocabulary: &Vocabulary,
         max_context: Option<usize>,
     ) -> Result<Self, EngineError> {
         let tokens = vocabulary.tokens();
-        let wanted = wanted_context(&checkpoint.config, max_context)?;
+        let wanted = wanted_context(&files.config, max_context)?;
         let controls = (0..).zip(tokens).filter(|(_, token)| matches!(token, Token::Control(_))).map(|(id, _)| id);
         let filler = vocabulary.token_of(b"a").expect("every vocabulary has the ASCII letters");
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
         let runtime = runtime.map_err(|error| EngineError::Load(error.to_string()))?;
         let loading::Loaded { model, layout, context } =
-            loading::load(&runtime, checkpoint, wanted, max_context.is_some()).map_err(EngineError::Load)?;
+            loading::load(&runtime, files, wanted, max_context.is_some()).map_err(EngineError::Load)?;
         let documents = Documents::default();
         let worker = Worker {
             model,
             runtime: Some(runtime),
-            ledger: Ledger::new(layout),
+            tracker: CacheTracker::new(layout),
             owner: None,
             documents: documents.clone(),
             controls: controls.collect(),
@@ -86,7 +86,7 @@ impl MistralEngine {
             on_gpu: matches!(layout, Layout::Paged),
             context,
             concurrency: 1,
-            vocabulary_size: checkpoint.config.vocabulary_size,
+            vocabulary_size: files.config.vocabulary_size,
             has_logits: true,
             memory: None,
         };
@@ -108,12 +108,12 @@ impl Engine for MistralEngine {
         self.info
     }
 
-    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        self.info.check_fit(job.prompt.tokens.len(), job.prompt.tokens.len() + job.reply)?;
+    fn run(&self, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        self.info.check_fit(generation.prompt.tokens.len(), generation.prompt.tokens.len() + generation.reply)?;
         let mut worker = lock(&self.worker);
         self.worker.clear_poison();
-        let result = surviving_panics(|| worker.run(job, self.info.context, driver));
-        if job.keep == Keep::Nowhere || matches!(result, Err(EngineError::Failed(_))) {
+        let result = surviving_panics(|| worker.run(generation, self.info.context, driver));
+        if generation.keep == Keep::Nowhere || matches!(result, Err(EngineError::Failed(_))) {
             worker.clear();
         }
         self.release(worker, lock(&self.to_forget));
@@ -135,22 +135,22 @@ impl Engine for MistralEngine {
 }
 
 impl Worker {
-    fn run(&mut self, job: Job, context: usize, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        let Job { prompt, owner, .. } = job;
-        if self.owner.as_deref() != Some(owner) || !self.ledger.has_room_for(&self.ledger.plan(prompt), prompt) {
+    fn run(&mut self, generation: GenerationRequest, context: usize, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let GenerationRequest { prompt, owner, .. } = generation;
+        if self.owner.as_deref() != Some(owner) || !self.tracker.has_room_for(&self.tracker.plan(prompt), prompt) {
             self.clear();
         }
         self.owner = Some(owner.to_owned());
-        lock(&self.documents).extend(job.documents.iter().map(|id| (owner.to_owned(), id.clone())));
+        lock(&self.documents).extend(generation.documents.iter().map(|id| (owner.to_owned(), id.clone())));
 
-        let plan = self.ledger.plan(prompt);
+        let plan = self.tracker.plan(prompt);
         driver.on_read(plan.cached);
         for length in plan.prefixes {
             check_cancelled(driver)?;
             let mut sequence = self.start(&prompt.tokens, length)?;
             sequence.logits()?;
             sequence.keep();
-            self.ledger.record(&prompt.tokens[..length]);
+            self.tracker.record(&prompt.tokens[..length]);
             driver.on_read(length);
         }
 
@@ -193,12 +193,12 @@ impl Worker {
     }
 
     /// Starts a request on the first `length` tokens of `prompt`.
-    fn start(&self, prompt: &[TokenId], length: usize) -> Result<Sequence<'_>, EngineError> {
+    fn start(&self, prompt: &[TokenId], length: usize) -> Result<LiveRequest<'_>, EngineError> {
         let stop = self.controls.iter().copied().find(|token| !prompt.contains(token));
         let stop = stop.ok_or_else(|| {
             EngineError::Failed("the tokenizer needs a special token that its chat template does not use".into())
         })?;
-        Sequence::start(self.runtime(), &self.sender()?, &prompt[..length], Signals { stop, filler: self.filler })
+        LiveRequest::start(self.runtime(), &self.sender()?, &prompt[..length], SentinelTokens { stop, filler: self.filler })
     }
 
     /// Finds damaged weights at start, not in the first user's request.
@@ -207,8 +207,8 @@ impl Worker {
     }
 
     fn clear(&mut self) {
-        let layout = self.ledger.layout();
-        self.ledger = Ledger::new(layout);
+        let layout = self.tracker.layout();
+        self.tracker = CacheTracker::new(layout);
         lock(&self.documents).clear();
         if self.owner.take().is_none() {
             return;

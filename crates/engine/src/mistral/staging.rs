@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::os::unix::fs::symlink;
 
-use ear_model::{Architecture, Checkpoint, ModelConfig};
+use ear_model::{Architecture, ModelFiles, ModelConfig};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
@@ -14,19 +14,19 @@ const PAGED_HEAD_SIZES: [usize; 8] = [64, 80, 96, 112, 128, 192, 256, 512];
 
 /// A folder of links to the weights, with the tokenizer and a rewritten configuration. The chat
 /// template and the generation defaults stay out, so mistralrs never stops or samples by itself.
-pub fn stage(checkpoint: &Checkpoint, config: &Map<String, Value>, on_gpu: bool) -> Result<TempDir, Box<dyn Error>> {
+pub fn stage(files: &ModelFiles, config: &Map<String, Value>, on_gpu: bool) -> Result<TempDir, Box<dyn Error>> {
     let folder = tempfile::Builder::new().prefix("ear-model-").tempdir()?;
     std::fs::write(folder.path().join("config.json"), serde_json::to_vec(config)?)?;
-    std::fs::write(folder.path().join("tokenizer.json"), checkpoint.tokenizer_json()?.to_string())?;
+    std::fs::write(folder.path().join("tokenizer.json"), files.tokenizer_json()?.to_string())?;
 
-    let blocks = if on_gpu { BTreeSet::new() } else { experts::blocks(&checkpoint.tensors) };
-    let count = checkpoint.weights.len() + blocks.len();
+    let blocks = if on_gpu { BTreeSet::new() } else { experts::blocks(&files.tensors) };
+    let count = files.weights.len() + blocks.len();
     let mut shards = (1..).map(|number| folder.path().join(format!("model-{number:05}-of-{count:05}.safetensors")));
-    for (file, shard) in checkpoint.weights.iter().zip(&mut shards) {
+    for (file, shard) in files.weights.iter().zip(&mut shards) {
         symlink(file, shard)?;
     }
     for (block, shard) in blocks.into_iter().zip(shards) {
-        experts::write_stacked(&checkpoint.tensors, block, &shard)?;
+        experts::write_stacked(&files.tensors, block, &shard)?;
     }
     Ok(folder)
 }

@@ -1,15 +1,15 @@
-//! A panic on mistralrs's own thread, which no job can bring about from outside.
+//! A panic on mistralrs's own thread, which no generation can bring about from outside.
 
 use std::sync::{Arc, Barrier};
 
 use ear_core::{Prompt, TokenId, Tokenizer};
-use ear_model::{Checkpoint, ModelTokenizer};
+use ear_model::{ModelFiles, ModelTokenizer};
 use mistralrs::{CustomLogitsProcessor, NormalRequest, Request, RequestMessage, SamplingParams, Tensor};
 
 use super::MistralEngine;
-use crate::{Driver, Engine, Job, Keep, lock};
+use crate::{Driver, Engine, GenerationRequest, Keep, lock};
 
-/// Meets the test twice, so that a job can be queued in between, and then panics.
+/// Meets the test twice, so that a generation can be queued in between, and then panics.
 struct Fuse(Barrier);
 
 impl CustomLogitsProcessor for Fuse {
@@ -37,19 +37,19 @@ impl Driver for FirstLogits {
 
 #[test]
 fn a_panic_in_its_thread_fails_the_request_and_the_engine_comes_back() {
-    let checkpoint = Checkpoint::open("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
-    let tokenizer = ModelTokenizer::of(&checkpoint, None).unwrap();
-    let engine = MistralEngine::load(&checkpoint, tokenizer.vocabulary(), Some(512)).unwrap();
+    let files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
+    let tokenizer = ModelTokenizer::of(&files, None).unwrap();
+    let engine = MistralEngine::load(&files, tokenizer.vocabulary(), Some(512)).unwrap();
     let prompt = Prompt { tokens: tokenizer.encode("The rent is due on the"), shared: 0 };
     let logits = || {
-        let (job, mut driver) = (
-            Job { prompt: &prompt, reply: 1, owner: "a", documents: &[], keep: Keep::InMemory },
+        let (generation, mut driver) = (
+            GenerationRequest { prompt: &prompt, reply: 1, owner: "a", documents: &[], keep: Keep::InMemory },
             FirstLogits(Vec::new()),
         );
-        engine.run(job, &mut driver).map(|_| driver.0).unwrap()
+        engine.run(generation, &mut driver).map(|_| driver.0).unwrap()
     };
     let before = logits();
-    assert_eq!(before.len(), checkpoint.config.vocabulary_size);
+    assert_eq!(before.len(), files.config.vocabulary_size);
 
     for _ in 0..2 {
         let (worker, fuse) = (lock(&engine.worker), Arc::new(Fuse(Barrier::new(2))));

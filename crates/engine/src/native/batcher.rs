@@ -1,4 +1,4 @@
-//! The thread that owns the model. It runs the next steps of all waiting jobs as one batch.
+//! The thread that owns the model. It runs the next steps of all waiting generations as one batch.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,12 +11,12 @@ use rayon::ThreadPool;
 
 use crate::{EngineError, surviving_panics};
 
-/// How long a batch waits for a job that is still choosing its token.
+/// How long a batch waits for a generation that is still choosing its token.
 const GATHERING: Duration = Duration::from_millis(5);
 
 type Logits = Vec<Vec<f32>>;
 
-struct Step<K> {
+struct ForwardRequest<K> {
     tokens: Vec<TokenId>,
     kv: KvCache<K>,
     logits: usize,
@@ -24,12 +24,12 @@ struct Step<K> {
 }
 
 pub struct Batcher<K> {
-    steps: Sender<Step<K>>,
+    steps: Sender<ForwardRequest<K>>,
     seats: Arc<AtomicUsize>,
 }
 
-/// A job's seat in the batches, which wait a moment for it.
-pub struct Seat<'a, K>(&'a Batcher<K>);
+/// A generation's seat in the batches, which wait a moment for it.
+pub struct BatchSlot<'a, K>(&'a Batcher<K>);
 
 impl<K: LayerKv + 'static> Batcher<K> {
     /// The thread ends when this is dropped.
@@ -47,13 +47,13 @@ impl<K: LayerKv + 'static> Batcher<K> {
         Self { steps, seats }
     }
 
-    pub fn seat(&self) -> Seat<'_, K> {
+    pub fn slot(&self) -> BatchSlot<'_, K> {
         self.seats.fetch_add(1, Ordering::Relaxed);
-        Seat(self)
+        BatchSlot(self)
     }
 }
 
-impl<K> Seat<'_, K> {
+impl<K> BatchSlot<'_, K> {
     pub fn is_alone(&self) -> bool {
         self.0.seats.load(Ordering::Relaxed) == 1
     }
@@ -61,18 +61,18 @@ impl<K> Seat<'_, K> {
     /// Adds `tokens` to `kv`, and returns it with the logits after each of the last `logits` of them.
     pub fn step(&self, kv: KvCache<K>, tokens: &[TokenId], logits: usize) -> Result<(KvCache<K>, Logits), EngineError> {
         let (done, outcome) = channel();
-        _ = self.0.steps.send(Step { tokens: tokens.to_vec(), kv, logits, done });
+        _ = self.0.steps.send(ForwardRequest { tokens: tokens.to_vec(), kv, logits, done });
         outcome.recv().unwrap_or_else(|_| Err(EngineError::Failed("its step was lost; the log says why".into())))
     }
 }
 
-impl<K> Drop for Seat<'_, K> {
+impl<K> Drop for BatchSlot<'_, K> {
     fn drop(&mut self) {
         self.0.seats.fetch_sub(1, Ordering::Relaxed);
     }
 }
 
-fn gather<K>(waiting: &Receiver<Step<K>>, seats: &AtomicUsize) -> Option<Vec<Step<K>>> {
+fn gather<K>(waiting: &Receiver<ForwardRequest<K>>, seats: &AtomicUsize) -> Option<Vec<ForwardRequest<K>>> {
     let mut batch = vec![waiting.recv().ok()?];
     let deadline = Instant::now() + GATHERING;
     while batch.len() < seats.load(Ordering::Relaxed)
@@ -84,7 +84,7 @@ fn gather<K>(waiting: &Receiver<Step<K>>, seats: &AtomicUsize) -> Option<Vec<Ste
 }
 
 /// If a batch fails, each of its steps is run alone, so that only the one at fault is lost.
-fn run<B: Backend>(model: &Transformer<B>, mut batch: Vec<Step<B::Kv>>) {
+fn run<B: Backend>(model: &Transformer<B>, mut batch: Vec<ForwardRequest<B::Kv>>) {
     let lengths: Vec<_> = batch.iter().map(|step| step.kv.tokens()).collect();
     match surviving_panics(|| forward(model, &mut batch)) {
         Ok(all) => batch.into_iter().zip(all).for_each(|(step, logits)| _ = step.done.send(Ok((step.kv, logits)))),
@@ -100,7 +100,7 @@ fn run<B: Backend>(model: &Transformer<B>, mut batch: Vec<Step<B::Kv>>) {
     }
 }
 
-fn forward<B: Backend>(model: &Transformer<B>, batch: &mut [Step<B::Kv>]) -> Result<Vec<Logits>, EngineError> {
+fn forward<B: Backend>(model: &Transformer<B>, batch: &mut [ForwardRequest<B::Kv>]) -> Result<Vec<Logits>, EngineError> {
     let mut segments: Vec<_> =
         batch.iter_mut().map(|step| Segment { tokens: &step.tokens, kv: &mut step.kv, logits: step.logits }).collect();
     let mut rows: Logits = model.forward(&mut segments).and_then(|rows| rows.to_vec2()).map_err(ModelError::from)?;

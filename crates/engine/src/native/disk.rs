@@ -16,7 +16,7 @@ use std::time::SystemTime;
 use ear_model::{KvCache, LayerKv};
 use serde_json::{Value, json};
 
-use crate::Job;
+use crate::GenerationRequest;
 
 const FORMAT: u32 = 1;
 const WHOLE: &str = "kv";
@@ -46,7 +46,7 @@ impl Disk {
             if header["format"] != FORMAT || header["key"] != key {
                 return Err("it is of another format or prompt".into());
             }
-            let mut checked = Checked(reader, crc32fast::Hasher::new());
+            let mut checked = Crc32Io(reader, crc32fast::Hasher::new());
             checked.1.update(&line);
             let kv = empty.read(&mut checked, tokens).map_err(ear_model::ModelError::from)?;
             let mut rest = Vec::new();
@@ -62,7 +62,7 @@ impl Disk {
     }
 
     /// Saves `kv` unless it is there already, and marks it as used. A failure costs only time, later.
-    pub fn keep<K: LayerKv>(&self, key: &str, job: &Job, kv: &KvCache<K>) {
+    pub fn keep<K: LayerKv>(&self, key: &str, generation: &GenerationRequest, kv: &KvCache<K>) {
         let whole = self.path(key, WHOLE);
         // Containers have the same process ids, so the name is drawn, from the system's randomness.
         let partial = self.path(&format!("{key}-{:016x}", RandomState::new().hash_one(key)), PARTIAL);
@@ -72,11 +72,11 @@ impl Disk {
         }
         self.make_room(bytes);
         let write = || -> Result<(), Box<dyn Error>> {
-            let header = json!({"format": FORMAT, "key": key, "owner": job.owner, "documents": job.documents});
+            let header = json!({"format": FORMAT, "key": key, "owner": generation.owner, "documents": generation.documents});
             let file = File::create_new(&partial)?;
             // Where files cannot be locked, another process may remove this one, which costs only time.
             _ = file.lock();
-            let mut checked = Checked(BufWriter::new(&file), crc32fast::Hasher::new());
+            let mut checked = Crc32Io(BufWriter::new(&file), crc32fast::Hasher::new());
             writeln!(checked, "{header}")?;
             checked.flush()?;
             kv.write(&mut checked).map_err(ear_model::ModelError::from)?;
@@ -163,15 +163,15 @@ fn read_header(reader: &mut impl BufRead) -> io::Result<(Vec<u8>, Value)> {
 }
 
 /// Sums up what goes through it.
-struct Checked<T>(T, crc32fast::Hasher);
+struct Crc32Io<T>(T, crc32fast::Hasher);
 
-impl<R: Read> Read for Checked<R> {
+impl<R: Read> Read for Crc32Io<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read(buffer).inspect(|&count| self.1.update(&buffer[..count]))
     }
 }
 
-impl<W: Write> Write for Checked<W> {
+impl<W: Write> Write for Crc32Io<W> {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
         self.0.write(buffer).inspect(|&count| self.1.update(&buffer[..count]))
     }

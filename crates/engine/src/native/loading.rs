@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use ear_model::{Adapter, Backend, BackendUser, Checkpoint, Differentiable, ModelConfig, Precision, Transformer};
+use ear_model::{Adapter, Backend, BackendUser, ModelFiles, Differentiable, ModelConfig, Precision, Transformer};
 
 use super::NativeEngine;
 use super::batcher::Batcher;
 use super::disk::Disk;
-use super::memory::{Memory, SLACK};
+use super::memory::{PrefixCache, SLACK};
 use crate::{Engine, EngineError, EngineInfo, KvMemory, checked, wanted_context};
 
 #[derive(Clone, Debug)]
@@ -16,11 +16,11 @@ pub struct NativeOptions {
     pub adapter: Option<Adapter>,
     pub precision: Precision,
     pub max_context: Option<usize>,
-    /// How many jobs run in one batch.
+    /// How many generations run in one batch.
     pub max_batch: usize,
     /// 0 takes every core.
     pub threads: usize,
-    /// Bytes for the KV of running jobs and cached documents; else half of what is free after loading.
+    /// Bytes for the KV of running generations and cached documents; else half of what is free after loading.
     pub kv_memory: Option<usize>,
     /// A folder for documents' KV, and the most bytes in it.
     pub kv_disk: Option<(PathBuf, u64)>,
@@ -41,8 +41,8 @@ impl Default for NativeOptions {
 }
 
 /// On the GPU if there is one, and else on the tuned CPU kernels.
-pub fn load_native(checkpoint: &Checkpoint, options: &NativeOptions) -> Result<Box<dyn Engine>, EngineError> {
-    struct Loading<'a>(&'a Checkpoint, &'a NativeOptions);
+pub fn load_native(files: &ModelFiles, options: &NativeOptions) -> Result<Box<dyn Engine>, EngineError> {
+    struct Loading<'a>(&'a ModelFiles, &'a NativeOptions);
     impl BackendUser for Loading<'_> {
         type Output = Result<Box<dyn Engine>, EngineError>;
 
@@ -50,20 +50,20 @@ pub fn load_native(checkpoint: &Checkpoint, options: &NativeOptions) -> Result<B
             load_native_on(backend, self.0, self.1)
         }
     }
-    ear_model::on_best_backend(&checkpoint.config, options.precision, Loading(checkpoint, options))
+    ear_model::on_best_backend(&files.config, options.precision, Loading(files, options))
         .map_err(|error| EngineError::Load(error.to_string()))?
 }
 
 pub fn load_native_on<B: Backend>(
     backend: B,
-    checkpoint: &Checkpoint,
+    files: &ModelFiles,
     options: &NativeOptions,
 ) -> Result<Box<dyn Engine>, EngineError> {
     let failed = |error: &dyn std::fmt::Display| EngineError::Load(error.to_string());
-    let context = wanted_context(&checkpoint.config, options.max_context)?;
-    check_weights_fit(checkpoint, options.precision, ear_model::free_memory(backend.device()))?;
+    let context = wanted_context(&files.config, options.max_context)?;
+    check_weights_fit(files, options.precision, ear_model::free_memory(backend.device()))?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(options.threads).build().map_err(|error| failed(&error))?;
-    let model = pool.install(|| Transformer::load(backend, checkpoint, options.adapter.as_ref()));
+    let model = pool.install(|| Transformer::load(backend, files, options.adapter.as_ref()));
     let model = model.map_err(|error| failed(&error))?;
 
     let (device, empty) = (model.backend().device(), model.new_kv());
@@ -85,19 +85,19 @@ pub fn load_native_on<B: Backend>(
         info,
         fingerprint: model.fingerprint().to_owned(),
         empty,
-        memory: Memory::new(bytes / bytes_per_token),
+        memory: PrefixCache::new(bytes / bytes_per_token),
         disk: options.kv_disk.as_ref().map(open).transpose()?,
         batcher: Batcher::start(model, pool),
     };
     // Finds damaged weights at start, not in the first user's request.
     let tried =
-        engine.batcher.seat().step(engine.empty.clone(), &[0, 0], 1).and_then(|(_, rows)| checked(rows.concat()));
+        engine.batcher.slot().step(engine.empty.clone(), &[0, 0], 1).and_then(|(_, rows)| checked(rows.concat()));
     tried.map_err(|error| failed(&error))?;
     Ok(Box::new(engine))
 }
 
-fn check_weights_fit(checkpoint: &Checkpoint, precision: Precision, free: usize) -> Result<(), EngineError> {
-    let values: usize = checkpoint.tensors.values().map(|tensor| tensor.shape.iter().product::<usize>()).sum();
+fn check_weights_fit(files: &ModelFiles, precision: Precision, free: usize) -> Result<(), EngineError> {
+    let values: usize = files.tensors.values().map(|tensor| tensor.shape.iter().product::<usize>()).sum();
     let needed = values * precision.bytes_per_weight();
     if needed > free {
         let (name, needed, free) = (precision.name(), needed >> 20, free >> 20);

@@ -1,9 +1,9 @@
-//! The native engine: our own transformer, with batching, drafts, and a document's KV kept in memory and on disk.
+//! The native engine: our own transformer, with batching, speculation, and a document's KV kept in memory and on disk.
 
 mod batcher;
 mod disk;
 mod loading;
-mod memory;
+mod prefix_cache;
 
 use std::collections::BTreeSet;
 
@@ -13,26 +13,26 @@ use sha2::{Digest, Sha256};
 
 pub use loading::{NativeOptions, load_native, load_native_on};
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, check_cancelled, checked, surviving_panics};
-use batcher::{Batcher, Seat};
+use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, check_cancelled, checked, surviving_panics};
+use batcher::{Batcher, BatchSlot};
 use disk::Disk;
-use memory::{Hit, Memory};
+use prefix_cache::{CachedPrefix, PrefixCache};
 
 /// Tokens read in one step.
 const GPU_CHUNK: usize = 512;
 const CPU_CHUNK: usize = 384;
-/// Beside other jobs, or deep in a long prompt, a CPU takes shorter steps, so that none takes long.
+/// Beside other generations, or deep in a long prompt, a CPU takes shorter steps, so that none takes long.
 const SHORT_CHUNK: usize = 48;
 const DEEP: usize = 16_384;
 /// With the chosen token, these make one tile of the product, which costs little more than one row.
-const DRAFT_TOKENS: usize = 5;
+const SPECULATED_TOKENS: usize = 5;
 
 struct NativeEngine<K> {
     info: EngineInfo,
     fingerprint: String,
     empty: KvCache<K>,
     batcher: Batcher<K>,
-    memory: Memory<K>,
+    memory: PrefixCache<K>,
     disk: Option<Disk>,
 }
 
@@ -41,8 +41,8 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
         self.info
     }
 
-    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        surviving_panics(|| self.run_unguarded(job, driver))
+    fn run(&self, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        surviving_panics(|| self.run_unguarded(generation, driver))
     }
 
     fn forget(&self, owner: &str, document: &str) {
@@ -57,70 +57,70 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
 }
 
 impl<K: LayerKv + 'static> NativeEngine<K> {
-    /// Whatever it claims is given back on a drop, and so by a panic too.
-    fn run_unguarded(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        let prompt = &job.prompt.tokens;
-        let length = prompt.len() + job.reply;
+    /// Whatever it reserves is given back on a drop, and so by a panic too.
+    fn run_unguarded(&self, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        let prompt = &generation.prompt.tokens;
+        let length = prompt.len() + generation.reply;
         self.info.check_fit(prompt.len(), length)?;
         // The last token is always run, for its logits.
-        let shared = job.prompt.shared.min(prompt.len() - 1);
-        let key = self.key(&job, shared);
-        let reading = self.memory.claim_reading(&key, driver)?;
-        let (room, found) = self.memory.admit(&job, length, shared, driver)?;
+        let shared = generation.prompt.shared.min(prompt.len() - 1);
+        let key = self.key(&generation, shared);
+        let reading = self.memory.reserve_prefill(&key, driver)?;
+        let (room, found) = self.memory.admit(&generation, length, shared, driver)?;
         let mut kv = self.best_start(found, &key, shared)?;
         let cached = kv.tokens();
         driver.on_read(cached);
 
-        let seat = self.batcher.seat();
-        kv = self.read(&seat, kv, &prompt[..shared], driver)?;
+        let slot = self.batcher.slot();
+        kv = self.prefill(&slot, kv, &prompt[..shared], driver)?;
         // Also after a cancellation: a retry goes on from here.
-        let prefix = (job.keep != Keep::Nowhere).then(|| kv.clone());
+        let prefix = (generation.keep != Keep::Nowhere).then(|| kv.clone());
         if let Some(prefix) = &prefix {
-            let is_saved = job.keep == Keep::OnDiskToo && prefix.tokens() == shared;
-            self.disk.iter().filter(|_| is_saved).for_each(|disk| disk.keep(&key, &job, prefix));
-            self.memory.keep(&job, prefix.clone());
+            let is_saved = generation.keep == Keep::OnDiskToo && prefix.tokens() == shared;
+            self.disk.iter().filter(|_| is_saved).for_each(|disk| disk.keep(&key, &generation, prefix));
+            self.memory.keep(&generation, prefix.clone());
         }
         drop(reading);
 
-        let outcome = self.write(seat, kv, prompt, length, driver);
-        // The prefix may not have fitted beside its own job.
+        let outcome = self.write(slot, kv, prompt, length, driver);
+        // The prefix may not have fitted beside its own generation.
         drop(room);
-        prefix.into_iter().for_each(|prefix| self.memory.keep(&job, prefix));
+        prefix.into_iter().for_each(|prefix| self.memory.keep(&generation, prefix));
         outcome.map(|()| cached)
     }
 
-    fn key(&self, job: &Job, shared: usize) -> String {
-        let names = serde_json::json!([self.fingerprint, job.owner, job.documents]).to_string();
-        let tokens = job.prompt.tokens[..shared].iter().map(|token| token.to_le_bytes());
+    fn key(&self, generation: &GenerationRequest, shared: usize) -> String {
+        let names = serde_json::json!([self.fingerprint, generation.owner, generation.documents]).to_string();
+        let tokens = generation.prompt.tokens[..shared].iter().map(|token| token.to_le_bytes());
         format!("{:x}", tokens.fold(Sha256::new_with_prefix(names), Sha256::chain_update).finalize())
     }
 
-    fn best_start(&self, found: Option<Hit<K>>, key: &str, shared: usize) -> Result<KvCache<K>, EngineError> {
+    fn best_start(&self, found: Option<CachedPrefix<K>>, key: &str, shared: usize) -> Result<KvCache<K>, EngineError> {
         let (mut kv, usable) = found.unwrap_or_else(|| (self.empty.clone(), 0));
         kv.truncate(usable).map_err(ModelError::from)?;
         let saved = self.disk.as_ref().filter(|_| usable < shared);
         Ok(saved.and_then(|disk| disk.load(key, self.empty.clone(), shared)).unwrap_or(kv))
     }
 
-    fn chunk(&self, seat: &Seat<K>, depth: usize) -> usize {
+    fn chunk(&self, slot: &BatchSlot<K>, depth: usize) -> usize {
         match () {
             () if self.info.on_gpu => GPU_CHUNK,
-            () if seat.is_alone() && depth < DEEP => CPU_CHUNK,
+            () if slot.is_alone() && depth < DEEP => CPU_CHUNK,
             () => SHORT_CHUNK,
         }
     }
 
     /// Brings `kv` up to the end of `tokens`, or as far as it gets before a cancellation.
-    fn read(
+    fn prefill(
         &self,
-        seat: &Seat<K>,
+        slot: &BatchSlot<K>,
         mut kv: KvCache<K>,
         tokens: &[TokenId],
         driver: &mut dyn Driver,
     ) -> Result<KvCache<K>, EngineError> {
         while kv.tokens() < tokens.len() && !driver.is_cancelled() {
-            let chunk = &tokens[kv.tokens()..tokens.len().min(kv.tokens() + self.chunk(seat, kv.tokens()))];
-            kv = seat.step(kv, chunk, 0)?.0;
+            let chunk = &tokens[kv.tokens()..tokens.len().min(kv.tokens() + self.chunk(slot, kv.tokens()))];
+            kv = slot.step(kv, chunk, 0)?.0;
             driver.on_read(kv.tokens());
         }
         Ok(kv)
@@ -129,20 +129,20 @@ impl<K: LayerKv + 'static> NativeEngine<K> {
     /// Reads the question, then drives the reply, as often as it starts over.
     fn write<'a>(
         &'a self,
-        mut seat: Seat<'a, K>,
+        mut slot: BatchSlot<'a, K>,
         kv: KvCache<K>,
         prompt: &[TokenId],
         most: usize,
         driver: &mut dyn Driver,
     ) -> Result<(), EngineError> {
-        let mut kv = self.read(&seat, kv, &prompt[..prompt.len().saturating_sub(SHORT_CHUNK)], driver)?;
+        let mut kv = self.prefill(&slot, kv, &prompt[..prompt.len().saturating_sub(SHORT_CHUNK)], driver)?;
         let mut sequence = prompt.to_vec();
         loop {
-            kv = Self::drive(&seat, kv, &mut sequence, prompt.len(), most, driver)?;
+            kv = Self::drive(&slot, kv, &mut sequence, prompt.len(), most, driver)?;
             // The driver may now wait for a judge, and the batches must not wait for it.
-            drop(seat);
+            drop(slot);
             let Some(reply) = driver.start_over() else { return Ok(()) };
-            seat = self.batcher.seat();
+            slot = self.batcher.slot();
             let old = sequence.split_off(prompt.len());
             let same = old.iter().zip(&reply).take_while(|(a, b)| a == b).count();
             sequence.extend(reply);
@@ -152,7 +152,7 @@ impl<K: LayerKv + 'static> NativeEngine<K> {
 
     /// Adds the driver's tokens to `sequence`, and all of it to `kv`, until there are no more or over `most`.
     fn drive(
-        seat: &Seat<K>,
+        slot: &BatchSlot<K>,
         mut kv: KvCache<K>,
         sequence: &mut Vec<TokenId>,
         prompt_length: usize,
@@ -166,20 +166,20 @@ impl<K: LayerKv + 'static> NativeEngine<K> {
                 return Err(EngineError::Failed(format!("the reply ran past its {} tokens", most - prompt_length)));
             }
             if pending.len() > CPU_CHUNK {
-                kv = seat.step(kv, &pending[..CPU_CHUNK], 0)?.0;
+                kv = slot.step(kv, &pending[..CPU_CHUNK], 0)?.0;
                 continue;
             }
-            let mut draft = driver.guess();
-            draft.truncate(DRAFT_TOKENS.min(most - length));
+            let mut speculated = driver.guess();
+            speculated.truncate(SPECULATED_TOKENS.min(most - length));
             let rows;
-            (kv, rows) = seat.step(kv, &[pending, &draft].concat(), 1 + draft.len())?;
+            (kv, rows) = slot.step(kv, &[pending, &speculated].concat(), 1 + speculated.len())?;
             if length == prompt_length {
                 driver.on_read(length);
             }
-            // Each row holds only while the driver has chosen what the draft guessed.
+            // Each row holds only while the driver has chosen what was speculated.
             for (index, logits) in rows.into_iter().enumerate() {
                 sequence.extend(driver.next_tokens(&checked(logits)?));
-                if draft.get(index).is_none_or(|&guess| sequence[length..] != [guess]) {
+                if speculated.get(index).is_none_or(|&guess| sequence[length..] != [guess]) {
                     break;
                 }
                 length += 1;

@@ -16,7 +16,7 @@ const BIAS: f32 = 100.0;
 /// in its own serialised form, accepts anything.
 const NO_PARSER: &str = r#"{"parsers":[{"type":"epsilon"}],"rules":{},"root":0}"#;
 
-pub struct Ask<'a> {
+pub struct CompletionRequest<'a> {
     pub prompt: &'a [TokenId],
     pub most: usize,
     pub temperature: f32,
@@ -34,7 +34,7 @@ pub struct Ask<'a> {
 
 /// What one event, or one whole reply, says.
 #[derive(Default)]
-pub struct Piece {
+pub struct StreamChunk {
     /// The last of the `total` tokens that have been written. It may repeat some, or leave some out.
     pub tokens: Vec<TokenId>,
     /// None if `tokens` are exactly the new ones.
@@ -46,13 +46,13 @@ pub struct Piece {
 }
 
 /// The model that a server is asked for.
-pub struct Served {
+pub struct RemoteModel {
     pub kind: RemoteKind,
     pub model: String,
     pub is_adapter: bool,
 }
 
-impl Served {
+impl RemoteModel {
     pub fn path(&self) -> &'static str {
         match self.kind {
             RemoteKind::Vllm => "/v1/completions",
@@ -62,8 +62,8 @@ impl Served {
     }
 
     /// It turns off every default of the server's that would change the draw.
-    pub fn body(&self, ask: &Ask) -> Value {
-        let &Ask { prompt, most, temperature, seed, salt, is_streamed, .. } = ask;
+    pub fn body(&self, ask: &CompletionRequest) -> Value {
+        let &CompletionRequest { prompt, most, temperature, seed, salt, is_streamed, .. } = ask;
         let only = if self.kind == RemoteKind::Vllm { &[] } else { ask.only };
         let biases = only.iter().map(|&token| (token, BIAS)).chain(ask.never.iter().map(|&token| (token, -BIAS)));
         let bias = Some(biases.collect::<Vec<_>>()).filter(|biases| !biases.is_empty());
@@ -97,7 +97,7 @@ impl Served {
         }
     }
 
-    pub fn piece(&self, event: &Value) -> Result<Piece, Fault> {
+    pub fn piece(&self, event: &Value) -> Result<StreamChunk, Fault> {
         if !event["error"].is_null() {
             return Err(self.failure(&event["error"]["code"]));
         }
@@ -108,11 +108,11 @@ impl Served {
                 if matches!(choice["finish_reason"].as_str(), Some("abort" | "error")) {
                     return Err(self.failure(&Value::Null));
                 }
-                Ok(Piece {
+                Ok(StreamChunk {
                     tokens: token_ids(&choice["token_ids"])?,
                     cached: count(&event["usage"]["prompt_tokens_details"]["cached_tokens"]),
                     is_last: !choice["finish_reason"].is_null(),
-                    ..Piece::default()
+                    ..StreamChunk::default()
                 })
             }
             // Its ids are all so far, or with `--incremental-streaming-output` the new ones.
@@ -121,7 +121,7 @@ impl Served {
                 if about["finish_reason"]["type"] == "abort" {
                     return Err(self.failure(&about["finish_reason"]["status_code"]));
                 }
-                Ok(Piece {
+                Ok(StreamChunk {
                     tokens: token_ids(&event["output_ids"])?,
                     total: count(&about["completion_tokens"]),
                     cached: count(&about["cached_tokens"]),
@@ -132,10 +132,10 @@ impl Served {
             // Its news of reading may hold a token that is none, and the count of the slot's previous request.
             RemoteKind::LlamaCpp if event["prompt_progress"].is_object() => {
                 let progress = &event["prompt_progress"];
-                Ok(Piece { cached: count(&progress["cache"]), read: count(&progress["processed"]), ..Piece::default() })
+                Ok(StreamChunk { cached: count(&progress["cache"]), read: count(&progress["processed"]), ..StreamChunk::default() })
             }
             // Its streams leave out each token that ends inside a character.
-            RemoteKind::LlamaCpp => Ok(Piece {
+            RemoteKind::LlamaCpp => Ok(StreamChunk {
                 tokens: token_ids(&event["tokens"])?,
                 total: count(&event["tokens_predicted"]),
                 cached: count(&event["timings"]["cache_n"]),

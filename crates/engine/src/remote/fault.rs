@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use crate::EngineError;
 
 pub const KEY: &str = "EAR_REMOTE_API_KEY";
-/// How often a waiting job looks whether it is still wanted.
+/// How often a waiting generation looks whether it is still wanted.
 pub const PATIENCE: Duration = Duration::from_millis(50);
 
 const ATTEMPTS: u32 = 4;
@@ -64,9 +64,9 @@ impl From<Fault> for EngineError {
 
 /// Counts failures in a row.
 #[derive(Default)]
-pub struct Retries(u32);
+pub struct Backoff(u32);
 
-impl Retries {
+impl Backoff {
     /// Pauses before another attempt, or gives the fault back if there is to be none.
     pub fn wait_out(&mut self, fault: Fault, is_cancelled: &dyn Fn() -> bool) -> Result<(), Fault> {
         self.0 += 1;

@@ -11,7 +11,7 @@ use reqwest::{Client, Response, Url};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-use super::fault::{Fault, KEY, PATIENCE, Retries};
+use super::fault::{Fault, KEY, PATIENCE, Backoff};
 use crate::endpoint::{self, root_cause};
 
 const CONNECTING: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ pub struct Http {
 }
 
 /// Dropping it hangs up, which all three servers take as a cancellation.
-pub struct Reply<'a> {
+pub struct HttpReply<'a> {
     clock: Clock<'a>,
     response: Response,
     unread: Vec<u8>,
@@ -63,7 +63,7 @@ impl Http {
         timeout: Duration,
         is_cancelled: IsCancelled,
     ) -> Result<Value, Fault> {
-        let mut retries = Retries::default();
+        let mut retries = Backoff::default();
         loop {
             match self.send(path, body, timeout, is_cancelled).and_then(|mut reply| reply.json(is_cancelled)) {
                 Ok(json) => return Ok(json),
@@ -79,7 +79,7 @@ impl Http {
         body: Option<&Value>,
         timeout: Duration,
         is_cancelled: IsCancelled,
-    ) -> Result<Reply<'_>, Fault> {
+    ) -> Result<HttpReply<'_>, Fault> {
         let url = endpoint::route(&self.base, path);
         let request = match body {
             Some(body) => self.client.post(url).header(CONTENT_TYPE, "application/json").body(body.to_string()),
@@ -92,7 +92,7 @@ impl Http {
             let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
             return Err(Fault::of_status(response.status(), path, Duration::from_secs(pause.unwrap_or(0))));
         }
-        Ok(Reply { clock, response, unread: Vec::new(), searched: 0, received: 0 })
+        Ok(HttpReply { clock, response, unread: Vec::new(), searched: 0, received: 0 })
     }
 }
 
@@ -105,7 +105,7 @@ impl Drop for Http {
     }
 }
 
-impl Reply<'_> {
+impl HttpReply<'_> {
     /// Starts the time-out anew. It is for progress: a server that only sends pings is as good as silent.
     pub fn renew(&mut self) {
         self.clock.since = Instant::now();

@@ -3,9 +3,9 @@
 mod dialect;
 mod fault;
 mod http;
-mod inquiry;
+mod discovery;
 mod salts;
-mod session;
+mod generation;
 mod slots;
 
 use std::collections::BTreeSet;
@@ -16,13 +16,13 @@ use std::time::Duration;
 use ear_core::Tokenizer;
 use ear_model::ModelTokenizer;
 
-use crate::{Driver, Engine, EngineError, EngineInfo, Job, Keep, surviving_panics};
-use dialect::{Ask, Served};
+use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, surviving_panics};
+use dialect::{CompletionRequest, RemoteModel};
 use fault::Fault;
 use http::Http;
-use inquiry::{Description, Probe};
+use discovery::{Description, TokenizerCheck};
 use salts::Salts;
-use session::Session;
+use generation::RemoteGeneration;
 use slots::{Slot, Slots};
 
 /// Positions at the end of their context that the servers keep for themselves.
@@ -69,12 +69,12 @@ impl Default for RemoteOptions {
     }
 }
 
-pub(crate) struct RemoteEngine {
+pub struct RemoteEngine {
     info: EngineInfo,
     http: Http,
-    served: Served,
+    served: RemoteModel,
     timeout: Duration,
-    probe: Probe,
+    probe: TokenizerCheck,
     /// Set when the server was away, since it may come back with another model.
     is_doubted: AtomicBool,
     slots: Slots,
@@ -91,8 +91,8 @@ impl RemoteEngine {
     ) -> Result<Self, String> {
         let http = Http::new(options.url.as_deref().ok_or("--engine remote needs --remote-url")?)?;
         let Description { served, context, slots } =
-            inquiry::describe(&http, options).map_err(|fault| fault.cause())?;
-        let probe = Probe::new(tokenizer);
+            discovery::describe(&http, options).map_err(|fault| fault.cause())?;
+        let probe = TokenizerCheck::new(tokenizer);
         probe.check(&http, &served, options.timeout, &|| false).map_err(|fault| fault.cause())?;
         if let Some(asked) = max_context.filter(|&asked| asked > context) {
             return Err(format!("a context of {asked} tokens was asked for, but it has {context}"));
@@ -129,24 +129,24 @@ impl RemoteEngine {
         }
     }
 
-    fn run_in(&self, slot: &mut Slot, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+    fn run_in(&self, slot: &mut Slot, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
         if self.is_doubted.load(Ordering::Relaxed) {
             self.probe.check(&self.http, &self.served, self.timeout, &|| driver.is_cancelled())?;
             self.is_doubted.store(false, Ordering::Relaxed);
         }
         let salt = if self.pins_slots() {
-            slot.will_hold(&job);
+            slot.will_hold(&generation);
             String::new()
         } else {
-            self.salts.of(&job)?
+            self.salts.of(&generation)?
         };
-        Session::new(self, job, slot, salt, driver).run()
+        RemoteGeneration::new(self, generation, slot, salt, driver).run()
     }
 
     /// Has llama.cpp read one token from the start, which drops all that the slot held. Its own action for erasing
     /// a slot needs a flag that also lets any client write files.
     fn wipe(&self, slot: &Slot) {
-        let ask = Ask {
+        let ask = CompletionRequest {
             prompt: &[0],
             most: 1,
             temperature: 0.0,
@@ -172,11 +172,11 @@ impl Engine for RemoteEngine {
         self.info
     }
 
-    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
-        self.info.check_fit(job.prompt.tokens.len(), job.prompt.tokens.len() + job.reply)?;
-        let mut slot = surviving_panics(|| self.slots.take(&job, driver))?;
-        let outcome = surviving_panics(|| self.run_in(&mut slot, job, driver));
-        if self.pins_slots() && (job.keep == Keep::Nowhere || slot.is_condemned()) {
+    fn run(&self, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+        self.info.check_fit(generation.prompt.tokens.len(), generation.prompt.tokens.len() + generation.reply)?;
+        let mut slot = surviving_panics(|| self.slots.take(&generation, driver))?;
+        let outcome = surviving_panics(|| self.run_in(&mut slot, generation, driver));
+        if self.pins_slots() && (generation.keep == Keep::Nowhere || slot.is_condemned()) {
             self.wipe(&slot);
         }
         outcome

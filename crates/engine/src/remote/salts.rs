@@ -4,7 +4,7 @@
 
 use std::sync::Mutex;
 
-use crate::{EngineError, Job, Keep, lock};
+use crate::{EngineError, GenerationRequest, Keep, lock};
 
 /// Far more than a server's cache holds.
 const MOST: usize = 4096;
@@ -20,15 +20,15 @@ struct Salt {
 pub struct Salts(Mutex<Vec<Salt>>);
 
 impl Salts {
-    /// A job that keeps nothing gets a salt that is not remembered.
-    pub fn of(&self, job: &Job) -> Result<String, EngineError> {
-        if job.keep == Keep::Nowhere {
+    /// A generation that keeps nothing gets a salt that is not remembered.
+    pub fn of(&self, generation: &GenerationRequest) -> Result<String, EngineError> {
+        if generation.keep == Keep::Nowhere {
             return draw();
         }
         let mut salts = lock(&self.0);
-        let entry = match salts.iter().position(|old| old.owner == job.owner && old.documents == job.documents) {
+        let entry = match salts.iter().position(|old| old.owner == generation.owner && old.documents == generation.documents) {
             Some(known) => salts.remove(known),
-            None => Salt { owner: job.owner.into(), documents: job.documents.to_vec(), salt: draw()? },
+            None => Salt { owner: generation.owner.into(), documents: generation.documents.to_vec(), salt: draw()? },
         };
         if salts.len() == MOST {
             salts.remove(0);

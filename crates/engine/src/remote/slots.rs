@@ -1,6 +1,6 @@
-//! One slot for each job that runs. With llama.cpp they are the server's own, and this is the account of what they hold.
+//! One slot for each generation that runs. With llama.cpp they are the server's own, and this is the account of what they hold.
 //!
-//! llama.cpp has no salt. So a job keeps to one slot, and uses what is in it only if the same owner read the same
+//! llama.cpp has no salt. So a generation keeps to one slot, and uses what is in it only if the same owner read the same
 //! documents there last.
 
 use std::collections::BTreeSet;
@@ -10,7 +10,7 @@ use std::time::Instant;
 use sha2::{Digest, Sha256};
 
 use super::fault::PATIENCE;
-use crate::{Driver, EngineError, Job, check_cancelled, lock};
+use crate::{Driver, EngineError, GenerationRequest, check_cancelled, lock};
 
 #[derive(Clone, Default)]
 struct State {
@@ -33,7 +33,7 @@ pub struct Slots {
 pub struct Slot<'a> {
     slots: &'a Slots,
     pub number: usize,
-    /// Whether all that it holds is the job's own.
+    /// Whether all that it holds is the generation's own.
     pub is_own: bool,
 }
 
@@ -42,9 +42,9 @@ impl Slots {
         Self { states: Mutex::new(vec![State::default(); count]), freed: Condvar::new() }
     }
 
-    /// Waits for a slot: the one that holds the job's documents if it is free, or else an empty or the oldest one.
-    pub fn take(&self, job: &Job, driver: &dyn Driver) -> Result<Slot<'_>, EngineError> {
-        let reading = Some(reading_of(job));
+    /// Waits for a slot: the one that holds the generation's documents if it is free, or else an empty or the oldest one.
+    pub fn take(&self, generation: &GenerationRequest, driver: &dyn Driver) -> Result<Slot<'_>, EngineError> {
+        let reading = Some(reading_of(generation));
         let mut states = lock(&self.states);
         loop {
             check_cancelled(driver)?;
@@ -82,17 +82,17 @@ impl Slots {
 }
 
 impl Slot<'_> {
-    /// Before the job's first request.
-    pub fn will_hold(&self, job: &Job) {
-        self.states()[self.number].documents.extend(documents_of(job));
+    /// Before the generation's first request.
+    pub fn will_hold(&self, generation: &GenerationRequest) {
+        self.states()[self.number].documents.extend(documents_of(generation));
     }
 
-    /// Once the server is seen to be reading for the job, which drops what the slot held.
-    pub fn holds_only(&mut self, job: &Job) {
+    /// Once the server is seen to be reading for the generation, which drops what the slot held.
+    pub fn holds_only(&mut self, generation: &GenerationRequest) {
         if !std::mem::replace(&mut self.is_own, true) {
             let state = &mut self.states()[self.number];
-            state.documents = documents_of(job).collect();
-            state.reading = Some(reading_of(job)).filter(|_| !state.is_condemned);
+            state.documents = documents_of(generation).collect();
+            state.reading = Some(reading_of(generation)).filter(|_| !state.is_condemned);
         }
     }
 
@@ -121,12 +121,12 @@ impl Drop for Slot<'_> {
     }
 }
 
-fn documents_of(job: &Job) -> impl Iterator<Item = (String, String)> {
-    job.documents.iter().map(|id| (job.owner.to_owned(), id.clone()))
+fn documents_of(generation: &GenerationRequest) -> impl Iterator<Item = (String, String)> {
+    generation.documents.iter().map(|id| (generation.owner.to_owned(), id.clone()))
 }
 
-fn reading_of(job: &Job) -> [u8; 32] {
-    let names = serde_json::json!([job.owner, job.documents]).to_string();
-    let tokens = job.prompt.tokens.iter().take(job.prompt.shared).map(|token| token.to_le_bytes());
+fn reading_of(generation: &GenerationRequest) -> [u8; 32] {
+    let names = serde_json::json!([generation.owner, generation.documents]).to_string();
+    let tokens = generation.prompt.tokens.iter().take(generation.prompt.shared).map(|token| token.to_le_bytes());
     tokens.fold(Sha256::new_with_prefix(names), Sha256::chain_update).finalize().into()
 }

@@ -1,0 +1,57 @@
+//! All that it takes to answer a question.
+
+use std::sync::Arc;
+
+use ear_core::Document;
+use ear_engine::Engine;
+use ear_retrieval::{DocumentIndex, is_in_languages};
+
+use crate::judge::Judge;
+use crate::reader::Reader;
+use crate::{AnswerPlan, PipelineError, Planner, Prompting, Question};
+
+pub struct Answerer {
+    /// Names the adapter too.
+    pub name: String,
+    pub planner: Planner,
+    pub prompting: Prompting,
+    pub engine: Box<dyn Engine>,
+    /// From the manifest.
+    pub(crate) languages: Vec<String>,
+    pub(crate) reader: Option<Reader>,
+    pub(crate) judge: Option<Judge>,
+}
+
+impl Answerer {
+    /// [`Planner::plan`] with its own prompting, for a question that its engine and its judge can serve.
+    /// It uses no engine time, but may run the embedder and the picker.
+    pub fn plan(
+        &self,
+        question: &Question,
+        documents: &[Document],
+        indexes: &[Option<Arc<DocumentIndex>>],
+        tokens_total: usize,
+    ) -> Result<AnswerPlan, PipelineError> {
+        if question.samples > 1 && self.judge.is_none() {
+            return Err(PipelineError::NoJudge);
+        }
+        let plan = self.planner.plan(question, documents, indexes, tokens_total, self.prompting)?;
+        let prompt = plan.prompt_plan.prompt.tokens.len();
+        self.engine.info().check_fit(prompt, prompt + self.planner.kept_for_reply(question))?;
+        Ok(plan)
+    }
+
+    /// What the model was trained on instead, if that is known and `text` is in another script.
+    pub fn trained_on_other_than(&self, text: &str) -> Option<String> {
+        let names = self.languages.iter().map(|code| match code.as_str() {
+            "en" => "English",
+            "zh" => "Chinese",
+            code => code,
+        });
+        (!is_in_languages(text, &self.languages)).then(|| names.collect::<Vec<_>>().join(" and "))
+    }
+
+    pub fn has_judge(&self) -> bool {
+        self.judge.is_some()
+    }
+}

@@ -1,0 +1,64 @@
+//! Judges of evidence: an adapter on the model's own base, or another server.
+
+mod local;
+mod remote;
+mod verdict;
+
+use std::path::Path;
+
+use ear_core::JudgePrompt;
+use ear_engine::NativeOptions;
+use ear_model::ModelFiles;
+
+pub use remote::RemoteJudge;
+
+use crate::adapters::AdapterFolder;
+use crate::on_demand::OnDemand;
+use crate::{PipelineError, Role};
+use local::LocalJudge;
+
+pub enum Judge {
+    Local(OnDemand<LocalJudge>),
+    Remote(RemoteJudge),
+}
+
+impl Judge {
+    /// `model` is asked for at a URL. A folder holds an adapter for `base`, which is loaded at once.
+    pub fn open(
+        folder_or_url: &str,
+        model: Option<&str>,
+        base: &ModelFiles,
+        options: &NativeOptions,
+    ) -> Result<Self, String> {
+        if folder_or_url.contains("://") {
+            return RemoteJudge::new(folder_or_url, model).map(Self::Remote).map_err(|error| error.to_string());
+        }
+        let judge = local(AdapterFolder::open(Path::new(folder_or_url), &[Role::Judge])?, base, options);
+        judge.get()?;
+        Ok(Self::Local(judge))
+    }
+
+    /// For a judge that nobody named, and that may never be asked.
+    pub fn on_demand(adapter: AdapterFolder, base: &ModelFiles, options: &NativeOptions) -> Self {
+        Self::Local(local(adapter, base, options))
+    }
+
+    /// One score for each set shown.
+    pub fn scores(&self, prompt: &JudgePrompt, is_cancelled: &dyn Fn() -> bool) -> Result<Vec<f32>, PipelineError> {
+        match self {
+            Self::Local(judge) => {
+                let judge = judge.get().map_err(|error| PipelineError::Judge(format!("it cannot be loaded: {error}")))?;
+                judge.scores(prompt, is_cancelled)
+            }
+            Self::Remote(judge) => judge.scores(prompt),
+        }
+    }
+}
+
+fn local(adapter: AdapterFolder, base: &ModelFiles, options: &NativeOptions) -> OnDemand<LocalJudge> {
+    let (base, options) = (base.clone(), options.clone());
+    OnDemand::new(move || {
+        let judge = LocalJudge::load(&base, adapter.weights()?, &options);
+        judge.inspect(|_| tracing::info!("judge loaded")).map_err(|error| error.to_string())
+    })
+}

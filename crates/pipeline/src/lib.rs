@@ -1,0 +1,31 @@
+//! From a question and its documents to a reply.
+//!
+//! [`Planner::plan`] decides what is read, the prompt, and what may be quoted. The server, the evaluator and the
+//! trainer's rollouts all call it, so what is trained is what is served. An [`Answerer`] then has an engine write the
+//! reply. This crate knows nothing of HTTP routes, SQL or rewards.
+
+mod adapters;
+mod answerer;
+mod error;
+mod frames;
+mod generation;
+mod judge;
+mod loading;
+mod manifest;
+mod on_demand;
+mod planning;
+mod question;
+mod reader;
+mod reading;
+mod searching;
+
+pub use answerer::Answerer;
+pub use error::PipelineError;
+pub use frames::ChatFrames;
+pub use generation::{Generation, Observer, ResumePoint};
+pub use judge::RemoteJudge;
+pub use loading::{AnswererSetup, EngineChoice, load_retriever};
+pub use manifest::{Manifest, Role, languages_of};
+pub use planning::{AnswerPlan, Planner, Prompting};
+pub use question::{Question, ReadingMode};
+pub use reading::{PromptPlan, ReadingError};

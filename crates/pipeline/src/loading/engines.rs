@@ -1,0 +1,62 @@
+//! Which engine runs the model.
+
+use std::path::Path;
+
+use ear_engine::{Engine, EngineError, NativeOptions, load_native};
+use ear_model::{ModelFiles, ModelTokenizer};
+
+use super::{AnswererSetup, EngineChoice, NONE};
+
+pub fn refuse_what_remote_lacks(setup: &AnswererSetup) -> Result<(), &'static str> {
+    Err(if !matches!(setup.engine, EngineChoice::Auto | EngineChoice::Remote) {
+        "--remote-url is for the remote engine, and --engine names another"
+    } else if setup.remote.url.is_none() {
+        "--engine remote needs --remote-url"
+    } else if setup.model.is_none() {
+        "the remote engine needs --model, for the tokenizer and the chat template of what the server runs"
+    } else if setup.adapter.as_deref().is_some_and(|folder| folder != Path::new(NONE)) {
+        "--adapter needs the native engine; have the remote server run the weights of `ear-trainer export --merge`"
+    } else if setup.precision.is_some() {
+        "--precision needs the native engine; the remote server has its own"
+    } else if setup.judge.as_deref().is_some_and(|judge| judge != NONE && !judge.contains("://")) {
+        "with the remote engine, --judge takes a URL; a judge's folder needs the weights here"
+    } else {
+        return Ok(());
+    })
+}
+
+#[cfg(feature = "mistralrs")]
+pub fn start(
+    files: &ModelFiles,
+    tokenizer: &ModelTokenizer,
+    setup: &AnswererSetup,
+    native: &NativeOptions,
+) -> Result<Box<dyn Engine>, EngineError> {
+    use ear_engine::MistralEngine;
+
+    let needs_native = native.adapter.is_some() || setup.precision.is_some();
+    let takes_mistralrs = match setup.engine {
+        EngineChoice::Auto => ear_model::gpu().is_some() && !needs_native && MistralEngine::can_serve(files),
+        choice => choice == EngineChoice::Mistralrs,
+    };
+    if !takes_mistralrs {
+        return load_native(files, native);
+    }
+    if needs_native {
+        return Err(EngineError::Load("--adapter and --precision need the native engine".into()));
+    }
+    Ok(Box::new(MistralEngine::load(files, tokenizer.vocabulary(), native.max_context)?))
+}
+
+#[cfg(not(feature = "mistralrs"))]
+pub fn start(
+    files: &ModelFiles,
+    _: &ModelTokenizer,
+    setup: &AnswererSetup,
+    native: &NativeOptions,
+) -> Result<Box<dyn Engine>, EngineError> {
+    if setup.engine == EngineChoice::Mistralrs {
+        return Err(EngineError::Load("this build has no mistralrs; build with `--features mistralrs`".into()));
+    }
+    load_native(files, native)
+}

@@ -1,0 +1,196 @@
+//! Chooses and loads a model with its adapter, its engine, its judge and its retriever.
+
+mod engines;
+mod retriever;
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use ear_engine::{Engine, NativeOptions, RemoteEngine, RemoteOptions};
+use ear_model::{ChatTemplate, ModelError, ModelFiles, ModelTokenizer, Precision};
+
+pub use retriever::load_retriever;
+
+use crate::adapters::AdapterFolder;
+use crate::judge::Judge;
+use crate::reader::Reader;
+use crate::{Answerer, ChatFrames, Manifest, PipelineError, Planner, Prompting, RemoteJudge, Role};
+
+const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
+const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
+const FALLBACK_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+/// What a CPU reads in well under a minute.
+const CPU_READ_BUDGET: usize = 2048;
+const NONE: &str = "none";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum EngineChoice {
+    /// Remote if there is a URL for it; otherwise mistralrs on a GPU where it can serve the model, and else native.
+    #[default]
+    Auto,
+    Mistralrs,
+    Native,
+    Remote,
+}
+
+/// The command line's flags of the same names. Each that is left out takes its default.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct AnswererSetup {
+    pub model: Option<String>,
+    pub engine: EngineChoice,
+    /// A folder, or `none`. By default the built-in one that is for the model, if any is.
+    pub adapter: Option<PathBuf>,
+    /// A folder, a URL, or `none`. By default the one in the adapter's manifest, or else as for the adapter.
+    pub judge: Option<String>,
+    pub judge_model: Option<String>,
+    /// As in [`load_retriever`].
+    pub embedder: Option<String>,
+    pub picker: Option<String>,
+    pub precision: Option<Precision>,
+    pub read_budget: Option<usize>,
+    /// Its adapter and its precision are replaced by those above. Its context and its batch hold for every engine.
+    pub native: NativeOptions,
+    pub remote: RemoteOptions,
+}
+
+impl Answerer {
+    /// Blocks, and downloads what is not cached.
+    pub fn load(setup: &AnswererSetup) -> Result<Self, PipelineError> {
+        let is_remote = setup.engine == EngineChoice::Remote || setup.remote.url.is_some();
+        let mut answerer = if is_remote { Self::load_remote(setup) } else { Self::load_local(setup) }?;
+        answerer.planner.retriever = load_retriever(setup.embedder.as_deref(), setup.picker.as_deref())?;
+        Ok(answerer)
+    }
+
+    fn load_local(setup: &AnswererSetup) -> Result<Self, PipelineError> {
+        let bad_adapter = |error| PipelineError::cannot_load("the adapter", error);
+        let folder = setup.adapter.as_deref().filter(|&folder| folder != Path::new(NONE));
+        let named = folder.map(|folder| AdapterFolder::open(folder, &[Role::Policy, Role::Reader]));
+        let named = named.transpose().map_err(bad_adapter)?;
+        let mut native = NativeOptions::clone(&setup.native);
+        native.adapter = named.as_ref().map(AdapterFolder::weights).transpose().map_err(bad_adapter)?;
+        native.precision = setup.precision.unwrap_or(Precision::Bf16);
+
+        let (model, files) = open(setup.model.as_deref());
+        let name_with = |adapter: Option<&AdapterFolder>| match adapter {
+            Some(adapter) => format!("{model} + {}", adapter.name()),
+            None => model.to_owned(),
+        };
+        let files = files.map_err(|error| bad_model(&name_with(named.as_ref()), error))?;
+        let built_in = |role| {
+            let adapter = AdapterFolder::built_in_for(&files, role)?;
+            if setup.engine == EngineChoice::Mistralrs {
+                tracing::warn!("mistralrs takes no adapters, so {} is not used", adapter.name());
+            }
+            (setup.engine != EngineChoice::Mistralrs).then_some(adapter)
+        };
+        let adapter = if setup.adapter.is_some() { named } else { built_in(Role::Policy) };
+        if let Some(adapter) = &adapter {
+            adapter.warn_unless_for(model, &files);
+            if native.adapter.is_none() {
+                native.adapter = Some(adapter.weights().map_err(bad_adapter)?);
+            }
+        }
+        let name = name_with(adapter.as_ref());
+        // Weights with an adapter merged into them keep its manifest.
+        let trained = adapter.map_or_else(|| AdapterFolder::open(&files.folder, &[]), Ok);
+        let trained = trained.map_err(|error| bad_model(&name, error))?;
+
+        // The judge comes first, so that the model's KV is sized by what is left.
+        let bad_judge = |error| PipelineError::cannot_load("the judge", error);
+        let judge = match setup.judge.as_deref() {
+            None => {
+                let folder = trained.judge().map_err(bad_judge)?.or_else(|| built_in(Role::Judge));
+                folder.map(|folder| Judge::on_demand(folder, &files, &native))
+            }
+            Some(NONE) => None,
+            Some(folder_or_url) => {
+                Some(Judge::open(folder_or_url, setup.judge_model.as_deref(), &files, &native).map_err(bad_judge)?)
+            }
+        };
+        let start = || -> Result<_, Box<dyn Error>> {
+            let tokenizer = ModelTokenizer::of(&files, native.adapter.as_ref())?;
+            let frames = ChatFrames::new(&ChatTemplate::read(&files.folder)?, &tokenizer)?;
+            let engine = engines::start(&files, &tokenizer, setup, &native)?;
+            let (tokens, logits) = (tokenizer.vocabulary().tokens().len(), engine.info().vocabulary_size);
+            if tokens > logits {
+                return Err(format!("the tokenizer has {tokens} tokens, but the model has {logits}").into());
+            }
+            Ok((tokenizer, frames, engine))
+        };
+        let (tokenizer, frames, engine) = start().map_err(|error| bad_model(&name, error))?;
+        let reader = trained.reader().map_err(|error| PipelineError::cannot_load("the reader", error))?;
+        let reader = reader.map(|folder| Reader::new(folder, &files, &native, engine.info()));
+        let by_hardware = (!engine.info().on_gpu).then_some(CPU_READ_BUDGET);
+        let read_budget = setup.read_budget.or(trained.manifest.read_budget).or(by_hardware);
+        Ok(Self { judge, reader, ..Self::assemble(name, tokenizer, frames, engine, trained.manifest, read_budget) })
+    }
+
+    /// None of the answering model's weights are downloaded or read.
+    fn load_remote(setup: &AnswererSetup) -> Result<Self, PipelineError> {
+        engines::refuse_what_remote_lacks(setup).map_err(|cause| PipelineError::Load(cause.into()))?;
+        let name = setup.model.as_deref().unwrap_or_default();
+        let read = || -> Result<_, Box<dyn Error>> {
+            let folder = ModelFiles::folder_without_weights(name)?;
+            let tokenizer = ModelTokenizer::read(&folder)?;
+            Ok((ChatFrames::new(&ChatTemplate::read(&folder)?, &tokenizer)?, tokenizer, Manifest::read(&folder)?))
+        };
+        let (frames, tokenizer, manifest) = read().map_err(|error| bad_model(name, error))?;
+        let engine = RemoteEngine::connect(&setup.remote, &tokenizer, setup.native.max_context, setup.native.max_batch);
+        let engine = engine.map_err(|cause| PipelineError::Load(format!("cannot use the remote server: {cause}")))?;
+        let judge = setup.judge.as_deref().filter(|&url| url != NONE);
+        let judge = judge.map(|url| RemoteJudge::new(url, setup.judge_model.as_deref())).transpose();
+        let judge = judge.map_err(|error| PipelineError::cannot_load("the judge", error))?.map(Judge::Remote);
+
+        let name = setup.remote.model.as_deref().unwrap_or(name).to_owned();
+        let read_budget = setup.read_budget.or(manifest.read_budget);
+        Ok(Self { judge, ..Self::assemble(name, tokenizer, frames, Box::new(engine), manifest, read_budget) })
+    }
+
+    /// With no judge, no reader, and a search by words.
+    fn assemble(
+        name: String,
+        tokenizer: ModelTokenizer,
+        frames: ChatFrames,
+        engine: Box<dyn Engine>,
+        manifest: Manifest,
+        read_budget: Option<usize>,
+    ) -> Self {
+        let (info, context) = (engine.info(), engine.info().longest_request());
+        let read_budget = read_budget.unwrap_or(context).min(context);
+        tracing::info!(model = name, engine = info.name, gpu = info.on_gpu, context, read_budget, "model loaded");
+        let retriever = ear_retrieval::Retriever::default();
+        Self {
+            name,
+            planner: Planner { tokenizer, frames, retriever, context: info.context, longest_request: context },
+            prompting: Prompting {
+                read_budget,
+                best_sentences: manifest.best_sentences,
+                in_turns: manifest.roles == [Role::Reader],
+            },
+            engine,
+            languages: manifest.languages,
+            reader: None,
+            judge: None,
+        }
+    }
+}
+
+/// A model that is named is never swapped; the default is, if it cannot be had.
+fn open(named: Option<&str>) -> (&str, Result<ModelFiles, ModelError>) {
+    let name = named.unwrap_or_else(|| if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL });
+    match ModelFiles::open(name) {
+        Err(ModelError::Unavailable(cause)) if named.is_none() => {
+            tracing::warn!("{name} is not available ({cause}); taking {FALLBACK_MODEL} instead");
+            (FALLBACK_MODEL, ModelFiles::open(FALLBACK_MODEL))
+        }
+        files => (name, files),
+    }
+}
+
+fn bad_model(name: &str, cause: impl std::fmt::Display) -> PipelineError {
+    PipelineError::cannot_load(&format!("the model {name}"), cause)
+}

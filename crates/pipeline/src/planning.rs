@@ -1,0 +1,137 @@
+//! The one function that plans a question, for serving, for evaluation and for training.
+
+use std::sync::Arc;
+
+use ear_core::{Decoder, Document, QuoteIndex, QuoteUnit, Settings, Span, Thinking, Tokenizer, TurnRules};
+use ear_model::ModelTokenizer;
+use ear_retrieval::{DocumentIndex, Retriever};
+
+use crate::reading::{PromptPlan, PromptSources, ReadingLimits};
+use crate::searching::Searches;
+use crate::{ChatFrames, PipelineError, Question, ReadingMode, ResumePoint};
+
+/// KV is set aside for all that a reader in turns may be shown, so that is held to this for each turn.
+const SHOWN_A_TURN: usize = 1024;
+
+/// What planning needs of a model, which is none of its weights.
+pub struct Planner {
+    pub tokenizer: ModelTokenizer,
+    pub frames: ChatFrames,
+    pub retriever: Retriever,
+    /// The most tokens of prompt and reply together that the model takes.
+    pub context: usize,
+    /// The same, or less where the memory holds less.
+    pub longest_request: usize,
+}
+
+/// How a model is prompted: as it is trained to be, which its manifest then records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prompting {
+    /// The most document tokens that `Auto` and `Select` read, and that `Agent` is shown.
+    pub read_budget: usize,
+    /// How many of the best-matching sentences are said again before the question.
+    pub best_sentences: usize,
+    /// Whether `Auto` reads in turns, for a model that was trained in no other way.
+    pub in_turns: bool,
+}
+
+/// A question that fits the model, with what will be read and what may be quoted.
+pub struct AnswerPlan {
+    pub question: Question,
+    pub prompt_plan: PromptPlan,
+    /// Those that the prompt says again, best first.
+    pub best_sentences: Vec<Span>,
+    pub tokens_total: usize,
+    /// The reply's budget: what was asked for, or what the context leaves.
+    pub max_tokens: usize,
+    /// The most tokens that a reader in turns is shown; 0 for any other.
+    pub max_shown: usize,
+    thinking: Thinking,
+    /// What may be quoted of the prompt; None for free quoting, and in turns.
+    quotable: Option<QuoteIndex>,
+    searches: Searches,
+    pub(crate) resumed: Option<ResumePoint>,
+}
+
+impl Planner {
+    /// `indexes` are as in [`Retriever::corpus`]. `tokens_total` is the documents' own length in tokens.
+    pub fn plan(
+        &self,
+        question: &Question,
+        documents: &[Document],
+        indexes: &[Option<Arc<DocumentIndex>>],
+        tokens_total: usize,
+        prompting: Prompting,
+    ) -> Result<AnswerPlan, PipelineError> {
+        let Prompting { read_budget, best_sentences, in_turns } = prompting;
+        let mode = if in_turns && question.reading == ReadingMode::Auto { ReadingMode::Agent } else { question.reading };
+        // What must be read whole is refused for its true cause: the context, or else the memory.
+        let context = if mode == ReadingMode::Whole { self.context } else { self.longest_request };
+        let limits =
+            ReadingLimits { context, reply: self.kept_for_reply(question), budget: read_budget, best_sentences };
+        let searches = Searches::new(self.retriever.corpus(documents, indexes), &question.text);
+        let (tokenizer, frame) = (&self.tokenizer, self.frames.frame(question.thinking));
+        let sources = PromptSources {
+            tokenizer,
+            frame,
+            documents,
+            tokens_total,
+            question: &question.text,
+            searches: &searches,
+            limits,
+        };
+        let (prompt_plan, best_sentences) = sources.plan(mode)?;
+
+        let (prompt_tokens, passages) = (prompt_plan.prompt.tokens.len(), &prompt_plan.passages);
+        let max_shown = match mode {
+            ReadingMode::Agent => limits.room(prompt_tokens).min(question.max_turns.saturating_mul(SHOWN_A_TURN)),
+            _ => 0,
+        };
+        let quotable = match question.constraint {
+            _ if mode == ReadingMode::Agent => None,
+            // With nothing read, a quote could only be made up.
+            None if !passages.is_empty() => None,
+            Some(unit @ QuoteUnit::Sentence) if prompt_plan.tokens_read < tokens_total => {
+                // The index spares splitting whole documents into sentences again.
+                let sentences = passages.iter().flat_map(|&passage| searches.corpus.sentences(documents, passage));
+                Some(QuoteIndex::of_segments(documents, sentences.collect(), unit, tokenizer.vocabulary()))
+            }
+            unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), tokenizer.vocabulary())),
+        };
+        Ok(AnswerPlan {
+            question: question.clone(),
+            prompt_plan,
+            best_sentences,
+            tokens_total,
+            max_tokens: question.max_tokens.min(self.longest_request.saturating_sub(prompt_tokens + max_shown)),
+            max_shown,
+            thinking: frame.thinking,
+            quotable,
+            searches,
+            resumed: None,
+        })
+    }
+
+    /// A generous `max_tokens` is a ceiling, and must not crowd the documents out.
+    pub(crate) fn kept_for_reply(&self, question: &Question) -> usize {
+        question.max_tokens.min(self.longest_request.div_ceil(4))
+    }
+}
+
+impl AnswerPlan {
+    /// The state machine that says which tokens may follow the prompt. `documents` are the plan's.
+    pub fn decoder<'a>(&'a self, tokenizer: &'a dyn Tokenizer, documents: &'a [Document<'a>]) -> Decoder<'a> {
+        let Question { constraint, max_turns, max_evidence, temperature, seed, .. } = self.question;
+        let settings = Settings { max_tokens: self.max_tokens, max_evidence, temperature, seed, thinking: self.thinking };
+        if self.prompt_plan.mode != ReadingMode::Agent {
+            return Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+        }
+        let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
+        Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)
+    }
+
+    /// For users, about the searches so far. A reader in turns searches while it writes.
+    pub fn warnings(&self) -> Vec<String> {
+        self.searches.warnings()
+    }
+}

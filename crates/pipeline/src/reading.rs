@@ -1,0 +1,209 @@
+//! Decides what the model reads: everything, the best passages that fit, or only what it will ask for.
+
+use std::collections::BTreeSet;
+
+use ear_core::{ChatFrame, Document, GAP, Prompt, Span, Tokenizer};
+use ear_retrieval::RankedPassage;
+
+use crate::searching::Searches;
+use crate::{PipelineError, ReadingMode};
+
+/// Passages that may fail to fit before the budget counts as full.
+const MAX_MISFITS: usize = 16;
+/// Few passages are shorter, so this bounds how many can fit.
+const LEAST_PASSAGE_TOKENS: usize = 8;
+/// The best sentences are looked for in this many of the best passages.
+const PASSAGES_FOR_SENTENCES: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+pub struct ReadingLimits {
+    /// Prompt and reply together.
+    pub context: usize,
+    /// Kept free for the reply.
+    pub reply: usize,
+    /// The most document tokens that `Auto` and `Select` read, and that `Agent` is shown.
+    pub budget: usize,
+    pub best_sentences: usize,
+}
+
+impl ReadingLimits {
+    /// The tokens that are left for documents, beside the `overhead` of the instructions and the question.
+    pub fn room(&self, overhead: usize) -> usize {
+        self.context.saturating_sub(overhead + self.reply).min(self.budget)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ReadingError {
+    #[error(
+        "the documents have {documents} tokens; with the instructions, the question and {reply} tokens for the reply \
+         that makes {needed}, but the context holds {context}"
+    )]
+    TooLong { documents: usize, reply: usize, needed: usize, context: usize },
+    #[error(
+        "no passage fits in the {room} tokens left for documents: the context holds {context}, the instructions and \
+         the question take {overhead}, and {reply} are kept for the reply"
+    )]
+    NoRoom { room: usize, overhead: usize, reply: usize, context: usize },
+}
+
+#[derive(Clone, Debug)]
+pub struct PromptPlan {
+    /// Never `Auto`.
+    pub mode: ReadingMode,
+    /// What the prompt holds, in document order: whole documents, or whole sentences.
+    pub passages: Vec<Span>,
+    pub tokens_read: usize,
+    pub prompt: Prompt,
+}
+
+/// What a prompt is made from.
+pub struct PromptSources<'a> {
+    pub tokenizer: &'a dyn Tokenizer,
+    pub frame: &'a ChatFrame,
+    pub documents: &'a [Document<'a>],
+    /// The documents' own length in tokens.
+    pub tokens_total: usize,
+    pub question: &'a str,
+    pub searches: &'a Searches,
+    pub limits: ReadingLimits,
+}
+
+impl PromptSources<'_> {
+    /// With the sentences that the prompt says again, best first.
+    pub fn plan(&self, mode: ReadingMode) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+        let ReadingLimits { context, reply, budget, .. } = self.limits;
+        if mode == ReadingMode::Agent {
+            let prompt = Prompt::in_turns(self.tokenizer, self.frame, self.question);
+            return match self.limits.room(prompt.tokens.len()) {
+                0 => Err(self.no_room(prompt.tokens.len())),
+                _ => Ok((PromptPlan { mode, passages: Vec::new(), tokens_read: 0, prompt }, Vec::new())),
+            };
+        }
+        if mode == ReadingMode::Whole || self.tokens_total <= budget {
+            let needed = if self.tokens_total + reply > context {
+                let empty: Vec<_> = (0..self.documents.len()).map(|document| Span::new(document, 0..0)).collect();
+                self.tokens_total + reply + self.prompt(&empty, &[]).tokens.len()
+            } else {
+                let passages = Span::all_of(self.documents);
+                let prompt = self.prompt(&passages, &[]);
+                if prompt.tokens.len() + reply <= context {
+                    let mode = if mode == ReadingMode::Select { mode } else { ReadingMode::Whole };
+                    return self.whole(PromptPlan { mode, passages, tokens_read: self.tokens_total, prompt });
+                }
+                prompt.tokens.len() + reply
+            };
+            if mode == ReadingMode::Whole {
+                return Err(ReadingError::TooLong { documents: self.tokens_total, reply, needed, context }.into());
+            }
+        }
+        self.select()
+    }
+
+    /// Adds the best sentences to a plan that reads everything, as far as the context has room for them.
+    fn whole(&self, plan: PromptPlan) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+        if self.limits.best_sentences == 0 {
+            return Ok((plan, Vec::new()));
+        }
+        let mut best = self.best_sentences(&self.searches.rank(self.documents, self.question, PASSAGES_FOR_SENTENCES)?)?;
+        while !best.is_empty() {
+            let prompt = self.prompt(&plan.passages, &best);
+            if prompt.tokens.len() + self.limits.reply <= self.limits.context {
+                return Ok((PromptPlan { prompt, ..plan }, best));
+            }
+            best.pop();
+        }
+        Ok((plan, best))
+    }
+
+    fn select(&self) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+        let ReadingLimits { context, reply, budget, .. } = self.limits;
+        let (mode, bare) = (ReadingMode::Select, self.prompt(&[], &[]));
+        let (overhead, room) = (bare.tokens.len(), self.limits.room(bare.tokens.len()));
+        if room == 0 {
+            return Err(self.no_room(overhead));
+        }
+        let ranked = self.searches.rank(self.documents, self.question, room / LEAST_PASSAGE_TOKENS + MAX_MISFITS)?;
+        if ranked.is_empty() {
+            self.searches.warn("No passage matches the question, so none was read.".into());
+            return Ok((PromptPlan { mode, passages: Vec::new(), tokens_read: 0, prompt: bare }, Vec::new()));
+        }
+        let mut chosen = self.best_that_fit(&ranked, room);
+        let mut best = self.best_sentences(&chosen)?;
+        // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.
+        while !chosen.is_empty() {
+            let passages = self.joined(chosen.iter().flat_map(|passage| self.sentences_of(passage)).collect());
+            best.retain(|&sentence| passages.iter().any(|passage| passage.holds(sentence)));
+            let prompt = self.prompt(&passages, &best);
+            let tokens_read: usize = passages.iter().map(|&passage| self.count(passage)).sum();
+            let excess = (prompt.tokens.len() + reply).saturating_sub(context).max(tokens_read.saturating_sub(budget));
+            if excess == 0 {
+                return Ok((PromptPlan { mode, passages, tokens_read: tokens_read.min(self.tokens_total), prompt }, best));
+            }
+            if chosen.len() > 1 || best.pop().is_none() {
+                chosen.truncate(chosen.len() - (chosen.len() * excess / prompt.tokens.len()).clamp(1, chosen.len()));
+            }
+        }
+        Err(self.no_room(overhead))
+    }
+
+    fn best_that_fit(&self, ranked: &[RankedPassage], mut room: usize) -> Vec<RankedPassage> {
+        let gap = self.tokenizer.encode(GAP).len();
+        let (mut chosen, mut read, mut misfits) = (Vec::new(), BTreeSet::new(), 0);
+        for passage in ranked {
+            let new = &self.sentences_of(passage) - &read;
+            match room.checked_sub(self.joined(new.clone()).into_iter().map(|run| self.count(run) + gap).sum()) {
+                Some(left) => {
+                    room = left;
+                    read.extend(new);
+                    chosen.push(*passage);
+                }
+                None if misfits == MAX_MISFITS => break,
+                None => misfits += 1,
+            }
+        }
+        chosen
+    }
+
+    fn best_sentences(&self, ranked: &[RankedPassage]) -> Result<Vec<Span>, PipelineError> {
+        let count = if self.limits.best_sentences == 0 { 0 } else { ranked.len().min(PASSAGES_FOR_SENTENCES) };
+        let mut best = self.searches.corpus.rank_sentences(self.documents, self.question, &ranked[..count])?;
+        best.truncate(self.limits.best_sentences);
+        Ok(best)
+    }
+
+    /// A passage is read with its headings, and a row with its table's caption and header.
+    fn sentences_of(&self, passage: &RankedPassage) -> BTreeSet<Span> {
+        let parts = self.searches.corpus.with_context(self.documents, passage);
+        parts.into_iter().flat_map(|part| self.searches.corpus.sentences(self.documents, part)).collect()
+    }
+
+    /// Neighbours are made one.
+    fn joined(&self, sentences: BTreeSet<Span>) -> Vec<Span> {
+        let mut runs: Vec<Span> = Vec::new();
+        for sentence in sentences {
+            let touches = |last: &&mut Span| {
+                last.document == sentence.document
+                    && self.documents[last.document].text[last.end..sentence.start].chars().all(ear_core::is_blank)
+            };
+            match runs.last_mut().filter(touches) {
+                Some(last) => last.end = sentence.end,
+                None => runs.push(sentence),
+            }
+        }
+        runs
+    }
+
+    fn count(&self, span: Span) -> usize {
+        self.tokenizer.encode(span.text(self.documents)).len()
+    }
+
+    fn prompt(&self, passages: &[Span], best: &[Span]) -> Prompt {
+        Prompt::new(self.tokenizer, self.frame, self.documents, passages, best, self.question)
+    }
+
+    fn no_room(&self, overhead: usize) -> PipelineError {
+        let ReadingLimits { context, reply, .. } = self.limits;
+        ReadingError::NoRoom { room: self.limits.room(overhead), overhead, reply, context }.into()
+    }
+}

@@ -1,0 +1,191 @@
+//! What is read for a question, with a real tokenizer and a search by words.
+
+use std::sync::LazyLock;
+
+use ear_core::{Decoder, Document, FinishReason, Lookup, QuoteUnit, ReplyQuote, Span, Stage, Tokenizer};
+use ear_model::{ChatTemplate, ModelFiles, ModelTokenizer};
+use ear_pipeline::*;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const PROMPTING: Prompting = Prompting { read_budget: 300, best_sentences: 0, in_turns: false };
+const WEATHER: &str = "The weather was fine. ";
+static PLANNER: LazyLock<Planner> = LazyLock::new(|| planner(4000));
+
+fn planner(context: usize) -> Planner {
+    let folder = ModelFiles::folder_without_weights("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
+    let tokenizer = ModelTokenizer::read(&folder).unwrap();
+    let frames = ChatFrames::new(&ChatTemplate::read(&folder).unwrap(), &tokenizer).unwrap();
+    Planner { tokenizer, frames, retriever: Default::default(), context, longest_request: context }
+}
+
+fn question(text: &str, reading: ReadingMode) -> Question {
+    let mut question = Question::new(text);
+    (question.reading, question.max_tokens) = (reading, 100);
+    question
+}
+
+fn documents(texts: &[impl AsRef<str>]) -> Vec<Document<'_>> {
+    texts.iter().map(|text| Document { title: None, text: text.as_ref() }).collect()
+}
+
+fn plan_on(
+    planner: &Planner,
+    documents: &[Document],
+    question: &Question,
+    prompting: Prompting,
+) -> Result<AnswerPlan, PipelineError> {
+    let total = documents.iter().map(|document| planner.tokenizer.count(document.text)).sum();
+    planner.plan(question, documents, &[], total, prompting)
+}
+
+fn plan(documents: &[Document], text: &str, prompting: Prompting) -> AnswerPlan {
+    plan_on(&PLANNER, documents, &question(text, ReadingMode::Auto), prompting).unwrap()
+}
+
+fn read<'a>(plan: &AnswerPlan, documents: &[Document<'a>]) -> Vec<&'a str> {
+    plan.prompt_plan.passages.iter().map(|passage| passage.text(documents)).collect()
+}
+
+fn text_of(tokens: &[u32]) -> String {
+    let bytes = tokens.iter().flat_map(|&token| PLANNER.tokenizer.vocabulary().bytes(token)).copied();
+    String::from_utf8(bytes.collect()).unwrap()
+}
+
+fn haystack(filler: &str, needles: [&str; 2]) -> String {
+    let straw = filler.repeat(200);
+    format!("{straw}{}{straw}{}{straw}", needles[0], needles[1])
+}
+
+/// Past an empty analysis.
+fn at_evidence<'a>(plan: &'a AnswerPlan, documents: &'a [Document<'a>]) -> Decoder<'a> {
+    let mut decoder = plan.decoder(&PLANNER.tokenizer, documents);
+    assert!(decoder.accept(PLANNER.tokenizer.vocabulary().end_tokens()[0]) && decoder.stage() == Stage::Evidence);
+    decoder
+}
+
+#[test]
+fn whole_takes_what_just_fits_and_refuses_one_token_more() {
+    let texts = ["x ".repeat(1000)];
+    let whole = |context| plan_on(&planner(context), &documents(&texts), &question("Why?", ReadingMode::Whole), PROMPTING);
+    let needed = whole(3000).unwrap().prompt_plan.prompt.tokens.len() + 100;
+    assert!(whole(needed).is_ok());
+    let Err(PipelineError::Reading(error)) = whole(needed - 1) else { panic!("it fits") };
+    assert_eq!(error, ReadingError::TooLong { documents: 1001, reply: 100, needed, context: needed - 1 });
+}
+
+#[test]
+fn select_finds_the_passages_and_keeps_their_order() {
+    let cases = [
+        (WEATHER, ["Deposits are returned. ", "The deposit paid was 900. "], "What deposit was paid?"),
+        ("今天的天气很好。", ["押金应当退还。", "支付的押金为九百元。"], "支付了多少押金？"),
+    ];
+    for (filler, needles, question) in cases {
+        let texts = ["Another document.".to_owned(), haystack(filler, needles)];
+        let documents = documents(&texts);
+        let plan = plan(&documents, question, Prompting { read_budget: 900, ..PROMPTING });
+        let read = read(&plan, &documents).concat();
+        assert!(plan.prompt_plan.mode == ReadingMode::Select && plan.prompt_plan.tokens_read <= 900);
+        assert!(read.find(needles[0].trim()).unwrap() < read.find(needles[1].trim()).unwrap());
+    }
+}
+
+#[test]
+fn a_row_is_read_with_its_heading_its_unit_and_its_header() {
+    let rows = |word: &str| (0..60).map(|row| format!("{word} item | {row}.5 | {row}.7\n")).collect::<String>();
+    let table = format!("Item | 2024 | 2023\n{}Goodwill | 410 | 395\n{}", rows("Early"), rows("Late"));
+    let texts = [format!("{}\n\nBalance Sheet\n\nAmounts are in thousands of euros.\n\n{table}", WEATHER.repeat(50))];
+    let documents = documents(&texts);
+    let plan = plan(&documents, "How large is goodwill?", Prompting { read_budget: 500, ..PROMPTING });
+    let [context, rows] = read(&plan, &documents)[..] else { panic!("{:?}", read(&plan, &documents)) };
+    assert_eq!(context, "Balance Sheet\n\nAmounts are in thousands of euros.\n\nItem | 2024 | 2023");
+    assert!(rows.contains("Goodwill | 410 | 395"));
+}
+
+#[test]
+fn when_nothing_matches_nothing_is_read_and_nothing_can_be_quoted() {
+    let texts = [WEATHER.repeat(300)];
+    let documents = documents(&texts);
+    for constraint in [Some(QuoteUnit::Sentence), Some(QuoteUnit::Span), None] {
+        let mut question = question("Who is the landlord?", ReadingMode::Auto);
+        question.constraint = constraint;
+        let plan = plan_on(&PLANNER, &documents, &question, PROMPTING).unwrap();
+        assert!(plan.prompt_plan.passages.is_empty());
+        assert_eq!(plan.warnings(), ["No passage matches the question, so none was read."]);
+        let mut decoder = at_evidence(&plan, &documents);
+        let [only] = decoder.allowed().iter().collect::<Vec<_>>()[..] else { panic!("it has a choice") };
+        assert!(decoder.accept(only) && decoder.reply().finish_reason == FinishReason::NoEvidence);
+    }
+}
+
+#[test]
+fn the_best_sentences_come_again_after_what_questions_share() {
+    let short = "Rent is due monthly. The deposit is 900 euros. Pets are not allowed. ";
+    for text in [short.to_owned(), haystack(WEATHER, [short, ""])] {
+        let texts = [text];
+        let documents = documents(&texts);
+        let plan = plan(&documents, "How much is the deposit?", Prompting { best_sentences: 1, ..PROMPTING });
+        let prompt = &plan.prompt_plan.prompt;
+        let own = text_of(&prompt.tokens[prompt.shared..]);
+        assert!(own.starts_with("<best_matches>\nThe deposit is 900 euros.\n</best_matches>\nQuestion: "), "{own}");
+        assert_eq!(plan.best_sentences.len(), 1);
+    }
+}
+
+#[test]
+fn select_fits_the_context_or_says_why_not() {
+    let texts = vec!["A short one. ".repeat(5); 100];
+    let (question, prompting) = (question("Short?", ReadingMode::Select), Prompting { read_budget: 1500, ..PROMPTING });
+    let select = |context| plan_on(&planner(context), &documents(&texts), &question, prompting);
+    assert!((800..=900).contains(&select(1000).unwrap().prompt_plan.prompt.tokens.len()));
+    assert!(matches!(select(160), Err(PipelineError::Reading(ReadingError::NoRoom { context: 160, .. }))));
+}
+
+#[test]
+fn a_reader_in_turns_is_shown_passages_under_their_titles_and_headings() {
+    let listing = |documents: &[Document], query| {
+        let plan = plan(documents, "Who?", Prompting { in_turns: true, ..PROMPTING });
+        let mut decoder = at_evidence(&plan, documents);
+        assert!(decoder.choices_for(Lookup::Search(query)).into_iter().all(|token| decoder.accept(token)));
+        let written = text_of(&decoder.take_tokens());
+        written[written.find('[').unwrap()..].to_owned()
+    };
+    let lease = Document { title: Some("Lease"), text: "Rent\n\nPay it monthly.\n\n5 Deposit\n\nIt is 900 euros." };
+    let other = Document { title: Some("Bo\nLund"), text: "He is a vet." };
+    assert_eq!(listing(&[lease], "deposit"), "[1] 5 Deposit: It is 900 euros.\n");
+    assert_eq!(listing(&[other, lease], "monthly"), "[1] Lease: Rent: Pay it monthly.\n");
+    assert_eq!(listing(&[other, lease], "Bo"), "[1] Bo Lund: He is a vet.\n");
+}
+
+fn text() -> impl Strategy<Value = String> {
+    let parts = vec!["Rent is due. ", "押金为九百元。", "\n\n", "Terms\n", "a | 1 | 2\n", "rent and ", "  ", "4.2 Notice. "];
+    prop::collection::vec(prop::sample::select(parts), 0..200).prop_map(|parts| parts.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_plan_keeps_its_budget_and_only_what_it_read_can_be_quoted(
+        texts in prop::collection::vec(text(), 1..4), read_budget in 1..900_usize, best_sentences in 0..3_usize, seed: u64,
+    ) {
+        let (documents, mut question) = (documents(&texts), question("Is rent or 押金 due?", ReadingMode::Auto));
+        question.temperature = 1.0;
+        question.seed = seed;
+        let plan = match plan_on(&PLANNER, &documents, &question, Prompting { read_budget, best_sentences, in_turns: false }) {
+            Err(PipelineError::Reading(ReadingError::NoRoom { .. })) if read_budget < 700 => return Ok(()),
+            plan => plan.unwrap(),
+        };
+        let passages = &plan.prompt_plan.passages;
+        let is_read = |span: Span| passages.iter().any(|passage| passage.holds(span));
+        prop_assert!(plan.prompt_plan.tokens_read <= read_budget);
+        prop_assert!(passages.is_sorted_by(|a, b| (a.document, a.end) <= (b.document, b.start)));
+        prop_assert!(plan.best_sentences.len() <= best_sentences && plan.best_sentences.iter().all(|&own| is_read(own)));
+        let mut decoder = at_evidence(&plan, &documents);
+        let logits = vec![0.0; PLANNER.tokenizer.vocabulary().tokens().len()];
+        while !decoder.is_done() && decoder.stage() == Stage::Evidence {
+            decoder.step(&logits);
+        }
+        prop_assert!(decoder.reply().quotes.iter().all(|quote| matches!(quote, ReplyQuote::Placed(span) if is_read(*span))));
+    }
+}

@@ -1,0 +1,242 @@
+//! Searches some documents together.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use ear_core::{Document, Span};
+
+use crate::bm25::WordQuery;
+use crate::fusion::{Signals, score_of};
+use crate::index::DocumentIndex;
+use crate::retriever::{RetrievalError, Retriever};
+
+/// The passages that the picker reads.
+const CANDIDATES: usize = 32;
+/// Passages that a search embeds itself, which takes some seconds on a CPU.
+const EMBEDDED_AT_ONCE: usize = 256;
+/// The same when no passage has any of the query's words, so that waiting is the only way to a result.
+const EMBEDDED_AS_LAST_RESORT: usize = 2048;
+
+#[derive(Clone, Debug, Default)]
+pub struct Ranking {
+    /// Best first; empty when nothing matches.
+    pub passages: Vec<RankedPassage>,
+    /// For users.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RankedPassage {
+    pub span: Span,
+    /// From 0 to 1.
+    pub score: f32,
+    /// Of the passage in its document.
+    pub number: usize,
+    logit: f32,
+}
+
+/// The indexes of some documents. Every method takes those same documents.
+pub struct Corpus {
+    retriever: Retriever,
+    members: Vec<Member>,
+}
+
+struct Member {
+    index: OnceLock<Arc<DocumentIndex>>,
+    /// Those that a search made, where the index has none.
+    vectors: OnceLock<Vec<u8>>,
+}
+
+struct Candidate {
+    document: usize,
+    number: usize,
+    signals: Signals,
+}
+
+impl Corpus {
+    pub(crate) fn new(retriever: Retriever, indexes: impl Iterator<Item = Option<Arc<DocumentIndex>>>) -> Self {
+        let member = |index: Option<_>| Member {
+            index: index.map_or_else(OnceLock::new, OnceLock::from),
+            vectors: OnceLock::new(),
+        };
+        Self { retriever, members: indexes.map(member).collect() }
+    }
+
+    /// The order of the passages does not depend on `limit`.
+    pub fn search(&self, documents: &[Document], query: &str, limit: usize) -> Result<Ranking, RetrievalError> {
+        let mut warnings = self.retriever.warnings.clone();
+        let mut candidates = self.candidates(documents, query, &mut warnings)?;
+        if !candidates.iter().any(|candidate| candidate.signals.matches()) {
+            return Ok(Ranking { passages: Vec::new(), warnings });
+        }
+        keep_best(&mut candidates, limit.max(CANDIDATES));
+
+        let count = candidates.len().min(CANDIDATES);
+        let (picked, rest) = candidates.split_at_mut(count);
+        let texts: Vec<_> = picked.iter().map(|candidate| self.text_to_pick(documents, candidate)).collect();
+        for (candidate, logit) in picked.iter_mut().zip(self.retriever.pick(query, &texts)?) {
+            candidate.signals.picker = logit;
+        }
+        picked.sort_by(|a, b| b.signals.logit().total_cmp(&a.signals.logit()));
+
+        // What the picker has not read never scores above what it has.
+        let mut logit = f32::INFINITY;
+        let ranked = |&Candidate { document, number, signals }: &Candidate| {
+            logit = logit.min(signals.logit());
+            let span = Span::new(document, self.index(documents, document).passage_range(number));
+            RankedPassage { span, score: score_of(logit), number, logit }
+        };
+        Ok(Ranking { passages: picked.iter().chain(&*rest).take(limit).map(ranked).collect(), warnings })
+    }
+
+    /// The sentences of `passages`, best first. A sentence's score adds to its passage's.
+    pub fn rank_sentences(
+        &self,
+        documents: &[Document],
+        query: &str,
+        passages: &[RankedPassage],
+    ) -> Result<Vec<Span>, RetrievalError> {
+        let mut sentences: Vec<(Span, f32)> = Vec::new();
+        for passage in passages {
+            let mut own = self.sentences(documents, passage.span);
+            // A heading says where the answer is, and not what it is.
+            let headings = own.last().map(|&last| self.headings(documents, last)).unwrap_or_default();
+            own.retain(|&sentence| !headings.iter().any(|heading| heading.holds(sentence)));
+            own.retain(|sentence| sentences.iter().all(|(other, _)| other != sentence));
+            sentences.extend(own.into_iter().map(|sentence| (sentence, passage.logit)));
+        }
+        if sentences.len() > 1 {
+            let texts: Vec<&str> = sentences.iter().map(|(sentence, _)| sentence.text(documents)).collect();
+            let signals = self.sentence_signals(documents, query, &texts)?;
+            sentences.iter_mut().zip(signals).for_each(|((_, logit), signals)| *logit += signals.logit());
+            sentences.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
+        Ok(sentences.into_iter().map(|(sentence, _)| sentence).collect())
+    }
+
+    /// The sentences that `span` touches.
+    pub fn sentences(&self, documents: &[Document], span: Span) -> Vec<Span> {
+        let sentences = self.index(documents, span.document).sentences(span.start..span.end);
+        sentences.map(|sentence| Span::new(span.document, sentence)).collect()
+    }
+
+    /// What `passage` cannot be understood without, in the document's order, and last the passage itself.
+    pub fn with_context(&self, documents: &[Document], passage: &RankedPassage) -> Vec<Span> {
+        let parts = self.index(documents, passage.span.document).passage(passage.number).parts();
+        parts.into_iter().map(|part| Span::new(passage.span.document, part)).collect()
+    }
+
+    /// The headings that `span` stands under, outermost first.
+    pub fn headings(&self, documents: &[Document], span: Span) -> Vec<Span> {
+        let index = self.index(documents, span.document);
+        if index.passage_count() == 0 {
+            return Vec::new();
+        }
+        let context = index.passage(index.passage_at(span.start)).context;
+        let is_above = |heading: &Range<usize>| !heading.is_empty() && heading.end <= span.start;
+        let headings = [context.heading, context.clause_heading].into_iter().filter(is_above);
+        headings.map(|heading| Span::new(span.document, heading)).collect()
+    }
+
+    fn index(&self, documents: &[Document], document: usize) -> &DocumentIndex {
+        self.members[document].index.get_or_init(|| Arc::new(DocumentIndex::new(documents[document].text)))
+    }
+
+    fn indexes(&self, documents: &[Document]) -> Vec<&DocumentIndex> {
+        (0..documents.len()).map(|document| self.index(documents, document)).collect()
+    }
+
+    fn vectors(&self, documents: &[Document], document: usize) -> Option<&[u8]> {
+        let index = self.index(documents, document);
+        let is_whole = index.vectors.len() == index.passage_count() * self.retriever.bytes_per_vector()?;
+        if is_whole { Some(&index.vectors) } else { self.members[document].vectors.get().map(Vec::as_slice) }
+    }
+
+    /// Every passage that has anything in common with the query.
+    fn candidates(
+        &self,
+        documents: &[Document],
+        query: &str,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Candidate>, RetrievalError> {
+        let indexes = self.indexes(documents);
+        let words = WordQuery::new(query, &indexes).match_passages(documents, &indexes);
+        let most = if words.iter().any(|found| found.has_word) { EMBEDDED_AT_ONCE } else { EMBEDDED_AS_LAST_RESORT };
+        warnings.extend(self.embed_missing(documents, most)?);
+
+        let (query_vector, mut words, mut candidates) = (self.retriever.embed_query(query)?, words.into_iter(), vec![]);
+        for (document, index) in indexes.iter().enumerate() {
+            let vectors = self.vectors(documents, document).unwrap_or_default();
+            let mut similarities = self.retriever.similarities(&query_vector, vectors);
+            for (number, words) in words.by_ref().take(index.passage_count()).enumerate() {
+                let signals = Signals { words, similarity: similarities.next(), picker: None };
+                if words.score > 0.0 || signals.similarity.is_some_and(|similarity| similarity > 0.0) {
+                    candidates.push(Candidate { document, number, signals });
+                }
+            }
+        }
+        Ok(candidates)
+    }
+
+    /// Embeds the documents that have no vectors, unless they have over `most` passages; then it gives a warning.
+    fn embed_missing(&self, documents: &[Document], most: usize) -> Result<Option<String>, RetrievalError> {
+        if self.retriever.bytes_per_vector().is_none() {
+            return Ok(None);
+        }
+        let missing: Vec<_> = (0..documents.len()).filter(|&own| self.vectors(documents, own).is_none()).collect();
+        if missing.iter().map(|&own| self.index(documents, own).passage_count()).sum::<usize>() > most {
+            let which = match missing[..] {
+                [only] => format!("documents[{only}] is"),
+                _ => format!("{} of the documents are", missing.len()),
+            };
+            return Ok(Some(format!(
+                "The search went by words alone where {which} not indexed by meaning yet. A stored document is, \
+                 once its `index` is `ready`."
+            )));
+        }
+        for document in missing {
+            let index = self.index(documents, document);
+            let vectors = self.retriever.embed(documents[document].text, index, 0..index.passage_count())?;
+            _ = self.members[document].vectors.set(vectors);
+        }
+        Ok(None)
+    }
+
+    fn text_to_pick(&self, documents: &[Document], &Candidate { document, number, .. }: &Candidate) -> String {
+        let text = self.index(documents, document).passage_text(documents[document].text, number);
+        match documents[document].title.filter(|_| documents.len() > 1) {
+            Some(title) => format!("{title}\n{text}"),
+            None => text,
+        }
+    }
+
+    /// The embedder stands in where the picker cannot read.
+    fn sentence_signals(
+        &self,
+        documents: &[Document],
+        query: &str,
+        texts: &[&str],
+    ) -> Result<Vec<Signals>, RetrievalError> {
+        let words = WordQuery::new(query, &self.indexes(documents)).match_texts(texts.iter().copied());
+        let logits = self.retriever.pick(query, &texts.iter().map(|&text| text.to_owned()).collect::<Vec<_>>())?;
+        let (query_vector, vectors) = match logits.contains(&None) {
+            true => (self.retriever.embed_query(query)?, self.retriever.embed_texts(texts)?),
+            false => Default::default(),
+        };
+        let mut similarities = self.retriever.similarities(&query_vector, &vectors);
+        let signals = |(words, picker)| Signals { words, similarity: similarities.next(), picker };
+        Ok(words.into_iter().zip(logits).map(signals).collect())
+    }
+}
+
+/// Best first; equal scores keep the documents' order.
+fn keep_best(candidates: &mut Vec<Candidate>, count: usize) {
+    let order = |a: &Candidate, b: &Candidate| {
+        b.signals.logit().total_cmp(&a.signals.logit()).then((a.document, a.number).cmp(&(b.document, b.number)))
+    };
+    if count < candidates.len() {
+        candidates.select_nth_unstable_by(count, order);
+        candidates.truncate(count);
+    }
+    candidates.sort_unstable_by(order);
+}
