@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_8};
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
-use crate::repeats::Repeats;
+use crate::expansion::ExpansionBudget;
 use crate::{Decoded, Error, Extracted, Options, decode_text, numerals, table, text};
 
 const UNSHOWN: [&str; 7] = ["script", "style", "template", "noscript", "iframe", "noembed", "ix:header"];
@@ -21,7 +21,8 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Extracted, Error> {
     }
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
-    let (mut page, mut unshown) = (Page { repeats: Repeats::new(options.limits), ..Page::default() }, None);
+    let (mut page, mut unshown) =
+        (HtmlText { expansion: ExpansionBudget::new(options.limits), ..HtmlText::default() }, None);
     for Ok(token) in Tokenizer::new_with_emitter(source.as_str(), emitter) {
         let name_of = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
         match (token, &mut unshown) {
@@ -36,14 +37,14 @@ pub fn read(bytes: &[u8], options: &Options) -> Result<Extracted, Error> {
             _ => {}
         }
         unshown.take_if(|(_, depth)| *depth == 0);
-        page.repeats.check()?;
+        page.expansion.check()?;
     }
     if let Some((name, _)) = unshown {
         warnings.push(format!("The file ends inside <{name}>, so it may be cut."));
     }
     while !page.tables.is_empty() {
         page.close("table");
-        page.repeats.check()?;
+        page.expansion.check()?;
     }
     let text = page.text.trim().to_owned();
     if text.contains('\u{FFFD}') && !source.contains('\u{FFFD}') {
@@ -92,7 +93,7 @@ fn with_end_tags(source: &str, name: &str) -> String {
 }
 
 #[derive(Default)]
-struct Page {
+struct HtmlText {
     /// Of the open cell, or else of the page.
     text: String,
     /// A list item's number, which waits for the item's first word.
@@ -100,7 +101,7 @@ struct Page {
     /// The next number and the format of each open list.
     lists: Vec<(u32, &'static str)>,
     tables: Vec<Table>,
-    repeats: Repeats,
+    expansion: ExpansionBudget,
     is_preformatted: bool,
     is_raised: bool,
 }
@@ -114,7 +115,7 @@ struct Table {
     cell: Option<(usize, usize, String)>,
 }
 
-impl Page {
+impl HtmlText {
     fn open(&mut self, name: &str, tag: &StartTag<()>) {
         let attribute = |name: &str| tag.attributes.get(name.as_bytes()).map(|value| String::from_utf8_lossy(value));
         let number = |name| attribute(name)?.trim().parse::<u32>().ok();
@@ -162,7 +163,7 @@ impl Page {
             "td" | "th" => self.end_cell(),
             "tr" => {
                 self.end_cell();
-                self.tables.last_mut().into_iter().for_each(|table| table.repeat_merged(&mut self.repeats));
+                self.tables.last_mut().into_iter().for_each(|table| table.repeat_merged(&mut self.expansion));
             }
             "table" => {
                 self.end_cell();
@@ -187,8 +188,8 @@ impl Page {
     fn end_cell(&mut self) {
         let Some(table) = self.tables.last_mut() else { return };
         let Some((columns, rows, around)) = table.cell.take() else { return };
-        table.repeat_merged(&mut self.repeats);
-        self.repeats.add_cells(columns - 1);
+        table.repeat_merged(&mut self.expansion);
+        self.expansion.add_cells(columns - 1);
         let until = table.rows.len() + rows - 1;
         let Some(row) = table.rows.last_mut() else { return };
         let start = row.len();
@@ -216,12 +217,12 @@ impl Page {
 
 impl Table {
     /// Gives the last row the cells that reach into it from above, up to its next free column.
-    fn repeat_merged(&mut self, repeats: &mut Repeats) {
+    fn repeat_merged(&mut self, expansion: &mut ExpansionBudget) {
         let count = self.rows.len();
         let [.., above, row] = self.rows.as_mut_slice() else { return };
         while self.merged_until.get(row.len()).is_some_and(|&until| until >= count) {
-            repeats.add_cells(1);
-            row.push(repeats.copy(above.get(row.len()).map_or("", String::as_str)));
+            expansion.add_cells(1);
+            row.push(expansion.copy(above.get(row.len()).map_or("", String::as_str)));
         }
     }
 }

@@ -3,11 +3,11 @@
 mod child;
 mod docx;
 mod error;
+mod expansion;
 mod html;
 mod numerals;
 mod pages;
 mod pdf;
-mod repeats;
 mod sniff;
 mod table;
 mod text;

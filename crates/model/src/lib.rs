@@ -3,24 +3,26 @@
 
 mod backend;
 mod chat_template;
-mod checkpoint;
 mod config;
 mod device;
 mod error;
 mod hub;
 mod kernels;
+mod model_files;
 mod tokenizer;
 mod tokenizer_file;
 mod transformer;
 mod weights;
 
-pub use backend::{Backend, BackendUser, Differentiable, LayerKv, Plain, Precision, Tuned, on_best_backend};
+pub use backend::{
+    Backend, BackendUser, CandleBackend, CpuBackend, Differentiable, LayerKv, Precision, on_best_backend,
+};
 pub use chat_template::{ChatTemplate, Rendering};
-pub use checkpoint::Checkpoint;
 pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu};
 pub use error::ModelError;
 pub use hub::fetch_data_file;
+pub use model_files::ModelFiles;
 pub use tokenizer::ModelTokenizer;
-pub use transformer::{Adapter, KvCache, Segment, Transformer, Weights, training};
+pub use transformer::{Adapter, KvCache, Segment, Transformer, WeightSource, training};
 pub use weights::StoredTensor;

@@ -11,7 +11,7 @@ use tokenizers::{DecoderWrapper, Tokenizer};
 
 use crate::chat_template::token_name;
 use crate::error::{ModelError, read_json, read_optional_json};
-use crate::{Adapter, Checkpoint, tokenizer_file};
+use crate::{Adapter, ModelFiles, tokenizer_file};
 
 /// The library needs about a hundred times a text's size, so long texts go through in chunks.
 const CHUNK_BYTES: usize = 32 << 10;
@@ -31,16 +31,16 @@ impl ModelTokenizer {
     }
 
     /// The adapter's tokenizer if it brings one, and else the checkpoint's.
-    pub fn of(checkpoint: &Checkpoint, adapter: Option<&Adapter>) -> Result<Self, ModelError> {
+    pub fn of(model_files: &ModelFiles, adapter: Option<&Adapter>) -> Result<Self, ModelError> {
         match adapter.and_then(Adapter::tokenizer_folder) {
-            Some(folder) => Self::read_with_settings(folder, &checkpoint.folder, &[]),
-            None => Self::with_added(checkpoint, adapter.map_or(&[], |adapter| &adapter.added_tokens)),
+            Some(folder) => Self::read_with_settings(folder, &model_files.folder, &[]),
+            None => Self::with_added(model_files, adapter.map_or(&[], |adapter| &adapter.added_tokens)),
         }
     }
 
     /// The checkpoint's, with more control tokens, each a name and an id.
-    pub fn with_added(checkpoint: &Checkpoint, added: &[(String, TokenId)]) -> Result<Self, ModelError> {
-        Self::read_with_settings(&checkpoint.folder, &checkpoint.folder, added)
+    pub fn with_added(model_files: &ModelFiles, added: &[(String, TokenId)]) -> Result<Self, ModelError> {
+        Self::read_with_settings(&model_files.folder, &model_files.folder, added)
     }
 
     fn read_with_settings(folder: &Path, settings: &Path, more: &[(String, TokenId)]) -> Result<Self, ModelError> {

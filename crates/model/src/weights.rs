@@ -35,7 +35,7 @@ pub fn file_names(folder: &Path) -> Result<BTreeSet<String>, ModelError> {
 pub struct StoredTensor {
     pub dtype: Dtype,
     pub shape: Vec<usize>,
-    source: Source,
+    source: TensorFile,
     bytes: Range<u64>,
 }
 
@@ -49,14 +49,14 @@ impl StoredTensor {
 pub fn tensors(files: &[PathBuf]) -> Result<BTreeMap<String, StoredTensor>, ModelError> {
     let mut tensors = BTreeMap::new();
     for file in files {
-        tensors.extend(Source::File(file.clone()).contents()?.tensors);
+        tensors.extend(TensorFile::File(file.clone()).contents()?.tensors);
     }
     Ok(tensors)
 }
 
 /// A safetensors file.
 #[derive(Clone)]
-pub enum Source {
+pub enum TensorFile {
     File(PathBuf),
     Memory(&'static [u8]),
 }
@@ -66,13 +66,13 @@ pub struct Contents {
     pub notes: HashMap<String, String>,
 }
 
-impl std::fmt::Debug for Source {
+impl std::fmt::Debug for TensorFile {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.name().fmt(formatter)
     }
 }
 
-impl Source {
+impl TensorFile {
     pub fn contents(&self) -> Result<Contents, ModelError> {
         let (start, metadata) = self.header().map_err(|cause| self.failure(cause))?;
         let stored = |(name, info): (String, &TensorInfo)| {

@@ -6,7 +6,7 @@ use roxmltree::Node;
 
 use super::numbering::Numbering;
 use super::xml::{attribute, find, is_on, named, number, text, value};
-use crate::repeats::Repeats;
+use crate::expansion::ExpansionBudget;
 use crate::{numerals, table};
 
 const TRACKED: &str = "The file has tracked changes, which were read as if accepted.";
@@ -14,12 +14,12 @@ const CHANGES: [&str; 6] = ["ins", "del", "moveFrom", "moveTo", "cellIns", "cell
 /// Word's own limit.
 const MOST_COLUMNS: u32 = 63;
 
-pub struct Reader<'a> {
+pub struct BodyParser<'a> {
     numbering: Numbering<'a>,
     /// The element's name, the id and the label of each note referred to.
     pub notes: Vec<(&'static str, String, String)>,
     note_counts: HashMap<&'static str, u32>,
-    pub repeats: Repeats,
+    pub expansion: ExpansionBudget,
     pub warnings: BTreeSet<&'static str>,
 }
 
@@ -40,9 +40,9 @@ impl Flow {
     }
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(numbering: Numbering<'a>, repeats: Repeats) -> Self {
-        Self { numbering, notes: Vec::new(), note_counts: HashMap::new(), repeats, warnings: BTreeSet::new() }
+impl<'a> BodyParser<'a> {
+    pub fn new(numbering: Numbering<'a>, expansion: ExpansionBudget) -> Self {
+        Self { numbering, notes: Vec::new(), note_counts: HashMap::new(), expansion, warnings: BTreeSet::new() }
     }
 
     /// The paragraphs and tables in `node` that have text.
@@ -68,10 +68,11 @@ impl<'a> Reader<'a> {
         match node.tag_name().name() {
             "p" => {
                 let joins_next = ["del", "moveFrom"].iter().any(|change| find(node, &["pPr", "rPr", change]).is_some());
-                let label = if joins_next || self.repeats.check().is_err() { None } else { self.numbering.label(node) };
+                let label =
+                    if joins_next || self.expansion.check().is_err() { None } else { self.numbering.label(node) };
                 self.children(node, flow);
                 if !joins_next {
-                    flow.end_paragraph(&self.repeats.copy(&label.unwrap_or_default()));
+                    flow.end_paragraph(&self.expansion.copy(&label.unwrap_or_default()));
                 }
             }
             "tbl" => {
@@ -147,7 +148,7 @@ impl<'a> Reader<'a> {
                 // A row stands alone as a quote only if it has the cell that it shares with the row above.
                 if text.is_empty() && find(cell, &merge).is_some() && value(cell, &merge) != Some("restart") {
                     let above = rows.last().and_then(|above| above.get(column));
-                    text = self.repeats.copy(above.map_or("", String::as_str));
+                    text = self.expansion.copy(above.map_or("", String::as_str));
                 }
                 cells.push(text);
                 cells.resize(column + columns(cell, &["tcPr", "gridSpan"]).unwrap_or(1).max(1), String::new());

@@ -11,9 +11,9 @@ use roxmltree::Document;
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use crate::repeats::Repeats;
+use crate::expansion::ExpansionBudget;
 use crate::{Error, ErrorKind, Extracted, Limits, decode_text};
-use body::Reader;
+use body::BodyParser;
 use numbering::Numbering;
 use xml::{attribute, named};
 
@@ -38,48 +38,48 @@ pub fn read(bytes: &[u8], limits: &Limits) -> Result<Extracted, Error> {
     let main = package.required(&main)?;
 
     let (numbering, styles, notes) = (parse_all(&numbering)?, parse_all(&styles)?, parse_all(&notes)?);
-    let mut reader = Reader::new(Numbering::new(numbering.first(), styles.first()), Repeats::new(*limits));
-    let mut blocks = reader.blocks(parse(&main)?.root_element());
-    blocks.extend(read_notes(&mut reader, &notes)?);
+    let mut parser = BodyParser::new(Numbering::new(numbering.first(), styles.first()), ExpansionBudget::new(*limits));
+    let mut blocks = parser.blocks(parse(&main)?.root_element());
+    blocks.extend(read_notes(&mut parser, &notes)?);
     if blocks.is_empty() {
         return Err(ErrorKind::Unsupported.because("the DOCX file has no text; if it holds scans, run OCR on them"));
     }
     let mut seen = HashSet::new();
     for part in parse_all(&margins)? {
-        for block in reader.blocks(part.root_element()) {
+        for block in parser.blocks(part.root_element()) {
             if block.contains(char::is_alphabetic) && seen.insert(block.clone()) {
                 blocks.push(block);
             }
         }
     }
-    reader.repeats.check()?;
-    if !reader.notes.is_empty() {
-        reader.warnings.insert("A note that a note, a header or a footer refers to was not read from there.");
+    parser.expansion.check()?;
+    if !parser.notes.is_empty() {
+        parser.warnings.insert("A note that a note, a header or a footer refers to was not read from there.");
     }
     if parse_all(&comments)?.iter().any(|part| named(part.root_element(), "comment").next().is_some()) {
-        reader.warnings.insert("The file's comments were left out.");
+        parser.warnings.insert("The file's comments were left out.");
     }
-    let warnings = reader.warnings.into_iter().map(String::from).collect();
+    let warnings = parser.warnings.into_iter().map(String::from).collect();
     Ok(Extracted { text: blocks.join("\n\n"), warnings, ..Extracted::default() })
 }
 
 /// The notes that were referred to so far, each after its label.
-fn read_notes(reader: &mut Reader, parts: &[Document]) -> Result<Vec<String>, Error> {
+fn read_notes(parser: &mut BodyParser, parts: &[Document]) -> Result<Vec<String>, Error> {
     let mut by_id = HashMap::new();
     for note in parts.iter().flat_map(|part| part.root_element().children()) {
         by_id.entry((note.tag_name().name(), attribute(note, "id"))).or_insert(note);
     }
     let mut blocks = Vec::new();
-    for (kind, id, label) in std::mem::take(&mut reader.notes) {
+    for (kind, id, label) in std::mem::take(&mut parser.notes) {
         let Some(&note) = by_id.get(&(kind, Some(id.as_str()))) else {
-            reader.warnings.insert("A note that the text refers to is missing from the file.");
+            parser.warnings.insert("A note that the text refers to is missing from the file.");
             continue;
         };
-        let text = reader.blocks(note).join("\n\n");
-        blocks.push(format!("[{label}] {}", reader.repeats.copy(&text)));
-        reader.repeats.check()?;
+        let text = parser.blocks(note).join("\n\n");
+        blocks.push(format!("[{label}] {}", parser.expansion.copy(&text)));
+        parser.expansion.check()?;
     }
-    reader.repeats.check().map(|()| blocks)
+    parser.expansion.check().map(|()| blocks)
 }
 
 struct Package<'a> {

@@ -27,13 +27,13 @@ pub struct Glyph {
     pub baseline: f32,
     pub size: f32,
     /// How far the page was turned, in steps of 15 degrees.
-    pub turn: i8,
+    pub rotation: i8,
     /// Whether it was filled in on top of the page, so that the order of drawing says nothing of it.
     pub is_added: bool,
 }
 
 #[derive(Default)]
-pub struct Drawn {
+pub struct PageGlyphs {
     pub glyphs: Vec<Glyph>,
     /// The share of the page that pictures cover.
     pub pictured: f32,
@@ -56,18 +56,19 @@ pub struct Interpreter {
     pub unpacker: Unpacker,
     /// By the bytes of their dictionaries, each with whether it is damaged.
     fonts: HashMap<Vec<u8>, (Rc<Font>, bool)>,
-    drawn: Drawn,
+    drawn: PageGlyphs,
     page_size: (f32, f32),
 }
 
 impl Interpreter {
     pub fn new(limits: &Limits) -> Self {
         let unpacker = Unpacker::new(limits.unpacked_bytes);
-        Self { unpacker, fonts: HashMap::new(), drawn: Drawn::default(), page_size: (0.0, 0.0) }
+        Self { unpacker, fonts: HashMap::new(), drawn: PageGlyphs::default(), page_size: (0.0, 0.0) }
     }
 
-    pub fn page(&mut self, page: &Page) -> Drawn {
-        (self.drawn, self.page_size, self.unpacker.met_damage) = (Drawn::default(), page.render_dimensions(), false);
+    pub fn page(&mut self, page: &Page) -> PageGlyphs {
+        (self.drawn, self.page_size, self.unpacker.met_damage) =
+            (PageGlyphs::default(), page.render_dimensions(), false);
         let matrix = page.initial_transform(true).as_coeffs().map(|number| number as f32);
         let state = State { matrix, stretch: 1.0, ..State::default() };
         let streams = match page.raw().get::<Object>("Contents") {
@@ -221,8 +222,8 @@ impl Interpreter {
         let [a, b, c, d, ..] =
             product([state.size * state.stretch, 0.0, 0.0, state.size, 0.0, 0.0], product(*pen, state.matrix));
         let ((along_x, along_y), size) = if is_vertical { ((-c, -d), a.hypot(b)) } else { ((a, b), c.hypot(d)) };
-        let turn = ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24);
-        let (sin, cos) = (f32::from(turn) * 15.0).to_radians().sin_cos();
+        let rotation = ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24);
+        let (sin, cos) = (f32::from(rotation) * 15.0).to_radians().sin_cos();
         while let Some(character) = font.next(&mut bytes) {
             let [.., x, y] = product(moved(0.0, state.rise, *pen), state.matrix);
             let width = if is_vertical { 1.0 } else { character.width };
@@ -237,7 +238,7 @@ impl Interpreter {
                     right,
                     baseline,
                     size,
-                    turn,
+                    rotation,
                     is_added: false,
                 });
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rows::{Row, Sheet, median};
+use super::rows::{PageText, Row, median};
 
 /// The share of a page's height, at each end, in which they are looked for.
 const MARGIN: f32 = 0.16;
@@ -15,18 +15,19 @@ const EXAMPLES: usize = 4;
 
 /// Returns a warning that says what went. A header stays on the first page and a footer on the
 /// last, where they cut nothing.
-pub fn remove_running_lines(sheets: &mut [Sheet]) -> Option<String> {
-    let size = median(sheets.iter().flat_map(|sheet| sheet.layers.iter().take(1).flatten()).map(Row::size))?;
+pub fn remove_running_lines(page_texts: &mut [PageText]) -> Option<String> {
+    let size =
+        median(page_texts.iter().flat_map(|page_text| page_text.layers.iter().take(1).flatten()).map(Row::size))?;
     let mut places = HashMap::<_, Vec<f32>>::new();
-    for (page, sheet) in sheets.iter().enumerate() {
-        for (_, row, depth) in [true, false].into_iter().flat_map(|is_top| outer_rows(sheet, is_top, size)) {
+    for (page, page_text) in page_texts.iter().enumerate() {
+        for (_, row, depth) in [true, false].into_iter().flat_map(|is_top| outer_rows(page_text, is_top, size)) {
             keys(&row.text(), page).into_iter().for_each(|key| places.entry(key).or_default().push(depth));
         }
     }
 
-    let (count, needed) = (sheets.len(), if sheets.len() > 4 { 3 } else { 2 });
+    let (count, needed) = (page_texts.len(), if page_texts.len() > 4 { 3 } else { 2 });
     let (mut removed, mut examples) = (0, Vec::<String>::new());
-    for (page, sheet) in sheets.iter_mut().enumerate() {
+    for (page, page_text) in page_texts.iter_mut().enumerate() {
         let mut gone = Vec::new();
         for is_top in [true, false] {
             let recurs = |(_, row, depth): &(usize, &Row, f32)| {
@@ -34,9 +35,9 @@ pub fn remove_running_lines(sheets: &mut [Sheet]) -> Option<String> {
                     |key| places[key].iter().filter(|other| (*other - depth).abs() < DRIFT).take(needed).count();
                 keys(&row.text(), page).iter().any(|key| nearby(key) == needed)
             };
-            let mut running: Vec<_> = outer_rows(sheet, is_top, size).into_iter().take_while(recurs).collect();
+            let mut running: Vec<_> = outer_rows(page_text, is_top, size).into_iter().take_while(recurs).collect();
             // What stands close to the text is part of it, as is a table's heading on each of its pages.
-            while running.pop_if(|(at, row, _)| !is_clear(&sheet.layers[0], *at, row, is_top)).is_some() {}
+            while running.pop_if(|(at, row, _)| !is_clear(&page_text.layers[0], *at, row, is_top)).is_some() {}
             let is_harmless = page == if is_top { 0 } else { count - 1 };
             for (at, row, _) in running {
                 let text = row.text().replace('\t', " ");
@@ -50,7 +51,7 @@ pub fn remove_running_lines(sheets: &mut [Sheet]) -> Option<String> {
                 gone.push(at);
             }
         }
-        if let Some(rows) = sheet.layers.first_mut().filter(|rows| gone.len() < rows.len()) {
+        if let Some(rows) = page_text.layers.first_mut().filter(|rows| gone.len() < rows.len()) {
             gone.sort_unstable();
             gone.iter().rev().for_each(|&at| _ = rows.remove(at));
             removed += gone.len();
@@ -63,12 +64,14 @@ pub fn remove_running_lines(sheets: &mut [Sheet]) -> Option<String> {
 }
 
 /// From the edge inwards, each with its index and its distance from the top, or negated from the bottom.
-fn outer_rows(sheet: &Sheet, is_top: bool, text_size: f32) -> Vec<(usize, &Row, f32)> {
-    let rows = sheet.layers.first().map_or(&[][..], Vec::as_slice);
+fn outer_rows(page_text: &PageText, is_top: bool, text_size: f32) -> Vec<(usize, &Row, f32)> {
+    let rows = page_text.layers.first().map_or(&[][..], Vec::as_slice);
     let outer = (0..rows.len().min(MOST_ROWS)).map(|step| if is_top { step } else { rows.len() - 1 - step });
-    let placed = outer.map(|at| (at, &rows[at], rows[at].baseline() - if is_top { 0.0 } else { sheet.height }));
+    let placed = outer.map(|at| (at, &rows[at], rows[at].baseline() - if is_top { 0.0 } else { page_text.height }));
     // Larger type is a heading, even where "Article 3" is on page 3.
-    placed.take_while(|(_, row, depth)| depth.abs() < MARGIN * sheet.height && row.size() < 1.15 * text_size).collect()
+    placed
+        .take_while(|(_, row, depth)| depth.abs() < MARGIN * page_text.height && row.size() < 1.15 * text_size)
+        .collect()
 }
 
 fn is_clear(rows: &[Row], at: usize, row: &Row, is_top: bool) -> bool {

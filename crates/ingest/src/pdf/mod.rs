@@ -15,8 +15,8 @@ use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 
 use crate::pages::listed;
 use crate::{Error, ErrorKind, Extracted, Options, PageMap};
-use content::{Drawn, Interpreter};
-use rows::Sheet;
+use content::{Interpreter, PageGlyphs};
+use rows::PageText;
 
 /// A scanner's stamp or a caption: not what a page-sized picture says.
 const FEW_GLYPHS: usize = 100;
@@ -24,23 +24,23 @@ const FEW_GLYPHS: usize = 100;
 pub fn read(bytes: &[u8], options: &Options) -> Result<Extracted, Error> {
     let pdf = open(bytes, options.password.as_deref())?;
     let mut interpreter = Interpreter::new(&options.limits);
-    let (mut sheets, mut notes) = (Vec::new(), Notes::default());
+    let (mut page_texts, mut issues) = (Vec::new(), PageIssues::default());
     for (number, page) in (1..).zip(pdf.pages().iter()) {
         let drawn = catch_unwind(AssertUnwindSafe(|| interpreter.page(page)));
-        let mut drawn = drawn.unwrap_or_else(|_| Drawn { is_damaged: true, ..Drawn::default() });
+        let mut drawn = drawn.unwrap_or_else(|_| PageGlyphs { is_damaged: true, ..PageGlyphs::default() });
         options.limits.check_unpacked(interpreter.unpacker.total)?;
-        notes.inspect(number, &mut drawn);
-        sheets.push(Sheet::new(&drawn.glyphs, page.render_dimensions().1));
+        issues.inspect(number, &mut drawn);
+        page_texts.push(PageText::new(&drawn.glyphs, page.render_dimensions().1));
     }
-    if sheets.iter().all(Sheet::is_empty) {
-        return Err(notes.refusal());
+    if page_texts.iter().all(PageText::is_empty) {
+        return Err(issues.refusal());
     }
 
-    let mut warnings = notes.warnings();
-    warnings.extend(margins::remove_running_lines(&mut sheets));
+    let mut warnings = issues.warnings();
+    warnings.extend(margins::remove_running_lines(&mut page_texts));
     let (mut text, mut starts) = (String::new(), Vec::new());
-    for sheet in sheets {
-        let page = order::text_of(sheet);
+    for page_text in page_texts {
+        let page = order::text_of(page_text);
         if !text.is_empty() && !page.is_empty() {
             // A blank line would end the sentence that runs on to this page.
             text += if text.ends_with(order::SENTENCE_ENDS) && !page.starts_with(char::is_lowercase) {
@@ -92,7 +92,7 @@ fn open(bytes: &[u8], password: Option<&str>) -> Result<Pdf, Error> {
 
 /// The numbers of the pages that were not read in full, by cause.
 #[derive(Default)]
-struct Notes {
+struct PageIssues {
     damaged: Vec<usize>,
     unreadable: Vec<usize>,
     blank: Vec<usize>,
@@ -100,8 +100,8 @@ struct Notes {
     gaps: Vec<usize>,
 }
 
-impl Notes {
-    fn inspect(&mut self, number: usize, drawn: &mut Drawn) {
+impl PageIssues {
+    fn inspect(&mut self, number: usize, drawn: &mut PageGlyphs) {
         let shown = drawn.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count();
         let unknown = drawn.glyphs.iter().filter(|glyph| &*glyph.text == font::UNKNOWN).count();
         if unknown * 2 > shown {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::rows::{Row, Sheet, Span, is_wide, median, rows};
+use super::rows::{PageText, Row, Span, is_wide, median, rows};
 
 /// In ems, as are the next two. Narrower text beside other text is a table's cell.
 const NARROWEST_COLUMN: f32 = 9.0;
@@ -23,13 +23,13 @@ struct Line {
     is_row: bool,
 }
 
-pub fn text_of(sheet: Sheet) -> String {
+pub fn text_of(page_text: PageText) -> String {
     let layer = |rows| {
         let mut lines = Vec::new();
         arrange(rows, &mut lines);
         joined(&lines)
     };
-    let mut layers = sheet.layers.into_iter().map(layer);
+    let mut layers = page_text.layers.into_iter().map(layer);
     let mut text = layers.next().unwrap_or_default();
     let turned = layers.collect::<Vec<_>>().join("\n\n");
     if !turned.is_empty() {

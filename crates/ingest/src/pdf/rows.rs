@@ -43,17 +43,17 @@ pub struct Span {
 pub struct Row(pub Vec<Span>);
 
 /// A page's text.
-pub struct Sheet {
+pub struct PageText {
     /// The rows of each direction of writing, the commonest first.
     pub layers: Vec<Vec<Row>>,
     pub height: f32,
 }
 
-impl Sheet {
+impl PageText {
     pub fn new(glyphs: &[Glyph], height: f32) -> Self {
-        let mut by_turn = BTreeMap::<_, Vec<_>>::new();
-        glyphs.iter().for_each(|glyph| by_turn.entry(glyph.turn).or_default().push(glyph));
-        let mut layers: Vec<_> = by_turn.into_values().collect();
+        let mut by_rotation = BTreeMap::<_, Vec<_>>::new();
+        glyphs.iter().for_each(|glyph| by_rotation.entry(glyph.rotation).or_default().push(glyph));
+        let mut layers: Vec<_> = by_rotation.into_values().collect();
         layers.sort_by_key(|layer| std::cmp::Reverse(layer.len()));
         let layers = layers.iter().map(|layer| rows(spans(layer))).filter(|rows| !rows.is_empty());
         Self { layers: layers.collect(), height }

@@ -1,4 +1,4 @@
-//! What training needs beyond a forward pass. A slope is the loss's derivative by some tensor.
+//! What training needs beyond a forward pass. A gradient is the loss's derivative by some tensor.
 
 use candle_core::{Result, Tensor};
 
@@ -15,17 +15,17 @@ pub struct Attended {
     pub log_totals: Tensor,
 }
 
-/// Each `_back` takes the slope of an operation's result, and gives the slopes of its inputs.
+/// Each `_backward` takes the gradient of an operation's result, and gives the gradients of its inputs.
 pub trait Backward: Backend {
-    fn linear_back(&self, slope: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
-    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor>;
-    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]>;
+    fn linear_backward(&self, grad: &Tensor, matrix: &Self::Matrix) -> Result<Tensor>;
+    fn rms_norm_backward(&self, grad: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor>;
+    fn swiglu_backward(&self, grad: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]>;
 
     /// Attention in a tree of tokens: token `i` sees token `j` if `j <= i < until[j]`.
     fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended>;
-    fn attend_tree_back(
+    fn attend_tree_backward(
         &self,
-        slope: &Tensor,
+        grad: &Tensor,
         qkv: [&Tensor; 3],
         attended: &Attended,
         until: &[u32],

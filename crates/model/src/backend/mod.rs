@@ -1,23 +1,23 @@
 //! The few operations that the transformer is written in, and their implementations.
 
 mod backward;
+mod candle;
+mod candle_backward;
 mod choices;
+mod cpu;
 #[cfg(feature = "cuda")]
-mod fused;
-mod plain;
-mod plain_back;
-mod tuned;
+mod cuda;
 
 use std::io::{Read, Write};
 
 use candle_core::{DType, Device, Result, Tensor};
 
 pub use backward::{Attended, Backward, Differentiable};
+pub use candle::CandleBackend;
 pub use choices::{Choice, TokenSet};
+pub use cpu::CpuBackend;
 #[cfg(feature = "cuda")]
-pub use fused::Fused;
-pub use plain::Plain;
-pub use tuned::Tuned;
+pub use cuda::CudaBackend;
 
 use crate::{ModelConfig, ModelError};
 
@@ -34,15 +34,15 @@ pub fn on_best_backend<U: BackendUser>(
     precision: Precision,
     user: U,
 ) -> std::result::Result<U::Output, ModelError> {
-    let Some(gpu) = crate::gpu() else { return Ok(user.run(Tuned::new(precision)?)) };
+    let Some(gpu) = crate::gpu() else { return Ok(user.run(CpuBackend::new(precision)?)) };
     #[cfg(feature = "cuda")]
     if precision == Precision::Bf16
-        && let Some(fused) = Fused::new(&gpu, config.head_size)?
+        && let Some(backend) = CudaBackend::new(&gpu, config.head_size)?
     {
-        return Ok(user.run(fused));
+        return Ok(user.run(backend));
     }
     tracing::debug!(head_size = config.head_size, "the GPU runs plain tensor operations");
-    Ok(user.run(Plain::new(gpu, precision)?))
+    Ok(user.run(CandleBackend::new(gpu, precision)?))
 }
 
 /// How weights and the KV are kept.

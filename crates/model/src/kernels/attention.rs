@@ -70,7 +70,7 @@ struct Task<'a> {
 
 /// A softmax that is under way.
 #[derive(Clone, Copy)]
-struct Running {
+struct OnlineSoftmax {
     reference: f32,
     total: [f32; LANES],
 }
@@ -93,7 +93,7 @@ impl Kernel for Task<'_> {
             }
         }
         let mut sums = vec![0.0; rows * padded];
-        let mut running = vec![Running { reference: f32::MIN, total: [0.0; LANES] }; rows];
+        let mut running = vec![OnlineSoftmax { reference: f32::MIN, total: [0.0; LANES] }; rows];
         let mut scores = [0.0; TILE_ROWS * BLOCK];
         let (key_stride, value_stride) = kv.panel_strides();
 
@@ -167,7 +167,7 @@ impl Kernel for Task<'_> {
     }
 }
 
-impl Running {
+impl OnlineSoftmax {
     /// Turns scores into weights, and rescales what was summed so far if the reference moves.
     #[inline(always)]
     fn weigh<S: Simd>(&mut self, simd: S, scores: &mut [f32], sums: &mut [f32]) {

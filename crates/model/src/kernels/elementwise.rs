@@ -25,11 +25,11 @@ pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
     sums.iter().sum()
 }
 
-pub fn rms_norm_back(slope: &[f32], x: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
+pub fn rms_norm_backward(grad: &[f32], x: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
     let width = weight.len();
     by_rows(x.len(), width, |row, out| {
         let x = &x[row * width..][..width];
-        out.iter_mut().zip(&slope[row * width..]).zip(weight).for_each(|((out, slope), weight)| *out = slope * weight);
+        out.iter_mut().zip(&grad[row * width..]).zip(weight).for_each(|((out, grad), weight)| *out = grad * weight);
         let variance = dot(x, x) / width as f32 + epsilon;
         let (along, scale) = (dot(out, x) / width as f32 / variance, variance.sqrt().recip());
         out.iter_mut().zip(x).for_each(|(out, value)| *out = (*out - value * along) * scale);
@@ -62,28 +62,28 @@ pub fn swiglu(isa: Isa, gate: &[f32], up: &[f32]) -> Vec<f32> {
     by_rows(gate.len(), TASK, |part, out| isa.run(Swiglu { gate: &gate[part * TASK..], up: &up[part * TASK..], out }))
 }
 
-/// The slopes of `gate` and of `up`.
-pub fn swiglu_back(isa: Isa, slope: &[f32], gate: &[f32], up: &[f32]) -> [Vec<f32>; 2] {
+/// The gradients of `gate` and of `up`.
+pub fn swiglu_backward(isa: Isa, grad: &[f32], gate: &[f32], up: &[f32]) -> [Vec<f32>; 2] {
     let (mut of_gate, mut of_up) = (vec![0.0; gate.len()], vec![0.0; gate.len()]);
     of_gate.par_chunks_mut(TASK).zip(of_up.par_chunks_mut(TASK)).enumerate().for_each(|(part, (of_gate, of_up))| {
-        let [slope, gate, up] = [slope, gate, up].map(|all| &all[part * TASK..][..of_up.len()]);
-        isa.run(SwigluBack { slope, gate, up, of_gate, of_up });
+        let [grad, gate, up] = [grad, gate, up].map(|all| &all[part * TASK..][..of_up.len()]);
+        isa.run(SwigluBackward { grad, gate, up, of_gate, of_up });
     });
     [of_gate, of_up]
 }
 
-struct SwigluBack<'a> {
-    slope: &'a [f32],
+struct SwigluBackward<'a> {
+    grad: &'a [f32],
     gate: &'a [f32],
     up: &'a [f32],
     of_gate: &'a mut [f32],
     of_up: &'a mut [f32],
 }
 
-impl Kernel for SwigluBack<'_> {
+impl Kernel for SwigluBackward<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { slope, gate, up, of_gate, of_up } = self;
+        let Self { grad, gate, up, of_gate, of_up } = self;
         let (whole, rest) = of_up.as_chunks_mut::<LANES>();
         for (out, gate) in whole.iter_mut().zip(gate.as_chunks().0) {
             *out = simd.to_array(one_over_sigmoid(simd, simd.load(gate)));
@@ -91,10 +91,10 @@ impl Kernel for SwigluBack<'_> {
         for (out, gate) in rest.iter_mut().zip(gate.as_chunks::<LANES>().1) {
             *out = 1.0 + (-gate).exp();
         }
-        for ((((of_gate, of_up), slope), gate), up) in of_gate.iter_mut().zip(of_up).zip(slope).zip(gate).zip(up) {
+        for ((((of_gate, of_up), grad), gate), up) in of_gate.iter_mut().zip(of_up).zip(grad).zip(gate).zip(up) {
             let sigmoid = 1.0 / *of_up;
-            *of_gate = slope * up * sigmoid * (1.0 + gate * (1.0 - sigmoid));
-            *of_up = slope * gate * sigmoid;
+            *of_gate = grad * up * sigmoid * (1.0 + gate * (1.0 - sigmoid));
+            *of_up = grad * gate * sigmoid;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The tuned kernels. Each has a twin in `backend/plain.rs` or `backend/plain_back.rs`, which is its oracle.
+//! The tuned kernels. Each has a twin in `backend/candle.rs` or `backend/candle_backward.rs`, which is its oracle.
 //!
 //! On a CPU every output is summed in one fixed order, whatever else is in the batch. So batching, forced
 //! tokens, drafts and cached prefixes change no bit of a sequence's logits.
@@ -11,7 +11,7 @@
 #[cfg(target_arch = "x86_64")]
 mod amx;
 mod attention;
-mod attention_back;
+mod attention_backward;
 mod branches;
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -25,14 +25,14 @@ mod simd;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
-mod tests_back;
+mod tests_backward;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use attention::{attend, attend_within};
-pub use attention_back::AttentionBack;
+pub use attention_backward::AttentionBackward;
 pub use branches::Branches;
-pub use elementwise::{rms_norm, rms_norm_back, rope, swiglu, swiglu_back};
+pub use elementwise::{rms_norm, rms_norm_backward, rope, swiglu, swiglu_backward};
 pub use format::Encoding;
 pub use isa::Isa;
 pub use kv::PackedKv;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::spec::{optional, required};
 use super::{EMBEDDING, HEAD};
 use crate::error::{ModelError, read_json};
-use crate::weights::{Contents, Source, StoredTensor};
+use crate::weights::{Contents, StoredTensor, TensorFile};
 
 /// What PEFT puts before each tensor's name.
 pub(super) const PREFIX: &str = "base_model.model.";
@@ -63,14 +63,14 @@ impl Adapter {
     pub fn open(folder: &Path) -> Result<Self, ModelError> {
         let file = folder.join("adapter_config.json");
         let config = read_json(&file)?;
-        let weights = Source::File(folder.join("adapter_model.safetensors")).contents()?;
+        let weights = TensorFile::File(folder.join("adapter_model.safetensors")).contents()?;
         Self::new(Some(folder), config, weights).map_err(|cause| ModelError::in_file(&file, cause))
     }
 
     /// From the bytes of its `adapter_config.json` and `adapter_model.safetensors`.
     pub fn from_bytes(config: &'static [u8], weights: &'static [u8]) -> Result<Self, ModelError> {
         let config = serde_json::from_slice(config).map_err(|error| ModelError::Failed(error.to_string()))?;
-        Self::new(None, config, Source::Memory(weights).contents()?).map_err(ModelError::Failed)
+        Self::new(None, config, TensorFile::Memory(weights).contents()?).map_err(ModelError::Failed)
     }
 
     /// Its folder, if it brings a tokenizer of its own, as one that adds tokens does.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use candle_core::{Result, Tensor};
 
-use super::layers::{Attention, Embedding, Feed, Layer, Linear, Mlp, Norm};
+use super::layers::{Attention, Embedding, FeedForward, Layer, Linear, Mlp, Norm};
 use super::mixture::Mixture;
 use super::spec::{MixtureSpec, Spec};
 use super::training::Parameters;
@@ -13,7 +13,7 @@ use crate::backend::Backend;
 use crate::config::ModelConfig;
 
 /// Where a transformer gets its weights.
-pub trait Weights {
+pub trait WeightSource {
     /// The tensor `name`, which must have this shape.
     fn tensor(&mut self, name: &str, shape: &[usize]) -> Result<Tensor>;
 
@@ -39,7 +39,7 @@ pub struct Builder<'a, B: Backend> {
     pub backend: &'a B,
     pub config: &'a ModelConfig,
     pub spec: &'a Spec,
-    pub weights: &'a mut dyn Weights,
+    pub weights: &'a mut dyn WeightSource,
     pub frozen: &'a mut Frozen<B>,
     /// Takes the place of `weights` in all that it holds.
     pub trained: Option<&'a Parameters>,
@@ -53,8 +53,8 @@ impl<B: Backend> Builder<'_, B> {
             attention: self.attention(&name("self_attn"))?,
             feed_norm: self.norm(&name("post_attention_layernorm"), self.config.hidden_size)?,
             feed: match spec.mixture.as_ref().filter(|mixture| mixture.holds(number)) {
-                Some(mixture) => Feed::Sparse(self.mixture(&name("mlp"), mixture)?),
-                None => Feed::Dense(self.mlp(&name("mlp"), spec.inner_size)?),
+                Some(mixture) => FeedForward::Sparse(self.mixture(&name("mlp"), mixture)?),
+                None => FeedForward::Dense(self.mlp(&name("mlp"), spec.inner_size)?),
             },
         })
     }

@@ -71,7 +71,7 @@ impl<B: Backend> Mlp<B> {
     }
 }
 
-pub enum Feed<B: Backend> {
+pub enum FeedForward<B: Backend> {
     Dense(Mlp<B>),
     Sparse(Mixture<B>),
 }
@@ -96,7 +96,7 @@ pub struct Layer<B: Backend> {
     pub attention_norm: Norm,
     pub attention: Attention<B>,
     pub feed_norm: Norm,
-    pub feed: Feed<B>,
+    pub feed: FeedForward<B>,
 }
 
 /// Each half of a layer also returns what it worked out on the way, which training keeps.
@@ -124,11 +124,11 @@ impl<B: Backend> Layer<B> {
     pub fn feed_half(&self, backend: &B, x: &Tensor) -> Result<(Tensor, Option<[Tensor; 2]>)> {
         let normed = self.feed_norm.forward(backend, x)?;
         match &self.feed {
-            Feed::Dense(mlp) => {
+            FeedForward::Dense(mlp) => {
                 let wide = mlp.widen(backend, &normed)?;
                 Ok(((x + mlp.narrow(backend, &wide)?)?, Some(wide)))
             }
-            Feed::Sparse(mixture) => Ok(((x + mixture.forward(backend, &normed)?)?, None)),
+            FeedForward::Sparse(mixture) => Ok(((x + mixture.forward(backend, &normed)?)?, None)),
         }
     }
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use candle_core::{DType, Device, Result, Tensor, bail};
 use sha2::{Digest, Sha256};
 
-use super::{Adapter, EMBEDDING, HEAD, Transformer, Weights};
+use super::{Adapter, EMBEDDING, HEAD, Transformer, WeightSource};
 use crate::backend::Backend;
-use crate::checkpoint::Checkpoint;
 use crate::error::ModelError;
+use crate::model_files::ModelFiles;
 use crate::weights::StoredTensor;
 
 pub(super) const TOKEN_ROWS: &str = "token_adapter.trainable_tokens_delta";
@@ -16,11 +16,11 @@ pub(super) const TOKEN_ROWS: &str = "token_adapter.trainable_tokens_delta";
 impl<B: Backend> Transformer<B> {
     pub fn load(
         backend: B,
-        checkpoint: &Checkpoint,
+        model_files: &ModelFiles,
         adapter: Option<&Adapter>,
     ) -> std::result::Result<Self, ModelError> {
-        let mut config = checkpoint.config.clone();
-        let mut files = Files::new(checkpoint, adapter);
+        let mut config = model_files.config.clone();
+        let mut files = Files::new(model_files, adapter);
         let settings = (backend.name(), &config.json, adapter.map(|adapter| &adapter.config));
         files.digest.update(serde_json::to_vec(&settings).unwrap_or_default());
 
@@ -37,7 +37,7 @@ impl<B: Backend> Transformer<B> {
             files.base.remove(&head);
             if files.added.contains_key(&head) || files.added.contains_key(&embedding) {
                 // PEFT saves each table that it trained as a copy of its own, which unties them.
-                files.base.extend(checkpoint.tensors.get(&embedding).map(|table| (head, table.clone())));
+                files.base.extend(model_files.tensors.get(&embedding).map(|table| (head, table.clone())));
                 config.json.insert("tie_word_embeddings".into(), false.into());
                 files.tie_token_rows();
             } else {
@@ -63,12 +63,12 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn new(checkpoint: &Checkpoint, adapter: Option<&'a Adapter>) -> Self {
+    pub(super) fn new(model_files: &ModelFiles, adapter: Option<&'a Adapter>) -> Self {
         Self {
-            base: checkpoint.tensors.clone(),
+            base: model_files.tensors.clone(),
             added: adapter.map(|adapter| adapter.tensors.clone()).unwrap_or_default(),
             adapter,
-            base_rows: checkpoint.config.vocabulary_size,
+            base_rows: model_files.config.vocabulary_size,
             digest: Sha256::new(),
         }
     }
@@ -122,7 +122,7 @@ impl<'a> Files<'a> {
     }
 }
 
-impl Weights for Files<'_> {
+impl WeightSource for Files<'_> {
     fn tensor(&mut self, name: &str, shape: &[usize]) -> Result<Tensor> {
         match name.strip_suffix(".weight") {
             Some(module @ (EMBEDDING | HEAD)) => self.table(module, shape[0], shape[1]),

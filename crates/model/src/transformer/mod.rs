@@ -15,7 +15,7 @@ use std::sync::Arc;
 use candle_core::{DType, Result, Tensor};
 
 pub use adapter::Adapter;
-pub use builder::Weights;
+pub use builder::WeightSource;
 pub use kv_cache::KvCache;
 
 use crate::backend::Backend;
@@ -49,14 +49,14 @@ pub struct Segment<'a, K> {
 }
 
 impl<B: Backend> Transformer<B> {
-    pub fn new(backend: B, config: ModelConfig, weights: &mut dyn Weights) -> Result<Self> {
+    pub fn new(backend: B, config: ModelConfig, weights: &mut dyn WeightSource) -> Result<Self> {
         Self::build(Arc::new(backend), config, weights, &mut Frozen::default(), None)
     }
 
     fn build(
         backend: Arc<B>,
         config: ModelConfig,
-        weights: &mut dyn Weights,
+        weights: &mut dyn WeightSource,
         frozen: &mut Frozen<B>,
         trained: Option<&training::Parameters>,
     ) -> Result<Self> {

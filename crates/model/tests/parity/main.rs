@@ -6,22 +6,22 @@ mod refusals;
 use std::path::{Path, PathBuf};
 
 use candle_core::{Device, Tensor};
-use ear_model::{Adapter, Backend, Checkpoint, Plain, Precision, Segment, Transformer, Tuned};
+use ear_model::{Adapter, Backend, CandleBackend, CpuBackend, ModelFiles, Precision, Segment, Transformer};
 
 fn fixture(name: &str) -> PathBuf {
     // Cargo runs tests in their package's folder.
     Path::new("tests/parity/fixtures").join(name)
 }
 
-fn open(folder: &Path) -> Checkpoint {
-    Checkpoint::open(folder.to_str().unwrap()).unwrap()
+fn open(folder: &Path) -> ModelFiles {
+    ModelFiles::open(folder.to_str().unwrap()).unwrap()
 }
 
 /// The largest difference from the expected logits, with the tokens read in uneven chunks.
-fn gap<B: Backend>(backend: B, checkpoint: &Checkpoint, adapter: Option<&Adapter>, expected: &str) -> f32 {
+fn gap<B: Backend>(backend: B, model_files: &ModelFiles, adapter: Option<&Adapter>, expected: &str) -> f32 {
     let expected = candle_core::safetensors::load(fixture(&format!("{expected}.safetensors")), &Device::Cpu).unwrap();
     let tokens: Vec<u32> = expected["tokens"].to_dtype(candle_core::DType::U32).unwrap().to_vec1().unwrap();
-    let model = Transformer::load(backend, checkpoint, adapter).unwrap();
+    let model = Transformer::load(backend, model_files, adapter).unwrap();
     let mut kv = model.new_kv();
     let chunks = [&tokens[..1], &tokens[1..140], &tokens[140..141], &tokens[141..]];
     let rows =
@@ -34,12 +34,12 @@ fn gap<B: Backend>(backend: B, checkpoint: &Checkpoint, adapter: Option<&Adapter
     gaps.into_iter().max_by(f32::total_cmp).unwrap()
 }
 
-/// The plain backend runs on the GPU where there is one.
+/// The candle backend runs on the GPU where there is one.
 #[track_caller]
-fn assert_parity(checkpoint: &Checkpoint, adapter: Option<&Adapter>, expected: &str) {
-    let plain = Plain::new(ear_model::gpu().unwrap_or(Device::Cpu), Precision::F32).unwrap();
-    let tuned = Tuned::new(Precision::F32).unwrap();
-    let gaps = [gap(plain, checkpoint, adapter, expected), gap(tuned, checkpoint, adapter, expected)];
+fn assert_parity(model_files: &ModelFiles, adapter: Option<&Adapter>, expected: &str) {
+    let candle = CandleBackend::new(ear_model::gpu().unwrap_or(Device::Cpu), Precision::F32).unwrap();
+    let cpu = CpuBackend::new(Precision::F32).unwrap();
+    let gaps = [gap(candle, model_files, adapter, expected), gap(cpu, model_files, adapter, expected)];
     println!("{expected}: {gaps:?}");
     assert!(gaps.iter().all(|&gap| gap < 1e-3), "{expected}: {gaps:?}");
 }
@@ -55,9 +55,9 @@ fn every_architecture_and_rope_matches() {
 #[test]
 fn a_wrong_rope_would_show() {
     for name in ["yarn", "qwen2", "llama3"] {
-        let mut checkpoint = open(&fixture(name));
-        checkpoint.config.rope_scaling = None;
-        assert!(gap(Tuned::new(Precision::F32).unwrap(), &checkpoint, None, name) > 0.1, "{name}");
+        let mut model_files = open(&fixture(name));
+        model_files.config.rope_scaling = None;
+        assert!(gap(CpuBackend::new(Precision::F32).unwrap(), &model_files, None, name) > 0.1, "{name}");
     }
 }
 
@@ -72,10 +72,10 @@ fn adapters_match() {
 
 #[test]
 fn smollm2_matches_and_smaller_precisions_stay_near() {
-    let checkpoint = Checkpoint::open("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
-    assert_parity(&checkpoint, None, "smollm2");
+    let model_files = ModelFiles::open("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
+    assert_parity(&model_files, None, "smollm2");
     for (precision, limit) in [(Precision::Bf16, 1.0), (Precision::Int8, 4.0)] {
-        let gap = gap(Tuned::new(precision).unwrap(), &checkpoint, None, "smollm2");
+        let gap = gap(CpuBackend::new(precision).unwrap(), &model_files, None, "smollm2");
         println!("{precision:?}: {gap}");
         assert!(gap < limit, "{precision:?}: {gap}");
     }

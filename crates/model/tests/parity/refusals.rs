@@ -1,6 +1,6 @@
 //! What would change the mathematics, and is not supported, is refused by name.
 
-use ear_model::{Adapter, Checkpoint, ModelError, Precision, Transformer, Tuned};
+use ear_model::{Adapter, CpuBackend, ModelError, ModelFiles, Precision, Transformer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -18,8 +18,12 @@ pub fn altered(name: &str, file: &str, keys: Value) -> TempDir {
     folder
 }
 
-fn fingerprint(checkpoint: &Checkpoint, adapter: Option<&Adapter>, precision: Precision) -> Result<String, ModelError> {
-    Transformer::load(Tuned::new(precision)?, checkpoint, adapter).map(|model| model.fingerprint().to_owned())
+fn fingerprint(
+    model_files: &ModelFiles,
+    adapter: Option<&Adapter>,
+    precision: Precision,
+) -> Result<String, ModelError> {
+    Transformer::load(CpuBackend::new(precision)?, model_files, adapter).map(|model| model.fingerprint().to_owned())
 }
 
 #[test]

@@ -28,7 +28,7 @@ struct Tables {
 }
 
 /// The tables on the GPU, sent in one piece.
-struct Sent {
+struct DeviceTables {
     _words: CudaSlice<u64>,
     task_count: usize,
     tasks: Argument<'static>,
@@ -82,29 +82,29 @@ impl Kernels {
         self.attend_in_parts(&sent, (&until).into(), qkv[0], qkv[1].dim(1)?, 1)
     }
 
-    pub fn attend_tree_back(
+    pub fn attend_tree_backward(
         &self,
-        slope: &Tensor,
+        grad: &Tensor,
         qkv: [&Tensor; 3],
         attended: &Attended,
         until: &[u32],
     ) -> Result<[Tensor; 3]> {
         let ([q, k, v], Attended { mixed, log_totals }) = (qkv, attended);
-        [slope, mixed].into_iter().try_for_each(|tensor| check(tensor, q.dims()))?;
+        [grad, mixed].into_iter().try_for_each(|tensor| check(tensor, q.dims()))?;
         let ((sent, until), (tokens, heads, _), kv_heads) = (self.send_tree(qkv, until)?, q.dims3()?, k.dim(1)?);
         let ([of_q, of_k, of_v], means) =
             ([self.like(q)?, self.like(k)?, self.like(v)?], self.unwritten::<f32>((tokens, heads))?);
-        let arguments = arguments![sent.tasks, sent.tiles, &until, q, slope, mixed, log_totals, &means, &of_q, heads];
-        unsafe { self.launch("queries_back", [sent.task_count, kv_heads, 1], THREADS, arguments) }?;
-        let arguments = arguments![sent.tiles, &until, q, k, v, slope, log_totals, &means, &of_k, &of_v, heads, tokens];
-        unsafe { self.launch("keys_back", [tokens.div_ceil(TILE), kv_heads, 1], THREADS, arguments) }?;
+        let arguments = arguments![sent.tasks, sent.tiles, &until, q, grad, mixed, log_totals, &means, &of_q, heads];
+        unsafe { self.launch("queries_backward", [sent.task_count, kv_heads, 1], THREADS, arguments) }?;
+        let arguments = arguments![sent.tiles, &until, q, k, v, grad, log_totals, &means, &of_k, &of_v, heads, tokens];
+        unsafe { self.launch("keys_backward", [tokens.div_ceil(TILE), kv_heads, 1], THREADS, arguments) }?;
         Ok([of_q, of_k, of_v])
     }
 
     /// The parts' results stand one after another.
     fn attend_in_parts(
         &self,
-        sent: &Sent,
+        sent: &DeviceTables,
         until: Argument,
         q: &Tensor,
         kv_heads: usize,
@@ -118,7 +118,7 @@ impl Kernels {
         Ok(Attended { mixed, log_totals })
     }
 
-    fn send_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<(Sent, CudaSlice<u32>)> {
+    fn send_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<(DeviceTables, CudaSlice<u32>)> {
         let ([heads, kv_heads], mut tables) = (self.check_heads(qkv, until.len())?, Tables::default());
         tables.add_tasks(0, until.len(), 0, heads / kv_heads);
         let (keys, values) = (address_of(qkv[1])?, address_of(qkv[2])?);
@@ -130,11 +130,11 @@ impl Kernels {
         Ok((self.send(tables)?, self.device.clone_htod(until)?))
     }
 
-    fn send(&self, Tables { tasks, tiles, places }: Tables) -> Result<Sent> {
+    fn send(&self, Tables { tasks, tiles, places }: Tables) -> Result<DeviceTables> {
         let words = self.device.clone_htod(&[&tasks[..], &tiles, &places].concat())?;
         let [at_tasks, at_tiles, at_places] =
             [0, tasks.len(), tasks.len() + tiles.len()].map(|word| Argument::Word(address(&words) + 8 * word as u64));
-        Ok(Sent {
+        Ok(DeviceTables {
             _words: words,
             task_count: tasks.len() / TASK_WORDS,
             tasks: at_tasks,

@@ -21,14 +21,14 @@ const NAMES: [&str; 11] = [
     "append",
     "attend",
     "join_parts",
-    "keys_back",
-    "queries_back",
+    "keys_backward",
+    "queries_backward",
     "rms_norm",
-    "rms_norm_back",
+    "rms_norm_backward",
     "rope",
     "score",
     "swiglu",
-    "swiglu_back",
+    "swiglu_backward",
 ];
 /// Freed memory that the driver keeps for the next step. By default it gives all back at every wait.
 const POOL_BYTES: u64 = 16 << 30;

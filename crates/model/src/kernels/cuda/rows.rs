@@ -16,11 +16,11 @@ impl Kernels {
         Ok(out)
     }
 
-    pub fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
-        check(slope, x.dims())?;
+    pub fn rms_norm_backward(&self, grad: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        check(grad, x.dims())?;
         let ((blocks, threads), out) = (block_a_row(x, weight)?, self.like(x)?);
-        let arguments = arguments![slope, x, weight, &out, weight.elem_count(), epsilon];
-        unsafe { self.launch("rms_norm_back", blocks, threads, arguments) }.map(|()| out.clone())
+        let arguments = arguments![grad, x, weight, &out, weight.elem_count(), epsilon];
+        unsafe { self.launch("rms_norm_backward", blocks, threads, arguments) }.map(|()| out.clone())
     }
 
     pub fn rope(&self, x: &Tensor, cos: &Tensor, sin: &Tensor) -> Result<Tensor> {
@@ -38,11 +38,11 @@ impl Kernels {
         Ok(out)
     }
 
-    pub fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
-        [slope, up].into_iter().try_for_each(|other| check(other, gate.dims()))?;
+    pub fn swiglu_backward(&self, grad: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+        [grad, up].into_iter().try_for_each(|other| check(other, gate.dims()))?;
         let (count, of_gate, of_up) = (gate.elem_count(), self.like(gate)?, self.like(gate)?);
-        let arguments = arguments![slope, gate, up, &of_gate, &of_up, count];
-        unsafe { self.launch("swiglu_back", blocks_for(count), THREADS, arguments) }?;
+        let arguments = arguments![grad, gate, up, &of_gate, &of_up, count];
+        unsafe { self.launch("swiglu_backward", blocks_for(count), THREADS, arguments) }?;
         Ok([of_gate, of_up])
     }
 

@@ -8,8 +8,8 @@ use candle_core::{DType, Device, Tensor};
 use super::parameters::{Array, DOWN, Parameters, UP};
 use crate::transformer::builder::Frozen;
 use crate::transformer::loading::{Files, TOKEN_ROWS};
-use crate::transformer::{EMBEDDING, HEAD, Transformer, Weights};
-use crate::{Backend, Checkpoint, ModelConfig, ModelError};
+use crate::transformer::{EMBEDDING, HEAD, Transformer, WeightSource};
+use crate::{Backend, ModelConfig, ModelError, ModelFiles};
 
 type Result<T> = std::result::Result<T, ModelError>;
 
@@ -23,7 +23,7 @@ pub struct NewToken {
 
 pub struct Base<B: Backend> {
     backend: Arc<B>,
-    checkpoint: Checkpoint,
+    model_files: ModelFiles,
     config: ModelConfig,
     tokens: Vec<NewToken>,
     frozen: Frozen<B>,
@@ -31,15 +31,15 @@ pub struct Base<B: Backend> {
 
 impl<B: Backend> Base<B> {
     /// Reads no weights yet.
-    pub fn new(backend: B, checkpoint: &Checkpoint, tokens: Vec<NewToken>) -> Self {
-        let mut config = checkpoint.config.clone();
+    pub fn new(backend: B, model_files: &ModelFiles, tokens: Vec<NewToken>) -> Self {
+        let mut config = model_files.config.clone();
         config.vocabulary_size = tokens.iter().fold(config.vocabulary_size, |rows, new| rows.max(new.id as usize + 1));
-        Self { backend: Arc::new(backend), checkpoint: checkpoint.clone(), config, tokens, frozen: Frozen::default() }
+        Self { backend: Arc::new(backend), model_files: model_files.clone(), config, tokens, frozen: Frozen::default() }
     }
 
     /// The base with `parameters` on top.
     pub fn model(&mut self, parameters: &Parameters) -> Result<Transformer<B>> {
-        let mut files = WithBlankRows { files: Files::new(&self.checkpoint, None), tokens: &self.tokens };
+        let mut files = WithBlankRows { files: Files::new(&self.model_files, None), tokens: &self.tokens };
         let (backend, config) = (self.backend.clone(), self.config.clone());
         Ok(Transformer::build(backend, config, &mut files, &mut self.frozen, Some(parameters))?)
     }
@@ -47,7 +47,7 @@ impl<B: Backend> Base<B> {
     /// An adapter that changes nothing yet, on every projection but a mixture's experts. `uniform` draws from -1 to 1.
     pub fn lora(&self, rank: usize, alpha: f32, uniform: &mut dyn FnMut() -> f32) -> Parameters {
         let mut arrays = BTreeMap::new();
-        for (name, stored) in self.checkpoint.tensors.iter().filter(|(name, _)| !name.contains(".experts.")) {
+        for (name, stored) in self.model_files.tensors.iter().filter(|(name, _)| !name.contains(".experts.")) {
             if let (Some(module), &[outputs, inputs]) = (name.strip_suffix("_proj.weight"), &stored.shape[..]) {
                 let values = (0..rank * inputs).map(|_| uniform() / (inputs as f32).sqrt()).collect();
                 arrays.insert(format!("{module}_proj.{DOWN}"), Array { shape: vec![rank, inputs], values });
@@ -60,7 +60,7 @@ impl<B: Backend> Base<B> {
 
     /// Adds the new tokens' rows to an adapter.
     pub fn with_new_tokens(&self, mut lora: Parameters) -> Result<Parameters> {
-        let mut files = Files::new(&self.checkpoint, None);
+        let mut files = Files::new(&self.model_files, None);
         for module in self.tables().filter(|_| !self.tokens.is_empty()) {
             let rows = self.first_rows(&files.tensor(&format!("{module}.weight"), &self.table_shape())?)?;
             lora.arrays.insert(format!("{module}.{TOKEN_ROWS}"), Array::of(&rows)?);
@@ -70,7 +70,7 @@ impl<B: Backend> Base<B> {
 
     /// Every weight of the model, with the new tokens' rows.
     pub fn all_weights(&self) -> Result<Parameters> {
-        let (mut files, mut arrays) = (Files::new(&self.checkpoint, None), BTreeMap::new());
+        let (mut files, mut arrays) = (Files::new(&self.model_files, None), BTreeMap::new());
         for module in self.tables() {
             let name = format!("{module}.weight");
             let table = files.tensor(&name, &self.table_shape())?.to_dtype(DType::F32)?;
@@ -80,7 +80,7 @@ impl<B: Backend> Base<B> {
             arrays.insert(name, Array::of(&table)?);
         }
         let is_inner = |name: &str| name.starts_with("model.") && !name.starts_with(EMBEDDING);
-        for (name, stored) in self.checkpoint.tensors.iter().filter(|(name, _)| is_inner(name)) {
+        for (name, stored) in self.model_files.tensors.iter().filter(|(name, _)| is_inner(name)) {
             if !name.ends_with(".inv_freq") {
                 arrays.insert(name.clone(), Array::of(&files.tensor(name, &stored.shape)?)?);
             }
@@ -119,7 +119,7 @@ struct WithBlankRows<'a> {
     tokens: &'a [NewToken],
 }
 
-impl Weights for WithBlankRows<'_> {
+impl WeightSource for WithBlankRows<'_> {
     fn tensor(&mut self, name: &str, shape: &[usize]) -> candle_core::Result<Tensor> {
         let tensor = self.files.tensor(name, shape)?;
         if matches!(name.strip_suffix(".weight"), Some(EMBEDDING | HEAD)) {

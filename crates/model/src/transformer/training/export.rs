@@ -11,8 +11,8 @@ use super::parameters::{DOWN, Parameters};
 use crate::error::read_json;
 use crate::transformer::adapter::{ADDED_TOKENS, PREFIX};
 use crate::transformer::loading::{Files, TOKEN_ROWS};
-use crate::transformer::{EMBEDDING, HEAD, Weights};
-use crate::{Checkpoint, ModelError, tokenizer_file, weights};
+use crate::transformer::{EMBEDDING, HEAD, WeightSource};
+use crate::{ModelError, ModelFiles, tokenizer_file, weights};
 
 type Result<T> = std::result::Result<T, ModelError>;
 
@@ -20,7 +20,7 @@ const SHARD_BYTES: usize = 4 << 30;
 
 impl Parameters {
     /// `base_name` is how users of the adapter will find `base`. The folder must exist.
-    pub fn write_adapter(&self, base: &Checkpoint, base_name: &str, folder: &Path) -> Result<()> {
+    pub fn write_adapter(&self, base: &ModelFiles, base_name: &str, folder: &Path) -> Result<()> {
         let rank = self.rank().ok_or(ModelError::Failed("all weights were trained, so there is no adapter".into()))?;
         let modules = self.arrays.keys().filter_map(|name| name.strip_suffix(&format!(".{DOWN}")));
         // A short name would also match a mixture's experts.
@@ -46,7 +46,7 @@ impl Parameters {
     }
 
     /// A whole checkpoint. The folder must exist.
-    pub fn write_merged(&self, base: &Checkpoint, folder: &Path) -> Result<()> {
+    pub fn write_merged(&self, base: &ModelFiles, folder: &Path) -> Result<()> {
         let rows = self.tokens.iter().fold(base.config.vocabulary_size, |rows, &(_, id)| rows.max(id as usize + 1));
         let is_tied = base.config.json.get("tie_word_embeddings") == Some(&true.into());
         let is_used = |name: &str| !(name.ends_with(".inv_freq") || is_tied && name.starts_with(HEAD));
@@ -100,7 +100,7 @@ impl Parameters {
         weight.to_dtype(DType::BF16)
     }
 
-    fn write_tokenizer(&self, base: &Checkpoint, folder: &Path) -> Result<()> {
+    fn write_tokenizer(&self, base: &ModelFiles, folder: &Path) -> Result<()> {
         const SETTINGS: &str = "tokenizer_config.json";
         let (mut tokenizer, mut settings) = (base.tokenizer_json()?, read_json(&base.folder.join(SETTINGS))?);
         let mut added = tokenizer["added_tokens"].as_array().cloned().unwrap_or_default();

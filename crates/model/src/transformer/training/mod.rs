@@ -5,13 +5,13 @@
 
 mod base;
 mod export;
+mod grads;
 mod parameters;
 mod pass;
-mod slopes;
-mod tree;
+mod prefix_tree;
 
 pub use base::{Base, NewToken};
 pub use parameters::{Array, Gradients, Parameters};
-pub use pass::{Memory, Sequence};
+pub use pass::{ActivationBudget, TrainingSequence};
 
 pub use crate::backend::{Choice, TokenSet};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use candle_core::{DType, Device, Result, Tensor, bail};
 
 use crate::transformer::loading::{Files, TOKEN_ROWS};
-use crate::transformer::{Adapter, Weights};
-use crate::{Checkpoint, ModelError};
+use crate::transformer::{Adapter, WeightSource};
+use crate::{ModelError, ModelFiles};
 
 pub(super) const DOWN: &str = "lora_A.weight";
 pub(super) const UP: &str = "lora_B.weight";
@@ -39,7 +39,7 @@ pub struct Parameters {
 
 impl Parameters {
     /// The weights of an adapter for `base`, to be trained further.
-    pub fn of_adapter(base: &Checkpoint, adapter: &Adapter) -> std::result::Result<Self, ModelError> {
+    pub fn of_adapter(base: &ModelFiles, adapter: &Adapter) -> std::result::Result<Self, ModelError> {
         let (mut files, mut arrays) = (Files::new(base, Some(adapter)), BTreeMap::new());
         for (name, stored) in &adapter.tensors {
             if ![DOWN, UP, TOKEN_ROWS].iter().any(|end| name.ends_with(end)) || stored.shape.len() != 2 {

@@ -2,9 +2,9 @@
 
 use candle_core::{Device, Result, Tensor, bail};
 
+use super::grads::BackwardPass;
 use super::parameters::Gradients;
-use super::slopes::Back;
-use super::tree::Tree;
+use super::prefix_tree::PrefixTree;
 use crate::ModelError;
 use crate::backend::{Attended, Choice, Differentiable};
 use crate::transformer::Transformer;
@@ -17,26 +17,26 @@ const CPU_LOGIT_ROWS: usize = 192;
 const GPU_LOGIT_ROWS: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
-pub struct Sequence {
+pub struct TrainingSequence {
     pub tokens: Vec<u32>,
     pub choices: Vec<Choice>,
 }
 
 /// What the forward pass keeps for the backward one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Memory {
+pub struct ActivationBudget {
     /// Layers are kept whole as far as this goes. Of the others only the input is, and they run twice.
     pub activation_bytes: usize,
     /// Whether those inputs wait in main memory.
     pub offload: bool,
 }
 
-struct Kept {
+struct SavedLayer {
     input: Tensor,
-    inside: Option<Inside>,
+    activations: Option<LayerActivations>,
 }
 
-struct Inside {
+struct LayerActivations {
     attention: (Heads, Attended),
     middle: Tensor,
     wide: Option<[Tensor; 2]>,
@@ -45,7 +45,7 @@ struct Inside {
 /// Sequences' shared starts, such as a group's prompt, go through the model once.
 struct Pass<'a, B: Differentiable> {
     model: &'a Transformer<B>,
-    tree: Tree,
+    tree: PrefixTree,
     rope: [Tensor; 2],
     /// Each with the numbers of its sequence and of itself in that.
     choices: Vec<(&'a Choice, [usize; 2])>,
@@ -57,7 +57,7 @@ impl<B: Differentiable> Transformer<B> {
     /// Of each choice of each sequence.
     pub fn log_probabilities(
         &self,
-        sequences: &[&Sequence],
+        sequences: &[&TrainingSequence],
         temperature: f32,
     ) -> std::result::Result<Vec<Vec<f32>>, ModelError> {
         let mut found = vec![Vec::new(); sequences.len()];
@@ -70,46 +70,47 @@ impl<B: Differentiable> Transformer<B> {
         Ok(found)
     }
 
-    /// Adds a loss's gradient to `gradients`. `slope_of` is given the numbers of a sequence and of one of its
+    /// Adds a loss's gradient to `gradients`. `grad_of` is given the numbers of a sequence and of one of its
     /// choices, and that choice's log-probability; it returns the loss's derivative by it.
     pub fn learn(
         &self,
-        sequences: &[&Sequence],
+        sequences: &[&TrainingSequence],
         temperature: f32,
-        memory: Memory,
+        budget: ActivationBudget,
         gradients: &mut Gradients,
-        slope_of: &mut dyn FnMut([usize; 2], f32) -> f32,
+        grad_of: &mut dyn FnMut([usize; 2], f32) -> f32,
     ) -> std::result::Result<(), ModelError> {
         let Some(pass) = Pass::new(self, sequences)? else { return Ok(()) };
         let (backend, device, tokens) = (self.backend(), self.backend.device(), &pass.tree.tokens);
-        let (last, kept) = pass.forward(Some(memory))?;
+        let (last, kept) = pass.forward(Some(budget))?;
         let unrope = [pass.rope[0].clone(), pass.rope[1].neg()?];
-        let mut back = Back { backend, gradients, unrope, until: &pass.tree.until };
+        let mut back = BackwardPass { backend, gradients, unrope, until: &pass.tree.until };
 
         let mut of_normed = Vec::new();
         pass.score(&self.norm.forward(backend, &last)?, temperature, &mut |choices, x, scores, of_logits| {
-            let slopes: Vec<f32> =
-                choices.iter().zip(scores).map(|((_, which), score)| slope_of(*which, score)).collect();
-            let slopes = Tensor::from_vec(slopes, (choices.len(), 1), device)?.to_dtype(backend.dtype())?;
-            of_normed.push(back.linear(self.head(), x, &of_logits.broadcast_mul(&slopes)?)?);
+            let grads: Vec<f32> =
+                choices.iter().zip(scores).map(|((_, which), score)| grad_of(*which, score)).collect();
+            let grads = Tensor::from_vec(grads, (choices.len(), 1), device)?.to_dtype(backend.dtype())?;
+            of_normed.push(back.linear(self.head(), x, &of_logits.broadcast_mul(&grads)?)?);
             Ok(())
         })?;
         let of_last = back.norm(&self.norm, &last, &Tensor::cat(&of_normed, 0)?)?;
-        let mut slope = Tensor::zeros((tokens.len(), self.config.hidden_size), backend.dtype(), device)?;
-        slope = slope.index_add(&pass.rows, &of_last, 0)?;
+        let mut grad = Tensor::zeros((tokens.len(), self.config.hidden_size), backend.dtype(), device)?;
+        grad = grad.index_add(&pass.rows, &of_last, 0)?;
 
-        for (layer, Kept { input, inside }) in self.layers.iter().zip(kept).rev() {
+        for (layer, SavedLayer { input, activations }) in self.layers.iter().zip(kept).rev() {
             let input = input.to_device(device)?;
-            let Inside { attention, middle, wide } = inside.map_or_else(|| pass.attention_half(layer, &input), Ok)?;
-            slope = match wide {
-                Some(_) => back.feed_half(layer, &middle, wide, &slope)?,
+            let LayerActivations { attention, middle, wide } =
+                activations.map_or_else(|| pass.attention_half(layer, &input), Ok)?;
+            grad = match wide {
+                Some(_) => back.feed_half(layer, &middle, wide, &grad)?,
                 None => {
-                    in_parts(&middle, |first, x| back.feed_half(layer, x, None, &slope.narrow(0, first, x.dim(0)?)?))?
+                    in_parts(&middle, |first, x| back.feed_half(layer, x, None, &grad.narrow(0, first, x.dim(0)?)?))?
                 }
             };
-            slope = back.attention_half(layer, &input, attention, &slope)?;
+            grad = back.attention_half(layer, &input, attention, &grad)?;
         }
-        Ok(back.embedding(&self.embedding, tokens, self.config.vocabulary_size, &slope)?)
+        Ok(back.embedding(&self.embedding, tokens, self.config.vocabulary_size, &grad)?)
     }
 }
 
@@ -118,7 +119,7 @@ type Scored<'a> = dyn FnMut(&[(&Choice, [usize; 2])], &Tensor, Vec<f32>, Tensor)
 
 impl<'a, B: Differentiable> Pass<'a, B> {
     /// None if nothing was chosen.
-    fn new(model: &'a Transformer<B>, sequences: &[&'a Sequence]) -> Result<Option<Self>> {
+    fn new(model: &'a Transformer<B>, sequences: &[&'a TrainingSequence]) -> Result<Option<Self>> {
         let (mut choices, mut inputs) = (Vec::new(), Vec::new());
         for (number, sequence) in sequences.iter().enumerate() {
             let (length, known) = (sequence.tokens.len(), model.config.vocabulary_size as u32);
@@ -132,43 +133,43 @@ impl<'a, B: Differentiable> Pass<'a, B> {
         if choices.is_empty() {
             return Ok(None);
         }
-        let tree = Tree::new(&inputs);
+        let tree = PrefixTree::new(&inputs);
         let rows = choices.iter().map(|(choice, [sequence, _])| tree.rows[*sequence][choice.after - 1]);
         let rows = Tensor::from_iter(rows, model.backend.device())?;
         Ok(Some(Self { model, rope: model.rope_tables(&tree.positions)?, tree, choices, rows }))
     }
 
     /// Returns the last layer's output for each choice.
-    fn forward(&self, memory: Option<Memory>) -> Result<(Tensor, Vec<Kept>)> {
+    fn forward(&self, budget: Option<ActivationBudget>) -> Result<(Tensor, Vec<SavedLayer>)> {
         let Transformer { backend, layers, embedding, config, spec, .. } = self.model;
         let width = config.hidden_size + 3 * (config.heads + config.kv_heads) * config.head_size + 2 * spec.inner_size;
         let layer_bytes = self.tree.tokens.len() * width * backend.dtype().size_in_bytes();
-        let whole_layers = memory.map_or(0, |memory| memory.activation_bytes / layer_bytes);
+        let whole_layers = budget.map_or(0, |budget| budget.activation_bytes / layer_bytes);
 
         let (mut x, mut kept) = (embedding.forward(backend, &self.tree.tokens)?, Vec::new());
         for (number, layer) in layers.iter().enumerate() {
-            let (mut inside, input) = (self.attention_half(layer, &x)?, x);
+            let (mut activations, input) = (self.attention_half(layer, &x)?, x);
             if number + whole_layers >= layers.len() {
-                (x, inside.wide) = layer.feed_half(backend, &inside.middle)?;
-                kept.push(Kept { input, inside: Some(inside) });
+                (x, activations.wide) = layer.feed_half(backend, &activations.middle)?;
+                kept.push(SavedLayer { input, activations: Some(activations) });
                 continue;
             }
-            x = in_parts(&inside.middle, |_, x| Ok(layer.feed_half(backend, x)?.0))?;
-            if let Some(memory) = memory {
-                kept.push(Kept {
-                    input: if memory.offload { input.to_device(&Device::Cpu)? } else { input },
-                    inside: None,
+            x = in_parts(&activations.middle, |_, x| Ok(layer.feed_half(backend, x)?.0))?;
+            if let Some(budget) = budget {
+                kept.push(SavedLayer {
+                    input: if budget.offload { input.to_device(&Device::Cpu)? } else { input },
+                    activations: None,
                 });
             }
         }
         Ok((x.index_select(&self.rows, 0)?, kept))
     }
 
-    fn attention_half(&self, layer: &Layer<B>, x: &Tensor) -> Result<Inside> {
+    fn attention_half(&self, layer: &Layer<B>, x: &Tensor) -> Result<LayerActivations> {
         let (backend, mut attended) = (self.model.backend(), None);
         let attend = |qkv: [&Tensor; 3]| Ok(attended.insert(backend.attend_tree(qkv, &self.tree.until)?).mixed.clone());
         let (middle, heads) = layer.attention_half(backend, x, &self.rope, attend)?;
-        Ok(Inside { attention: (heads, attended.expect("a layer attends")), middle, wide: None })
+        Ok(LayerActivations { attention: (heads, attended.expect("a layer attends")), middle, wide: None })
     }
 
     fn score(&self, normed: &Tensor, temperature: f32, take: &mut Scored) -> Result<()> {

@@ -12,4 +12,4 @@ using number = long long;
 #include "tiles.cuh"
 
 #include "attention.cuh"
-#include "attention_back.cuh"
+#include "attention_backward.cuh"

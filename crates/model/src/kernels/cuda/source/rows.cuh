@@ -30,13 +30,13 @@ KERNEL rms_norm(const bf16 *x, const bf16 *weight, bf16 *out, number width, doub
     for (int i = threadIdx.x; i < width; i += blockDim.x) out[i] = float(x[i]) * scale * float(weight[i]);
 }
 
-KERNEL rms_norm_back(const bf16 *slope, const bf16 *x, const bf16 *weight, bf16 *out, number width, double epsilon) {
-    slope += blockIdx.x * width, x += blockIdx.x * width, out += blockIdx.x * width;
+KERNEL rms_norm_backward(const bf16 *grad, const bf16 *x, const bf16 *weight, bf16 *out, number width, double epsilon) {
+    grad += blockIdx.x * width, x += blockIdx.x * width, out += blockIdx.x * width;
     float variance = mean_square(x, width) + float(epsilon), along = 0;
-    for (int i = threadIdx.x; i < width; i += blockDim.x) along += float(slope[i]) * float(weight[i]) * float(x[i]);
+    for (int i = threadIdx.x; i < width; i += blockDim.x) along += float(grad[i]) * float(weight[i]) * float(x[i]);
     along = across_block<false>(along) / width / variance;
     for (int i = threadIdx.x; i < width; i += blockDim.x)
-        out[i] = (float(slope[i]) * float(weight[i]) - float(x[i]) * along) * rsqrtf(variance);
+        out[i] = (float(grad[i]) * float(weight[i]) - float(x[i]) * along) * rsqrtf(variance);
 }
 
 // A thread a pair of dimensions.
@@ -57,10 +57,10 @@ KERNEL swiglu(const bf16 *gate, const bf16 *up, bf16 *out, number count) {
     if (i < count) out[i] = float(gate[i]) * sigmoid(gate[i]) * float(up[i]);
 }
 
-KERNEL swiglu_back(const bf16 *slope, const bf16 *gate, const bf16 *up, bf16 *of_gate, bf16 *of_up, number count) {
+KERNEL swiglu_backward(const bf16 *grad, const bf16 *gate, const bf16 *up, bf16 *of_gate, bf16 *of_up, number count) {
     number i = thread_number();
     if (i >= count) return;
-    float x = gate[i], open = sigmoid(x), through = float(slope[i]) * open;
+    float x = gate[i], open = sigmoid(x), through = float(grad[i]) * open;
     of_gate[i] = through * float(up[i]) * (1 + x * (1 - open));
     of_up[i] = through * x;
 }

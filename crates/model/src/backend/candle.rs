@@ -9,12 +9,12 @@ use super::{Backend, LayerKv, Precision};
 /// The most keys that are scored at once.
 pub(super) const PIECE: usize = 2048;
 
-pub struct Plain {
+pub struct CandleBackend {
     device: Device,
     dtype: DType,
 }
 
-impl Plain {
+impl CandleBackend {
     pub fn new(device: Device, precision: Precision) -> Result<Self> {
         let dtype = match precision {
             Precision::F32 => DType::F32,
@@ -25,7 +25,7 @@ impl Plain {
     }
 }
 
-impl Backend for Plain {
+impl Backend for CandleBackend {
     type Matrix = Tensor;
     type Kv = PlainKv;
 

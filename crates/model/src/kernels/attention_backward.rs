@@ -1,4 +1,4 @@
-//! Attention's slopes. The scores are worked out again, a tile at a time, so memory is linear in length.
+//! Attention's gradients. The scores are worked out again, a tile at a time, so memory is linear in length.
 
 use std::f32::consts::{LN_2, LOG2_E};
 use std::ops::Range;
@@ -21,22 +21,22 @@ const PARTS: usize = 4;
 
 /// `log_totals` is `[token, head]`, and the other slices are `[token, head, dimension]`.
 #[derive(Clone, Copy)]
-pub struct AttentionBack<'a> {
+pub struct AttentionBackward<'a> {
     pub heads: usize,
     pub kv_heads: usize,
     pub head_size: usize,
-    pub slope: &'a [f32],
+    pub grad: &'a [f32],
     pub queries: &'a [f32],
     pub mixed: &'a [f32],
     pub log_totals: &'a [f32],
     pub branches: &'a Branches<'a>,
 }
 
-/// Slopes of one head's keys and values, each `[block, dimension, token]`.
+/// Gradients of one head's keys and values, each `[block, dimension, token]`.
 type Sums = [Vec<f32>; 2];
 
-impl AttentionBack<'_> {
-    /// The slopes of the queries, the keys and the values.
+impl AttentionBackward<'_> {
+    /// The gradients of the queries, the keys and the values.
     pub fn run(self, isa: Isa, keys: &[f32], values: &[f32]) -> [Vec<f32>; 3] {
         let Self { kv_heads, head_size: size, .. } = self;
         let packed = |first, second| {
@@ -56,7 +56,7 @@ impl AttentionBack<'_> {
         };
         let sums: Vec<Sums> = (0..kv_heads * PARTS).into_par_iter().with_max_len(1).map(run_task).collect();
 
-        // The queries were scaled for powers of two, and the keys' slopes inherit that.
+        // The queries were scaled for powers of two, and the keys' gradients inherit that.
         let [of_keys, of_values] = [(0, LN_2), (1, 1.0)].map(|(which, factor)| {
             let mut result = vec![0.0; keys.len()];
             result.par_chunks_mut(BLOCK * kv_heads * size).enumerate().for_each(|(block, result)| {
@@ -75,7 +75,7 @@ impl AttentionBack<'_> {
 }
 
 struct Task<'a> {
-    all: AttentionBack<'a>,
+    all: AttentionBackward<'a>,
     isa: Isa,
     straight: &'a PackedKv,
     crossed: &'a PackedKv,
@@ -98,7 +98,7 @@ impl Kernel for Task<'_> {
 impl Task<'_> {
     #[inline(always)]
     fn run_tile<S: Simd>(&mut self, simd: S, positions: Range<usize>) {
-        let AttentionBack { heads, kv_heads, head_size: size, branches, .. } = self.all;
+        let AttentionBackward { heads, kv_heads, head_size: size, branches, .. } = self.all;
         let (group, padded, head) = (heads / kv_heads, size.next_multiple_of(LANES), self.head);
         let (rows, scale) = (positions.len() * group, (size as f32).sqrt().recip());
         let position_of = |row: usize| positions.start + row / group;
@@ -115,8 +115,8 @@ impl Task<'_> {
             (plain, turned)
         };
         let (queries, turned_queries) = gather(self.all.queries, scale * LOG2_E);
-        let (slopes, turned_slopes) = gather(self.all.slope, 1.0);
-        let mean_of = |row: usize| dot(&slopes[row * size..][..size], &self.all.mixed[query_of(row) * size..][..size]);
+        let (grads, turned_grads) = gather(self.all.grad, 1.0);
+        let mean_of = |row: usize| dot(&grads[row * size..][..size], &self.all.mixed[query_of(row) * size..][..size]);
         let means: Vec<f32> = (0..rows).map(mean_of).collect();
 
         let mut of_queries = vec![0.0; rows * padded];
@@ -126,7 +126,7 @@ impl Task<'_> {
             let visible_to = |row: usize| (position_of(row) + 1).saturating_sub(block * BLOCK).min(BLOCK);
             let panels = visible_to(rows - 1).div_ceil(LANES);
             let (keys, (values, turned_keys)) = (self.straight.tile(block, head).0, self.crossed.tile(block, head));
-            for (left, right, out) in [(&queries, keys, &mut scores), (&slopes, values, &mut gains)] {
+            for (left, right, out) in [(&queries, keys, &mut scores), (&grads, values, &mut gains)] {
                 multiply(self.isa, (left, size), (right, size), [rows, size, panels], (out, BLOCK), false);
             }
             for row in 0..rows {
@@ -144,7 +144,7 @@ impl Task<'_> {
             }
             let shape = [rows, panels * LANES, padded / LANES];
             multiply(self.isa, (&scores, BLOCK), (turned_keys, BLOCK), shape, (&mut of_queries, padded), true);
-            let factors = [(&turned_queries, &of_scores), (&turned_slopes, &weights)];
+            let factors = [(&turned_queries, &of_scores), (&turned_grads, &weights)];
             for ((left, right), sums) in factors.into_iter().zip(self.sums.iter_mut()) {
                 let out = (&mut sums[block * size * BLOCK..], BLOCK);
                 multiply(self.isa, (left, rows), (right, rows), [size, rows, panels], out, true);

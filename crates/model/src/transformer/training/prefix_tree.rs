@@ -2,7 +2,7 @@
 
 /// The tokens are laid out depth first, so a token's descendants follow it without a gap.
 #[derive(Default)]
-pub struct Tree {
+pub struct PrefixTree {
     pub tokens: Vec<u32>,
     pub positions: Vec<usize>,
     /// For each token, the first later one that does not descend from it.
@@ -11,7 +11,7 @@ pub struct Tree {
     pub rows: Vec<Vec<u32>>,
 }
 
-impl Tree {
+impl PrefixTree {
     pub fn new(sequences: &[&[u32]]) -> Self {
         let mut order: Vec<usize> = (0..sequences.len()).collect();
         order.sort_by_key(|&index| sequences[index]);
@@ -37,7 +37,7 @@ impl Tree {
 mod tests {
     use std::collections::HashSet;
 
-    use super::Tree;
+    use super::PrefixTree;
 
     #[test]
     fn each_token_sees_its_own_sequence_and_each_start_is_there_once() {
@@ -45,7 +45,7 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let sequences: Vec<Vec<u32>> =
                 (0..random.usize(1..8)).map(|_| (0..random.usize(1..7)).map(|_| random.u32(..2)).collect()).collect();
-            let tree = Tree::new(&sequences.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            let tree = PrefixTree::new(&sequences.iter().map(Vec::as_slice).collect::<Vec<_>>());
             let mut starts = HashSet::new();
             for (sequence, rows) in sequences.iter().zip(&tree.rows) {
                 for (position, &row) in rows.iter().enumerate() {

@@ -9,14 +9,14 @@ use crate::{hub, tokenizer_file, weights};
 /// A model on disk whose configuration is understood and whose weight files are whole.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Checkpoint {
+pub struct ModelFiles {
     pub folder: PathBuf,
     pub config: ModelConfig,
     pub weights: Vec<PathBuf>,
     pub tensors: BTreeMap<String, StoredTensor>,
 }
 
-impl Checkpoint {
+impl ModelFiles {
     /// Opens a folder, or else a hub name, which is downloaded unless it is cached.
     pub fn open(name: &str) -> Result<Self, ModelError> {
         let folder = locate(name, hub::fetch)?;

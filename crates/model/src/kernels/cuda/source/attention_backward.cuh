@@ -1,26 +1,26 @@
-// Attention's slopes in a tree of tokens. Two kernels each work the scores out again, so that no
+// Attention's gradients in a tree of tokens. Two kernels each work the scores out again, so that no
 // result has more than one writer and the sums have one order.
 
-// Also leaves each query's `means`, the product of its result and that one's slope.
+// Also leaves each query's `means`, the product of its result and that one's gradient.
 KERNEL __launch_bounds__(THREADS)
-    queries_back(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, const bf16 *slope,
+    queries_backward(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, const bf16 *grad,
                  const bf16 *mixed, const float *log_totals, float *means, bf16 *of_q, number heads) {
     __shared__ Shared keys, values;
     Queries queries(tasks, tiles, until, heads);
-    Rows rows, slopes;
+    Rows rows, grads;
     load_rows(rows, q, queries.index);
-    load_rows(slopes, slope, queries.index);
+    load_rows(grads, grad, queries.index);
     float mean[2] = {}, log_total[2];
     UNROLLED(lower, 2) {
         number first = queries.index[lower] * HEAD;
-        for (int i = threadIdx.x % 4; i < HEAD; i += 4) mean[lower] += float(slope[first + i]) * float(mixed[first + i]);
+        for (int i = threadIdx.x % 4; i < HEAD; i += 4) mean[lower] += float(grad[first + i]) * float(mixed[first + i]);
         mean[lower] = sum_of_row(mean[lower]), log_total[lower] = log_totals[queries.index[lower]];
     }
     Sums sums = {};
     for (int tile = 0; tile * TILE <= queries.last_position; tile++) {
         Scores scores, gains;
         if (!queries.score(scores, rows, tile, keys, values)) continue;
-        compare(gains, slopes, values);
+        compare(gains, grads, values);
         UNROLLED(n, TILE / 8) UNROLLED(i, 4) {
             scores[n][i] = exp2f(scores[n][i] - log_total[i / 2]) * (gains[n][i] - mean[i / 2]);
         }
@@ -34,10 +34,10 @@ KERNEL __launch_bounds__(THREADS)
 
 // A block has the tile of keys blockIdx.x, of the KV head blockIdx.y, and goes through all that descends from it.
 KERNEL __launch_bounds__(THREADS)
-    keys_back(const KeyTile *tiles, const unsigned *until, const bf16 *q, const bf16 *k, const bf16 *v,
-              const bf16 *slope, const float *log_totals, const float *means, bf16 *of_k, bf16 *of_v, number heads,
+    keys_backward(const KeyTile *tiles, const unsigned *until, const bf16 *q, const bf16 *k, const bf16 *v,
+              const bf16 *grad, const float *log_totals, const float *means, bf16 *of_k, bf16 *of_v, number heads,
               number tokens) {
-    __shared__ Shared queries, slopes;
+    __shared__ Shared queries, grads;
     __shared__ float log_total[TILE], mean[TILE];
     __shared__ int position[TILE];
     int group = heads / gridDim.y, key[2], seen_until[2];
@@ -55,7 +55,7 @@ KERNEL __launch_bounds__(THREADS)
         auto query_at = [&](int row) { return (first + row) / group * heads + blockIdx.y * group + (first + row) % group; };
         __syncthreads();
         load_tile(queries, end - first, [&](int row) { return q + query_at(row) * HEAD; });
-        load_tile(slopes, end - first, [&](int row) { return slope + query_at(row) * HEAD; });
+        load_tile(grads, end - first, [&](int row) { return grad + query_at(row) * HEAD; });
         if (int row = threadIdx.x; row < TILE) {
             bool is_real = first + row < end;
             position[row] = is_real ? (first + row) / group : -1;
@@ -69,8 +69,8 @@ KERNEL __launch_bounds__(THREADS)
             bool is_seen = key[i / 2] <= position[query] && position[query] < seen_until[i / 2];
             weights[n][i] = is_seen ? exp2f(weights[n][i] * score_scale() - log_total[query]) : 0;
         }
-        mix(value_sums, weights, slopes);
-        compare(gains, values, slopes);
+        mix(value_sums, weights, grads);
+        compare(gains, values, grads);
         UNROLLED(n, TILE / 8) UNROLLED(i, 4) weights[n][i] *= gains[n][i] - mean[own_column(n, i)];
         mix(key_sums, weights, queries);
     }

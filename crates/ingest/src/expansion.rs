@@ -4,13 +4,13 @@
 use crate::{Error, ErrorKind, Limits};
 
 #[derive(Default)]
-pub struct Repeats {
+pub struct ExpansionBudget {
     limits: Limits,
     text_bytes: usize,
     cells: usize,
 }
 
-impl Repeats {
+impl ExpansionBudget {
     pub fn new(limits: Limits) -> Self {
         Self { limits, ..Self::default() }
     }

@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::Isa;
 use super::tests::{assert_close, noise};
-use crate::backend::{Backend, Backward, Choice, Differentiable, Plain, Precision, Tuned};
+use crate::backend::{Backend, Backward, CandleBackend, Choice, CpuBackend, Differentiable, Precision};
 
 /// A random forest, depth first.
 fn branches(random: &mut Rng, length: usize) -> Vec<u32> {
@@ -27,19 +27,19 @@ fn results<B: Differentiable>(backend: &B, seed: u64, size: usize, length: usize
     };
     let (kv_heads, group, width) = (shapes.usize(1..4), shapes.usize(1..5), shapes.usize(2..700));
     let (queries, keys) = ([length, kv_heads * group, size], [length, kv_heads, size]);
-    let (q, k, v, slope) = (draw(&queries, 2.0)?, draw(&keys, 2.0)?, draw(&keys, 2.0)?, draw(&queries, 1.0)?);
+    let (q, k, v, grad) = (draw(&queries, 2.0)?, draw(&keys, 2.0)?, draw(&keys, 2.0)?, draw(&queries, 1.0)?);
     let until = branches(&mut shapes, length);
     let attended = backend.attend_tree([&q, &k, &v], &until)?;
-    let mut all = backend.attend_tree_back(&slope, [&q, &k, &v], &attended, &until)?.to_vec();
+    let mut all = backend.attend_tree_backward(&grad, [&q, &k, &v], &attended, &until)?.to_vec();
     all.extend([attended.mixed, attended.log_totals]);
     all.push(backend.rope(&q, &draw(&[length, size / 2], 1.0)?, &draw(&[length, size / 2], 1.0)?)?);
 
-    let (x, up, slope) = (draw(&[length, width], 8.0)?, draw(&[length, width], 2.0)?, draw(&[length, width], 1.0)?);
+    let (x, up, grad) = (draw(&[length, width], 8.0)?, draw(&[length, width], 2.0)?, draw(&[length, width], 1.0)?);
     let weight = draw(&[width], 2.0)?;
-    all.extend([backend.rms_norm(&x, &weight, 0.1)?, backend.rms_norm_back(&slope, &x, &weight, 0.1)?]);
+    all.extend([backend.rms_norm(&x, &weight, 0.1)?, backend.rms_norm_backward(&grad, &x, &weight, 0.1)?]);
     all.push(backend.swiglu(&x, &up)?);
-    all.extend(backend.swiglu_back(&slope, &x, &up)?);
-    all.push(backend.linear_back(&slope, &backend.matrix(&draw(&[width, size], 1.0)?, false)?)?);
+    all.extend(backend.swiglu_backward(&grad, &x, &up)?);
+    all.push(backend.linear_backward(&grad, &backend.matrix(&draw(&[width, size], 1.0)?, false)?)?);
 
     let choose = |_| {
         let (token, every) = (shapes.u32(..width as u32), shapes.usize(1..4));
@@ -51,8 +51,8 @@ fn results<B: Differentiable>(backend: &B, seed: u64, size: usize, length: usize
     Ok(all)
 }
 
-fn assert_matches_plain<B: Differentiable>(backend: &B, seed: u64, size: usize, length: usize, tolerance: f32) {
-    let expected = results(&Plain::new(Device::Cpu, Precision::F32).unwrap(), seed, size, length).unwrap();
+fn assert_matches_candle<B: Differentiable>(backend: &B, seed: u64, size: usize, length: usize, tolerance: f32) {
+    let expected = results(&CandleBackend::new(Device::Cpu, Precision::F32).unwrap(), seed, size, length).unwrap();
     for (number, (found, expected)) in
         results(backend, seed, size, length).unwrap().into_iter().zip(expected).enumerate()
     {
@@ -62,11 +62,11 @@ fn assert_matches_plain<B: Differentiable>(backend: &B, seed: u64, size: usize, 
 }
 
 #[test]
-fn slopes_match_their_twins() {
+fn grads_match_their_twins() {
     for isa in Isa::available().into_iter().chain([Isa::EMULATED]) {
         for (precision, tolerance) in [(Precision::F32, 2e-5), (Precision::Bf16, 3e-2)] {
             for (seed, (size, length)) in (0..).zip([(6, 1), (16, 129), (40, 77), (64, 300), (12, 520)]) {
-                assert_matches_plain(&Tuned::with_isa(precision, isa), seed, size, length, tolerance);
+                assert_matches_candle(&CpuBackend::with_isa(precision, isa), seed, size, length, tolerance);
             }
         }
     }
@@ -74,18 +74,18 @@ fn slopes_match_their_twins() {
 
 #[test]
 fn the_twins_carry_their_sums_across_pieces() {
-    assert_matches_plain(&Tuned::new(Precision::F32).unwrap(), 3, 8, 2200, 2e-5);
+    assert_matches_candle(&CpuBackend::new(Precision::F32).unwrap(), 3, 8, 2200, 2e-5);
 }
 
 #[test]
 fn in_a_tree_a_token_attends_as_in_its_own_sequence() {
-    let (tuned, random) = (Tuned::new(Precision::F32).unwrap(), &mut Rng::with_seed(1));
+    let (cpu, random) = (CpuBackend::new(Precision::F32).unwrap(), &mut Rng::with_seed(1));
     let (qkv, until) = ([4, 2, 2].map(|heads| noise(random, &[400, heads, 8], 2.0)), branches(random, 400));
-    let mixed = tuned.attend_tree(qkv.each_ref(), &until).unwrap().mixed;
+    let mixed = cpu.attend_tree(qkv.each_ref(), &until).unwrap().mixed;
     for last in [0, 150, 290, 399] {
         let path = Tensor::from_iter((0..=last).filter(|&token| last < until[token as usize]), &Device::Cpu).unwrap();
         let own = qkv.each_ref().map(|all| all.index_select(&path, 0).unwrap());
-        let alone = tuned.attend(own.each_ref(), &mut [(&mut tuned.new_kv(2, 8), path.elem_count())]);
+        let alone = cpu.attend(own.each_ref(), &mut [(&mut cpu.new_kv(2, 8), path.elem_count())]);
         assert_close(mixed.index_select(&path, 0), alone, 1e-5);
     }
 }
@@ -94,37 +94,37 @@ fn in_a_tree_a_token_attends_as_in_its_own_sequence() {
 mod on_a_gpu {
     use super::super::tests::attend_in_steps;
     use super::*;
-    use crate::backend::Fused;
+    use crate::backend::CudaBackend;
 
-    fn fused(size: usize) -> Fused {
-        Fused::new(&crate::gpu().expect("these tests need a GPU"), size).unwrap().unwrap()
+    fn cuda(size: usize) -> CudaBackend {
+        CudaBackend::new(&crate::gpu().expect("these tests need a GPU"), size).unwrap().unwrap()
     }
 
     #[test]
-    fn slopes_match_their_twins() {
+    fn grads_match_their_twins() {
         for size in [16, 32, 64, 128] {
             for (seed, length) in (size as u64..).zip([1, 63, 64, 130, 700]) {
-                assert_matches_plain(&fused(size), seed, size, length, 3e-2);
+                assert_matches_candle(&cuda(size), seed, size, length, 3e-2);
             }
         }
-        assert_matches_plain(&Plain::new(crate::gpu().unwrap(), Precision::F32).unwrap(), 1, 12, 300, 1e-4);
+        assert_matches_candle(&CandleBackend::new(crate::gpu().unwrap(), Precision::F32).unwrap(), 1, 12, 300, 1e-4);
     }
 
     #[test]
     fn attention_in_steps_matches_its_twin() {
-        let (plain, random) = (Plain::new(Device::Cpu, Precision::F32).unwrap(), &mut Rng::with_seed(1));
+        let (candle, random) = (CandleBackend::new(Device::Cpu, Precision::F32).unwrap(), &mut Rng::with_seed(1));
         // The long ones have their keys dealt out in parts.
         for (size, length, step) in [(16, 200, 5), (32, 300, 100), (64, 1500, 40), (128, 2500, 300)] {
             let (kv_heads, group) = (random.usize(1..3), random.usize(1..5));
             let qkv = [kv_heads * group, kv_heads, kv_heads].map(|heads| noise(random, &[length, heads, size], 2.0));
-            let expected = attend_in_steps(&plain, &qkv, 700, random);
-            assert_close(Ok(attend_in_steps(&fused(size), &qkv, step, random)), Ok(expected), 3e-2);
+            let expected = attend_in_steps(&candle, &qkv, 700, random);
+            assert_close(Ok(attend_in_steps(&cuda(size), &qkv, step, random)), Ok(expected), 3e-2);
         }
     }
 
     #[test]
     fn sequences_that_share_a_start_do_not_write_over_each_other() {
-        let (backend, random) = (fused(64), &mut Rng::with_seed(1));
+        let (backend, random) = (cuda(64), &mut Rng::with_seed(1));
         let mut draw = |tokens| {
             noise(random, &[tokens, 2, 64], 2.0).to_device(backend.device()).unwrap().to_dtype(DType::BF16).unwrap()
         };

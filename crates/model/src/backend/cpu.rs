@@ -5,14 +5,14 @@ use std::io::{Read, Write};
 use candle_core::{DType, Device, Result, Storage, Tensor, bail};
 
 use super::{Attended, Backend, Backward, LayerKv, Precision};
-use crate::kernels::{self, AttentionBack, Branches, Encoding, Isa, PackedKv, PackedMatrix};
+use crate::kernels::{self, AttentionBackward, Branches, Encoding, Isa, PackedKv, PackedMatrix};
 
-pub struct Tuned {
+pub struct CpuBackend {
     precision: Precision,
     isa: Isa,
 }
 
-impl Tuned {
+impl CpuBackend {
     /// Takes the best instructions that the CPU has, or those that `EAR_SIMD` names.
     pub fn new(precision: Precision) -> Result<Self> {
         let (available, wish) = (Isa::available(), std::env::var("EAR_SIMD").unwrap_or_default());
@@ -46,7 +46,7 @@ fn shaped_like(model: &Tensor, floats: Vec<f32>) -> Result<Tensor> {
     Tensor::from_vec(floats, model.shape(), &Device::Cpu)
 }
 
-impl Backend for Tuned {
+impl Backend for CpuBackend {
     type Matrix = PackedMatrix;
     type Kv = PackedKv;
 
@@ -120,19 +120,19 @@ impl Backend for Tuned {
     }
 }
 
-impl Backward for Tuned {
-    fn linear_back(&self, slope: &Tensor, matrix: &PackedMatrix) -> Result<Tensor> {
-        self.linear(slope, matrix.transposed())
+impl Backward for CpuBackend {
+    fn linear_backward(&self, grad: &Tensor, matrix: &PackedMatrix) -> Result<Tensor> {
+        self.linear(grad, matrix.transposed())
     }
 
-    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
-        let back = |[slope, x, weight]: [&[f32]; 3]| kernels::rms_norm_back(slope, x, weight, epsilon as f32);
-        shaped_like(x, with_floats([slope, x, weight], back)?)
+    fn rms_norm_backward(&self, grad: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        let back = |[grad, x, weight]: [&[f32]; 3]| kernels::rms_norm_backward(grad, x, weight, epsilon as f32);
+        shaped_like(x, with_floats([grad, x, weight], back)?)
     }
 
-    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+    fn swiglu_backward(&self, grad: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
         let [of_gate, of_up] =
-            with_floats([slope, gate, up], |[slope, gate, up]| kernels::swiglu_back(self.isa, slope, gate, up))?;
+            with_floats([grad, gate, up], |[grad, gate, up]| kernels::swiglu_backward(self.isa, grad, gate, up))?;
         Ok([shaped_like(gate, of_gate)?, shaped_like(up, of_up)?])
     }
 
@@ -147,9 +147,9 @@ impl Backward for Tuned {
         Ok(Attended { mixed: shaped_like(qkv[0], mixed)?, log_totals })
     }
 
-    fn attend_tree_back(
+    fn attend_tree_backward(
         &self,
-        slope: &Tensor,
+        grad: &Tensor,
         [q, k, v]: [&Tensor; 3],
         attended: &Attended,
         until: &[u32],
@@ -158,10 +158,10 @@ impl Backward for Tuned {
         // The forward pass saw the keys and values as the KV keeps them.
         let kept = if self.precision == Precision::F32 { DType::F32 } else { DType::BF16 };
         let (k, v) = (k.to_dtype(kept)?.to_dtype(DType::F32)?, v.to_dtype(kept)?.to_dtype(DType::F32)?);
-        let inputs = [slope, q, &k, &v, &attended.mixed, &attended.log_totals];
-        let [of_q, of_k, of_v] = with_floats(inputs, |[slope, queries, keys, values, mixed, log_totals]| {
+        let inputs = [grad, q, &k, &v, &attended.mixed, &attended.log_totals];
+        let [of_q, of_k, of_v] = with_floats(inputs, |[grad, queries, keys, values, mixed, log_totals]| {
             let branches = &Branches::new(until);
-            AttentionBack { heads, kv_heads, head_size, slope, queries, mixed, log_totals, branches }
+            AttentionBackward { heads, kv_heads, head_size, grad, queries, mixed, log_totals, branches }
                 .run(self.isa, keys, values)
         })?;
         Ok([shaped_like(q, of_q)?, shaped_like(&k, of_k)?, shaped_like(&v, of_v)?])

@@ -2,25 +2,25 @@
 
 use candle_core::{DType, Device, Result, Tensor};
 
-use super::{Attended, Backend, Backward, Choice, Plain, Precision};
+use super::{Attended, Backend, Backward, CandleBackend, Choice, Precision};
 use crate::kernels::cuda::{CudaKv, Kernels};
 
-pub struct Fused {
-    plain: Plain,
+pub struct CudaBackend {
+    candle: CandleBackend,
     kernels: Kernels,
 }
 
-impl Fused {
+impl CudaBackend {
     /// None if the kernels do not cover this device or head size.
     pub fn new(device: &Device, head_size: usize) -> Result<Option<Self>> {
-        let (Device::Cuda(cuda), plain) = (device, Plain::new(device.clone(), Precision::Bf16)?) else {
+        let (Device::Cuda(cuda), candle) = (device, CandleBackend::new(device.clone(), Precision::Bf16)?) else {
             return Ok(None);
         };
-        Ok(Kernels::load(cuda, head_size)?.map(|kernels| Self { plain, kernels }))
+        Ok(Kernels::load(cuda, head_size)?.map(|kernels| Self { candle, kernels }))
     }
 }
 
-impl Backend for Fused {
+impl Backend for CudaBackend {
     type Matrix = Tensor;
     type Kv = CudaKv;
 
@@ -29,7 +29,7 @@ impl Backend for Fused {
     }
 
     fn device(&self) -> &Device {
-        self.plain.device()
+        self.candle.device()
     }
 
     fn dtype(&self) -> DType {
@@ -41,11 +41,11 @@ impl Backend for Fused {
     }
 
     fn linear(&self, x: &Tensor, matrix: &Tensor) -> Result<Tensor> {
-        self.plain.linear(x, matrix)
+        self.candle.linear(x, matrix)
     }
 
     fn embed(&self, tokens: &[u32], matrix: &Tensor) -> Result<Tensor> {
-        self.plain.embed(tokens, matrix)
+        self.candle.embed(tokens, matrix)
     }
 
     fn rms_norm(&self, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
@@ -69,31 +69,31 @@ impl Backend for Fused {
     }
 }
 
-impl Backward for Fused {
-    fn linear_back(&self, slope: &Tensor, matrix: &Tensor) -> Result<Tensor> {
-        self.plain.linear_back(slope, matrix)
+impl Backward for CudaBackend {
+    fn linear_backward(&self, grad: &Tensor, matrix: &Tensor) -> Result<Tensor> {
+        self.candle.linear_backward(grad, matrix)
     }
 
-    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
-        self.kernels.rms_norm_back(slope, x, weight, epsilon)
+    fn rms_norm_backward(&self, grad: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        self.kernels.rms_norm_backward(grad, x, weight, epsilon)
     }
 
-    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
-        self.kernels.swiglu_back(slope, gate, up)
+    fn swiglu_backward(&self, grad: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+        self.kernels.swiglu_backward(grad, gate, up)
     }
 
     fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended> {
         self.kernels.attend_tree(qkv, until)
     }
 
-    fn attend_tree_back(
+    fn attend_tree_backward(
         &self,
-        slope: &Tensor,
+        grad: &Tensor,
         qkv: [&Tensor; 3],
         attended: &Attended,
         until: &[u32],
     ) -> Result<[Tensor; 3]> {
-        self.kernels.attend_tree_back(slope, qkv, attended, until)
+        self.kernels.attend_tree_backward(grad, qkv, attended, until)
     }
 
     fn score(&self, logits: &Tensor, choices: &[&Choice], temperature: f32) -> Result<(Vec<f32>, Tensor)> {

@@ -5,24 +5,24 @@ use std::ops::Range;
 
 use candle_core::{D, DType, Result, Tensor};
 
-use super::plain::PIECE;
-use super::{Attended, Backward, Plain};
+use super::candle::PIECE;
+use super::{Attended, Backward, CandleBackend};
 
-impl Backward for Plain {
-    fn linear_back(&self, slope: &Tensor, matrix: &Tensor) -> Result<Tensor> {
-        slope.matmul(matrix)
+impl Backward for CandleBackend {
+    fn linear_backward(&self, grad: &Tensor, matrix: &Tensor) -> Result<Tensor> {
+        grad.matmul(matrix)
     }
 
-    fn rms_norm_back(&self, slope: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
-        let (weighted, x) = (slope.broadcast_mul(weight)?.to_dtype(DType::F32)?, x.to_dtype(DType::F32)?);
+    fn rms_norm_backward(&self, grad: &Tensor, x: &Tensor, weight: &Tensor, epsilon: f64) -> Result<Tensor> {
+        let (weighted, x) = (grad.broadcast_mul(weight)?.to_dtype(DType::F32)?, x.to_dtype(DType::F32)?);
         let variance = (x.sqr()?.mean_keepdim(D::Minus1)? + epsilon)?;
         let along = ((&weighted * &x)?.mean_keepdim(D::Minus1)? / &variance)?;
-        (weighted - x.broadcast_mul(&along)?)?.broadcast_div(&variance.sqrt()?)?.to_dtype(slope.dtype())
+        (weighted - x.broadcast_mul(&along)?)?.broadcast_div(&variance.sqrt()?)?.to_dtype(grad.dtype())
     }
 
-    fn swiglu_back(&self, slope: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
+    fn swiglu_backward(&self, grad: &Tensor, gate: &Tensor, up: &Tensor) -> Result<[Tensor; 2]> {
         let sigmoid = (gate.neg()?.exp()? + 1.0)?.recip()?;
-        let (through, bend) = ((slope * &sigmoid)?, ((gate * (1.0 - &sigmoid)?)? + 1.0)?);
+        let (through, bend) = ((grad * &sigmoid)?, ((gate * (1.0 - &sigmoid)?)? + 1.0)?);
         Ok([((&through * up)? * bend)?, (through * gate)?])
     }
 
@@ -49,27 +49,27 @@ impl Backward for Plain {
         })
     }
 
-    fn attend_tree_back(
+    fn attend_tree_backward(
         &self,
-        slope: &Tensor,
+        grad: &Tensor,
         qkv: [&Tensor; 3],
         attended: &Attended,
         until: &[u32],
     ) -> Result<[Tensor; 3]> {
-        let (tiles, slope) = (Tiles::new(qkv, until)?, by_head(slope, 1)?);
-        let means = (&slope * by_head(&attended.mixed, 1)?)?.sum_keepdim(2)?;
+        let (tiles, grad) = (Tiles::new(qkv, until)?, by_head(grad, 1)?);
+        let means = (&grad * by_head(&attended.mixed, 1)?)?.sum_keepdim(2)?;
         let log_totals = (by_head(&attended.log_totals.unsqueeze(2)?, 1)? * LN_2)?;
-        let zeros = tiles.pieces().map(|piece| part(&slope, &piece)?.zeros_like()).collect::<Result<Vec<_>>>()?;
+        let zeros = tiles.pieces().map(|piece| part(&grad, &piece)?.zeros_like()).collect::<Result<Vec<_>>>()?;
         let [mut of_q, mut of_k, mut of_v] = [zeros.clone(), zeros.clone(), zeros];
         for (i, queries) in tiles.pieces().enumerate() {
             for (j, keys) in tiles.pieces().enumerate().take(i + 1) {
                 let weights = tiles.scores(&queries, &keys)?.broadcast_sub(&part(&log_totals, &queries)?)?.exp()?;
-                let slope = part(&slope, &queries)?;
-                let gains = slope.matmul(&part(&tiles.qkv[2], &keys)?.t()?)?.broadcast_sub(&part(&means, &queries)?)?;
+                let grad = part(&grad, &queries)?;
+                let gains = grad.matmul(&part(&tiles.qkv[2], &keys)?.t()?)?.broadcast_sub(&part(&means, &queries)?)?;
                 let of_scores = ((&weights * gains)? * tiles.scale)?;
                 of_q[i] = (&of_q[i] + of_scores.matmul(&part(&tiles.qkv[1], &keys)?)?)?;
                 of_k[j] = (&of_k[j] + of_scores.t()?.matmul(&part(&tiles.qkv[0], &queries)?)?)?;
-                of_v[j] = (&of_v[j] + weights.t()?.matmul(&slope)?)?;
+                of_v[j] = (&of_v[j] + weights.t()?.matmul(&grad)?)?;
             }
         }
         let summed = |pieces: &[Tensor], like: &Tensor| {
