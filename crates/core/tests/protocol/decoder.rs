@@ -66,7 +66,7 @@ fn the_rest_of_a_sentence_is_forced_once_its_start_is_unique() {
 #[test]
 fn inside_a_span_the_source_is_the_guess_once_its_place_is_known() {
     let (toy, documents) = (Toy::new(Flavour::Bytes), documents(&[LEASE]));
-    let index = QuoteIndex::new(&documents, &Span::all_of(&documents), Span, toy.vocabulary());
+    let index = QuoteIndex::new(&documents, &ear_core::Span::all_of(&documents), Span, toy.vocabulary());
     let guess_after = |quoted: &str| {
         let script = format!("<analysis>a</analysis>\n<evidence>\n<quote>{quoted}");
         let (mut decoder, mut model) = (Decoder::new(&toy, Some(&index), SETTINGS), scripted(&toy, &script));

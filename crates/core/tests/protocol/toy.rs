@@ -194,8 +194,8 @@ pub fn assert_events_tell(events: Vec<Event>, reply: &Reply) {
             }
         }
     }
-    let Reply { ending, tokens, tokens_shown, .. } = *reply;
-    assert_eq!(&Reply { ending, cuts: reply.cuts.clone(), tokens, tokens_shown, ..streamed }, reply);
+    let Reply { finish_reason, tokens, tokens_shown, .. } = *reply;
+    assert_eq!(&Reply { finish_reason, cuts: reply.cuts.clone(), tokens, tokens_shown, ..streamed }, reply);
 }
 
 pub fn quote_texts(reply: &Reply, documents: &[Document]) -> Vec<String> {
