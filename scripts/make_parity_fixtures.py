@@ -105,7 +105,8 @@ def load(name: str | Path) -> Any:
 
 
 def main() -> None:
-    shutil.rmtree(FOLDER, ignore_errors=True)
+    for name in [*MODELS, *ADAPTERS]:
+        shutil.rmtree(FOLDER / name, ignore_errors=True)
     torch.manual_seed(1)
     for name, (model_type, settings) in MODELS.items():
         model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **{**TINY, **settings}))

@@ -1,10 +1,11 @@
 //! Checkpoints as the Hugging Face hub lays them out, their tokenizer and chat template, and the
-//! transformer that runs and trains them.
+//! transformer and the encoders that run and train them.
 
 mod backend;
 mod chat_template;
 mod config;
 mod device;
+mod encoder;
 mod error;
 mod hub;
 mod kernels;
@@ -20,6 +21,7 @@ pub use backend::{
 pub use chat_template::{ChatTemplate, Rendering};
 pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu};
+pub use encoder::{CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, ScoredPair, TrainingCrossEncoder};
 pub use error::ModelError;
 pub use hub::fetch_data_file;
 pub use model_files::ModelFiles;

@@ -19,7 +19,10 @@ pub struct ModelFiles {
 impl ModelFiles {
     /// Opens a folder, or else a hub name, which is downloaded unless it is cached.
     pub fn open(name: &str) -> Result<Self, ModelError> {
-        let folder = locate(name, hub::fetch)?;
+        Self::in_folder(locate(name, hub::fetch)?)
+    }
+
+    pub(crate) fn in_folder(folder: PathBuf) -> Result<Self, ModelError> {
         let config = ModelConfig::read(&folder.join("config.json"))?;
         let files: Vec<PathBuf> = weights::file_names(&folder)?.iter().map(|name| folder.join(name)).collect();
         Ok(Self { tensors: weights::tensors(&files)?, weights: files, config, folder })
@@ -36,7 +39,7 @@ impl ModelFiles {
     }
 }
 
-fn locate(name: &str, fetch: fn(&str) -> Result<PathBuf, ModelError>) -> Result<PathBuf, ModelError> {
+pub(crate) fn locate(name: &str, fetch: fn(&str) -> Result<PathBuf, ModelError>) -> Result<PathBuf, ModelError> {
     let path = Path::new(name);
     if path.is_dir() {
         std::path::absolute(path).map_err(|error| ModelError::in_file(path, error))

@@ -111,7 +111,7 @@ impl ear_core::Tokenizer for ModelTokenizer {
 
 /// Cuts between a letter and a space or punctuation, where every pre-tokenizer cuts too, so the
 /// tokens are those of the whole text. Text with no such place is cut anywhere.
-fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn chunks(mut text: &str) -> impl Iterator<Item = &str> {
     from_fn(move || {
         let window = &text[..text.floor_char_boundary(CHUNK_BYTES)];
         let is_letter = |c: char| c.is_ascii_alphabetic() || ('\u{4E00}'..='\u{9FFF}').contains(&c);

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
 
@@ -16,6 +17,7 @@ pub const INDEX_FILE: &str = "model.safetensors.index.json";
 
 /// The format's own limit.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
+const CHECKSUM_CHUNK_BYTES: u64 = 1 << 18;
 
 /// The names of the weight files that `folder` should hold.
 pub fn file_names(folder: &Path) -> Result<BTreeSet<String>, ModelError> {
@@ -43,6 +45,59 @@ impl StoredTensor {
     pub fn read(&self) -> Result<Vec<u8>, ModelError> {
         self.source.read(self.bytes.clone()).map_err(|error| self.source.failure(error))
     }
+
+    pub(crate) fn floats(&self) -> Result<Vec<f32>, ModelError> {
+        self.decode(&self.read()?)
+    }
+
+    /// For a matrix in a file.
+    pub(crate) fn row_reader(&self) -> Result<RowReader, ModelError> {
+        let file = File::open(self.source.name()).map_err(|error| self.source.failure(error))?;
+        self.decode(&[]).map(|_| RowReader { tensor: self.clone(), file })
+    }
+
+    fn decode(&self, bytes: &[u8]) -> Result<Vec<f32>, ModelError> {
+        Ok(match self.dtype {
+            Dtype::F32 => bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect(),
+            Dtype::BF16 => bytes.as_chunks().0.iter().map(|&value| bf16::from_le_bytes(value).to_f32()).collect(),
+            Dtype::F16 => bytes.as_chunks().0.iter().map(|&value| f16::from_le_bytes(value).to_f32()).collect(),
+            other => return Err(self.source.failure(format!("a tensor is {other}; F32, BF16 and F16 are supported"))),
+        })
+    }
+}
+
+/// Reads a matrix's rows as they are asked for, so that the system's page cache holds only those.
+pub struct RowReader {
+    tensor: StoredTensor,
+    file: File,
+}
+
+impl RowReader {
+    pub fn row(&self, row: usize) -> Result<Vec<f32>, ModelError> {
+        let StoredTensor { shape, source, bytes, .. } = &self.tensor;
+        if row >= shape[0] {
+            return Err(ModelError::Failed(format!("token {row} is not among the model's {}", shape[0])));
+        }
+        let length = (bytes.end - bytes.start) / shape[0] as u64;
+        let mut found = vec![0; length as usize];
+        self.file
+            .read_exact_at(&mut found, bytes.start + row as u64 * length)
+            .map_err(|error| source.failure(error))?;
+        self.tensor.decode(&found)
+    }
+}
+
+/// Of the tensors' names and bytes, in constant memory.
+pub fn checksum(tensors: &BTreeMap<String, StoredTensor>) -> Result<u32, ModelError> {
+    let mut hasher = crc32fast::Hasher::new();
+    for (name, StoredTensor { source, bytes, .. }) in tensors {
+        hasher.update(name.as_bytes());
+        for start in bytes.clone().step_by(CHECKSUM_CHUNK_BYTES as usize) {
+            let chunk = source.read(start..bytes.end.min(start + CHECKSUM_CHUNK_BYTES));
+            hasher.update(&chunk.map_err(|error| source.failure(error))?);
+        }
+    }
+    Ok(hasher.finalize())
 }
 
 /// The tensors of all `files` by name, once each file is seen to be whole.

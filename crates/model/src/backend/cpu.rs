@@ -15,14 +15,7 @@ pub struct CpuBackend {
 impl CpuBackend {
     /// Takes the best instructions that the CPU has, or those that `EAR_SIMD` names.
     pub fn new(precision: Precision) -> Result<Self> {
-        let (available, wish) = (Isa::available(), std::env::var("EAR_SIMD").unwrap_or_default());
-        match available.iter().rfind(|isa| wish.is_empty() || isa.name() == wish) {
-            Some(&isa) => Ok(Self::with_isa(precision, isa)),
-            None => {
-                let names: Vec<_> = available.into_iter().map(Isa::name).collect();
-                bail!("EAR_SIMD is {wish:?}, and this CPU has {}", names.join(", "))
-            }
-        }
+        Ok(Self::with_isa(precision, Isa::chosen().map_err(candle_core::Error::Msg)?))
     }
 
     pub(crate) fn with_isa(precision: Precision, isa: Isa) -> Self {

@@ -16,12 +16,23 @@ pub use data_set::fetch_data_file;
 
 const REQUIRED: [&str; 3] = ["config.json", tokenizer_file::FILE, "tokenizer_config.json"];
 const OPTIONAL: [&str; 3] = ["generation_config.json", "chat_template.jinja", weights::INDEX_FILE];
+/// What sentence-transformers adds. The first two tell that it is all there, so they are fetched last.
+const EMBEDDER: [&str; 4] =
+    ["modules.json", "1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Part {
     Config,
     AllButWeights,
     Whole,
+    /// The whole, and the files of sentence-transformers.
+    Embedder,
+}
+
+impl Part {
+    fn has_weights(self) -> bool {
+        matches!(self, Self::Whole | Self::Embedder)
+    }
 }
 
 pub fn is_hub_name(name: &str) -> bool {
@@ -35,6 +46,10 @@ pub fn is_hub_name(name: &str) -> bool {
 /// The model's folder in the cache. The network is used only for what is missing.
 pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
     fetch_part(name, Part::Whole)
+}
+
+pub fn fetch_embedder(name: &str) -> Result<PathBuf, ModelError> {
+    fetch_part(name, Part::Embedder)
 }
 
 pub fn fetch_without_weights(name: &str) -> Result<PathBuf, ModelError> {
@@ -77,8 +92,14 @@ fn download(name: &str, repository: &Path, part: Part) -> Result<PathBuf, Box<dy
     for file in REQUIRED.into_iter().chain(optional) {
         client.download(&revision.commit, file, &folder)?;
     }
+    for file in EMBEDDER.into_iter().rev().filter(|_| part == Part::Embedder) {
+        let is_listed = revision.files.iter().any(|listed| listed == file);
+        let path = if is_listed { folder.join(file) } else { absence_marker(&folder, file) };
+        fs::create_dir_all(path.parent().unwrap_or(&folder))?;
+        if is_listed { client.download(&revision.commit, file, &folder)? } else { fs::write(path, "")? }
+    }
     // Weights come last: once they are there, so is everything else.
-    if part == Part::Whole {
+    if part.has_weights() {
         for file in weights::file_names(&folder)? {
             client.download(&revision.commit, &file, &folder)?;
         }
@@ -115,8 +136,16 @@ fn snapshot(repository: &Path, commit: &str) -> PathBuf {
     repository.join("snapshots").join(commit)
 }
 
+/// The empty file by which the cache notes that a snapshot's repository has no file of this name.
+fn absence_marker(snapshot: &Path, name: &str) -> PathBuf {
+    let markers = snapshot.parent().unwrap_or(snapshot).with_file_name(".no_exist");
+    markers.join(snapshot.file_name().unwrap_or_default()).join(name)
+}
+
 fn holds(folder: &Path, part: Part) -> bool {
     let exists = |name: &str| folder.join(name).exists();
     REQUIRED.into_iter().all(exists)
-        && (part != Part::Whole || weights::file_names(folder).is_ok_and(|names| names.iter().all(|name| exists(name))))
+        && (part != Part::Embedder
+            || EMBEDDER[..2].iter().all(|name| exists(name) || absence_marker(folder, name).exists()))
+        && (!part.has_weights() || weights::file_names(folder).is_ok_and(|names| names.iter().all(|name| exists(name))))
 }

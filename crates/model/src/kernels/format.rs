@@ -46,20 +46,23 @@ impl Encoding {
     }
 }
 
+/// The bits of the nearest bf16.
+#[inline(always)]
+pub(super) fn round_to_bf16(value: f32) -> u32 {
+    // Rounding would carry some NaNs over into zero, and hide damaged weights.
+    let bits = if value.is_nan() { f32::NAN } else { value }.to_bits();
+    (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+}
+
 /// Rounds a row to bf16 in place: its first half then holds the pairs, as the bits of floats.
 #[inline(always)]
 pub(super) fn pair_up(row: &mut [f32]) {
-    let rounded = |value: f32| {
-        // Rounding would carry some NaNs over into zero, and hide damaged weights.
-        let bits = if value.is_nan() { f32::NAN } else { value }.to_bits();
-        (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
-    };
     for start in (0..row.len()).step_by(2 * LANES) {
         let mut words = [0.0; LANES];
         let pairs = row[start..].as_chunks::<2>().0;
         let count = pairs.len().min(LANES);
         for (word, pair) in words.iter_mut().zip(pairs) {
-            *word = f32::from_bits(rounded(pair[0]) | rounded(pair[1]) << 16);
+            *word = f32::from_bits(round_to_bf16(pair[0]) | round_to_bf16(pair[1]) << 16);
         }
         row[start / 2..][..count].copy_from_slice(&words[..count]);
     }

@@ -52,6 +52,15 @@ impl Isa {
         kinds.into_iter().filter(|&(_, is_there)| is_there).map(|(kind, _)| Self(kind)).collect()
     }
 
+    /// The best that the CPU has, or the one that `EAR_SIMD` names.
+    pub fn chosen() -> Result<Self, String> {
+        let (available, wish) = (Self::available(), std::env::var("EAR_SIMD").unwrap_or_default());
+        available.iter().copied().rfind(|isa| wish.is_empty() || isa.name() == wish).ok_or_else(|| {
+            let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
+            format!("EAR_SIMD is {wish:?}, and this CPU has {}", names.join(", "))
+        })
+    }
+
     pub fn name(self) -> &'static str {
         match self.0 {
             Kind::Portable => "portable",

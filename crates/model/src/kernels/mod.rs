@@ -1,4 +1,5 @@
-//! The tuned kernels. Each has a twin in `backend/candle.rs` or `backend/candle_backward.rs`, which is its oracle.
+//! The tuned kernels. Each has a twin in `backend/candle.rs` or `backend/candle_backward.rs`, which is its oracle;
+//! the encoders' kernels have theirs in `tests_dense.rs`.
 //!
 //! On a CPU every output is summed in one fixed order, whatever else is in the batch. So batching, forced
 //! tokens, drafts and cached prefixes change no bit of a sequence's logits.
@@ -12,9 +13,12 @@
 mod amx;
 mod attention;
 mod attention_backward;
+mod bidirectional;
 mod branches;
 #[cfg(feature = "cuda")]
 pub mod cuda;
+mod dense;
+mod dense_rows;
 mod elementwise;
 mod format;
 mod isa;
@@ -26,12 +30,17 @@ mod simd;
 mod tests;
 #[cfg(test)]
 mod tests_backward;
+#[cfg(test)]
+mod tests_dense;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use attention::{attend, attend_within};
 pub use attention_backward::AttentionBackward;
+pub use bidirectional::TextRows;
 pub use branches::Branches;
+pub use dense::{Arithmetic, Dense, Left, Right};
+pub use dense_rows::LayerNorm;
 pub use elementwise::{rms_norm, rms_norm_backward, rope, swiglu, swiglu_backward};
 pub use format::Encoding;
 pub use isa::Isa;

@@ -1,5 +1,7 @@
 //! Sixteen lanes of f32, however many registers that takes.
 
+use super::format::round_to_bf16;
+
 pub const LANES: usize = 16;
 
 /// One cache line: a 32-bit word for each lane.
@@ -42,6 +44,12 @@ pub trait Simd: Copy {
     fn dot_pairs(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V {
         let sum = self.mul_add(self.high_half(a), self.high_half(b), sum);
         self.mul_add(self.shift_left(a, 16), self.shift_left(b, 16), sum)
+    }
+
+    /// Rounds to bf16, and puts two neighbours in each lane.
+    #[inline(always)]
+    fn to_pairs(self, values: &[f32; 2 * LANES]) -> Self::V {
+        self.load(&lanewise(|i| f32::from_bits(round_to_bf16(values[2 * i]) | round_to_bf16(values[2 * i + 1]) << 16)))
     }
 
     /// Two to the power of `x`, for `x` up to 127; exactly 0 from -127 down.

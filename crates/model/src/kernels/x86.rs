@@ -115,6 +115,12 @@ impl<const HAS_DOT: bool, const HAS_TILES: bool> Simd for Avx512<HAS_DOT, HAS_TI
             unsafe { _mm512_cvtepi32_ps(_mm512_srai_epi32::<24>(_mm512_castps_si512(v))) }
         }
 
+        fn to_pairs(self, values: &[f32; 2 * LANES]) -> Self::V {
+            assert!(HAS_DOT);
+            let [low, high] = unsafe { transmute::<[f32; 2 * LANES], [__m512; 2]>(*values) };
+            unsafe { transmute::<__m512bh, __m512>(_mm512_cvtne2ps_pbh(high, low)) }
+        }
+
         fn dot_pairs(self, a: Self::V, b: Self::V, sum: Self::V) -> Self::V {
             assert!(HAS_DOT);
             unsafe { _mm512_dpbf16_ps(sum, transmute::<__m512, __m512bh>(a), transmute::<__m512, __m512bh>(b)) }

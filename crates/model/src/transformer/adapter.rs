@@ -56,7 +56,7 @@ pub struct Adapter {
     /// The tokens whose rows it replaces, by module.
     pub(super) token_rows: BTreeMap<String, Vec<usize>>,
     /// Named as in the base model.
-    pub(super) tensors: BTreeMap<String, StoredTensor>,
+    pub(crate) tensors: BTreeMap<String, StoredTensor>,
 }
 
 impl Adapter {
@@ -78,7 +78,12 @@ impl Adapter {
         self.folder.as_deref().filter(|folder| folder.join(crate::tokenizer_file::FILE).exists())
     }
 
-    pub(super) fn scale(&self, rank: usize) -> f64 {
+    /// The model that it was trained on, as a hub name or a folder, if its configuration says so.
+    pub fn base_model(&self) -> Option<&str> {
+        self.config.get("base_model_name_or_path")?.as_str().filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn scale(&self, rank: usize) -> f64 {
         self.alpha / if self.is_rank_stabilised { (rank as f64).sqrt() } else { rank as f64 }
     }
 

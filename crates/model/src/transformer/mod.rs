@@ -92,6 +92,15 @@ impl<B: Backend> Transformer<B> {
     /// Runs several sequences as one batch. Returns the wanted logits in order, as f32 `[row, vocabulary]`.
     /// After an error a segment's KV is of use only once it is truncated to the length that it had.
     pub fn forward(&self, segments: &mut [Segment<B::Kv>]) -> Result<Tensor> {
+        let states = self.hidden_states(segments)?;
+        if states.dim(0)? == 0 {
+            return Tensor::zeros((0, self.config.vocabulary_size), DType::F32, &candle_core::Device::Cpu);
+        }
+        self.head().forward(&*self.backend, &states)?.to_dtype(DType::F32)
+    }
+
+    /// As `forward`, but gives the rows that the head would take.
+    pub(crate) fn hidden_states(&self, segments: &mut [Segment<B::Kv>]) -> Result<Tensor> {
         let (backend, device) = (&*self.backend, self.backend.device());
         let (mut tokens, mut positions, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
         for segment in segments.iter_mut() {
@@ -109,10 +118,9 @@ impl<B: Backend> Transformer<B> {
             x = layer.feed_half(backend, &x)?.0;
         }
         if wanted.is_empty() {
-            return Tensor::zeros((0, self.config.vocabulary_size), DType::F32, &candle_core::Device::Cpu);
+            return Tensor::zeros((0, self.config.hidden_size), DType::F32, &candle_core::Device::Cpu);
         }
-        let x = self.norm.forward(backend, &x.index_select(&Tensor::new(wanted, device)?, 0)?)?;
-        self.head().forward(backend, &x)?.to_dtype(DType::F32)
+        self.norm.forward(backend, &x.index_select(&Tensor::new(wanted, device)?, 0)?)
     }
 
     fn head(&self) -> &Linear<B> {

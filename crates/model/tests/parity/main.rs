@@ -1,5 +1,6 @@
 //! The transformer against transformers. `scripts/make_parity_fixtures.py` makes the expected values.
 
+mod encoders;
 mod gradients;
 mod refusals;
 

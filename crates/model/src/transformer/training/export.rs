@@ -38,11 +38,15 @@ impl Parameters {
             "lora_alpha": self.scale * rank as f32, "lora_dropout": 0.0, "bias": "none", "inference_mode": true,
             "target_modules": targets, "trainable_token_indices": token_rows,
         });
-        write_json(folder, "adapter_config.json", &config)?;
-        let named = self.arrays.iter().map(|(name, array)| Ok((format!("{PREFIX}{name}"), array.tensor()?)));
         let notes = [(ADDED_TOKENS.to_owned(), json!(self.tokens).to_string())];
-        write_tensors(&folder.join("adapter_model.safetensors"), named.collect::<Result<_>>()?, notes.into())?;
+        self.write_peft_files(&config, notes.into(), folder)?;
         if self.tokens.is_empty() { Ok(()) } else { self.write_tokenizer(base, folder) }
+    }
+
+    pub(crate) fn write_peft_files(&self, config: &Value, notes: HashMap<String, String>, folder: &Path) -> Result<()> {
+        write_json(folder, "adapter_config.json", config)?;
+        let named = self.arrays.iter().map(|(name, array)| Ok((format!("{PREFIX}{name}"), array.tensor()?)));
+        write_tensors(&folder.join("adapter_model.safetensors"), named.collect::<Result<_>>()?, notes)
     }
 
     /// A whole checkpoint. The folder must exist.

@@ -12,6 +12,7 @@ mod prefix_tree;
 
 pub use base::{Base, NewToken};
 pub use parameters::{Array, Gradients, Parameters};
+pub(crate) use parameters::{DOWN, UP};
 pub use pass::{ActivationBudget, TrainingSequence};
 
 pub use crate::backend::{Choice, TokenSet};

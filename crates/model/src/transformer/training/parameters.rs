@@ -8,8 +8,8 @@ use crate::transformer::loading::{Files, TOKEN_ROWS};
 use crate::transformer::{Adapter, WeightSource};
 use crate::{ModelError, ModelFiles};
 
-pub(super) const DOWN: &str = "lora_A.weight";
-pub(super) const UP: &str = "lora_B.weight";
+pub(crate) const DOWN: &str = "lora_A.weight";
+pub(crate) const UP: &str = "lora_B.weight";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Array {

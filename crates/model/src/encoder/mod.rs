@@ -1,0 +1,51 @@
+//! The small models that find passages: embedders and cross-encoders, on BERT, XLM-R or a Qwen3 decoder.
+
+mod bert;
+mod cross_encoder;
+mod decoder;
+mod embedder;
+mod frame;
+mod sentence_config;
+mod text_tokenizer;
+mod training;
+
+use std::path::Path;
+
+pub use cross_encoder::CrossEncoder;
+pub use embedder::Embedder;
+pub use training::{CrossEncoderBase, CrossEncoderGradients, ScoredPair, TrainingCrossEncoder};
+
+use crate::error::{ModelError, read_json};
+
+type Result<T> = std::result::Result<T, ModelError>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Family {
+    Bert,
+    /// BERT whose positions start after the padding token's id, and whose classifier has no pooler.
+    Roberta,
+    Qwen3,
+}
+
+impl Family {
+    fn of(folder: &Path) -> Result<Self> {
+        let file = folder.join("config.json");
+        let kind = &read_json(&file)?["model_type"];
+        match kind.as_str() {
+            Some("bert") => Ok(Self::Bert),
+            Some("xlm-roberta" | "roberta") => Ok(Self::Roberta),
+            Some("qwen3") => Ok(Self::Qwen3),
+            _ => {
+                let cause = format!("`model_type` is {kind}; supported are bert, xlm-roberta, roberta and qwen3");
+                Err(ModelError::in_file(&file, cause))
+            }
+        }
+    }
+}
+
+fn check_finite(values: &[f32]) -> Result<()> {
+    match values.iter().all(|value| value.is_finite()) {
+        true => Ok(()),
+        false => Err(ModelError::Failed("the model's output is not a number; its weights may be damaged".into())),
+    }
+}
