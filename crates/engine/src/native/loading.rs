@@ -7,7 +7,7 @@ use ear_model::{Adapter, Backend, BackendUser, ModelFiles, Differentiable, Model
 use super::NativeEngine;
 use super::batcher::Batcher;
 use super::disk::Disk;
-use super::memory::{PrefixCache, SLACK};
+use super::prefix_cache::{PrefixCache, SLACK};
 use crate::{Engine, EngineError, EngineInfo, KvMemory, checked, wanted_context};
 
 #[derive(Clone, Debug)]
