@@ -14,9 +14,11 @@ mod text;
 mod verifier;
 mod vocabulary;
 
-pub use decoder::{Cut, Decoder, Reply, ReplyQuote, FinishReason, Event, AllowedTokens, Lookup, Settings, Status, AgentAction};
-pub use judging::{JudgePrompt, JudgeTokens, JUDGE_INSTRUCTIONS};
 pub use corpus::{SearchCorpus, SearchHit, TurnRules};
+pub use decoder::{
+    AgentAction, AllowedTokens, Cut, Decoder, Event, FinishReason, Lookup, Reply, ReplyQuote, Settings, Status,
+};
+pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};
 pub use prompt::{ChatFrame, GAP, INSTRUCTIONS, Prompt, Thinking, one_line};
 pub use quoting::{QuoteIndex, QuoteUnit};
 pub use source::{Document, Span};

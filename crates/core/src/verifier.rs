@@ -47,8 +47,9 @@ impl<'a> Verifier<'a> {
         let mut collector = MatchCollector::default();
         if !quote.is_empty() {
             let folded_quote = Normalized::new(quote);
-            let folded =
-                self.folded.get_or_init(|| self.documents.iter().map(|document| Normalized::new(document.text)).collect());
+            let folded = self
+                .folded
+                .get_or_init(|| self.documents.iter().map(|document| Normalized::new(document.text)).collect());
             let (literal, key) = (Finder::new(quote), Finder::new(folded_quote.key()));
             for (index, (document, folded)) in self.documents.iter().zip(folded).enumerate() {
                 let text = document.text;

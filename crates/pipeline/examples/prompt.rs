@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ear_core::{Document, INSTRUCTIONS, Span, Prompt};
+use ear_core::{Document, INSTRUCTIONS, Prompt, Span};
 use ear_model::{ChatTemplate, ModelTokenizer};
 use ear_pipeline::ChatFrames;
 use serde_json::json;

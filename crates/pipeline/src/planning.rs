@@ -64,7 +64,8 @@ impl Planner {
         prompting: Prompting,
     ) -> Result<AnswerPlan, PipelineError> {
         let Prompting { read_budget, best_sentences, in_turns } = prompting;
-        let mode = if in_turns && question.reading == ReadingMode::Auto { ReadingMode::Agent } else { question.reading };
+        let mode =
+            if in_turns && question.reading == ReadingMode::Auto { ReadingMode::Agent } else { question.reading };
         // What must be read whole is refused for its true cause: the context, or else the memory.
         let context = if mode == ReadingMode::Whole { self.context } else { self.longest_request };
         let limits =
@@ -122,7 +123,8 @@ impl AnswerPlan {
     /// The state machine that says which tokens may follow the prompt. `documents` are the plan's.
     pub fn decoder<'a>(&'a self, tokenizer: &'a dyn Tokenizer, documents: &'a [Document<'a>]) -> Decoder<'a> {
         let Question { constraint, max_turns, max_evidence, temperature, seed, .. } = self.question;
-        let settings = Settings { max_tokens: self.max_tokens, max_evidence, temperature, seed, thinking: self.thinking };
+        let settings =
+            Settings { max_tokens: self.max_tokens, max_evidence, temperature, seed, thinking: self.thinking };
         if self.prompt_plan.mode != ReadingMode::Agent {
             return Decoder::new(tokenizer, self.quotable.as_ref(), settings);
         }

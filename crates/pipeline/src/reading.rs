@@ -105,7 +105,8 @@ impl PromptSources<'_> {
         if self.limits.best_sentences == 0 {
             return Ok((plan, Vec::new()));
         }
-        let mut best = self.best_sentences(&self.searches.rank(self.documents, self.question, PASSAGES_FOR_SENTENCES)?)?;
+        let mut best =
+            self.best_sentences(&self.searches.rank(self.documents, self.question, PASSAGES_FOR_SENTENCES)?)?;
         while !best.is_empty() {
             let prompt = self.prompt(&plan.passages, &best);
             if prompt.tokens.len() + self.limits.reply <= self.limits.context {
@@ -138,7 +139,10 @@ impl PromptSources<'_> {
             let tokens_read: usize = passages.iter().map(|&passage| self.count(passage)).sum();
             let excess = (prompt.tokens.len() + reply).saturating_sub(context).max(tokens_read.saturating_sub(budget));
             if excess == 0 {
-                return Ok((PromptPlan { mode, passages, tokens_read: tokens_read.min(self.tokens_total), prompt }, best));
+                return Ok((
+                    PromptPlan { mode, passages, tokens_read: tokens_read.min(self.tokens_total), prompt },
+                    best,
+                ));
             }
             if chosen.len() > 1 || best.pop().is_none() {
                 chosen.truncate(chosen.len() - (chosen.len() * excess / prompt.tokens.len()).clamp(1, chosen.len()));

@@ -22,7 +22,12 @@ impl Searches {
         Self { corpus, question: one_line(question), rankings: Mutex::default(), warnings: Mutex::default() }
     }
 
-    pub fn rank(&self, documents: &[Document], query: &str, limit: usize) -> Result<Vec<RankedPassage>, RetrievalError> {
+    pub fn rank(
+        &self,
+        documents: &[Document],
+        query: &str,
+        limit: usize,
+    ) -> Result<Vec<RankedPassage>, RetrievalError> {
         let ranking = self.corpus.search(documents, query, limit)?;
         ranking.warnings.into_iter().for_each(|warning| self.warn(warning));
         Ok(ranking.passages)

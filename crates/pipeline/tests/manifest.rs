@@ -34,7 +34,8 @@ fn a_mistake_is_refused_by_name() {
 
 #[test]
 fn a_language_counts_from_a_tenth_of_the_texts() {
-    let with = |other: &'static str, count| languages_of([vec!["Rent is due."; 18], vec![other; count]].concat().into_iter());
+    let with =
+        |other: &'static str, count| languages_of([vec!["Rent is due."; 18], vec![other; count]].concat().into_iter());
     assert_eq!(with("押金是多少？", 1), ["en"]);
     assert_eq!(with("押金是多少？", 2), ["en", "zh"]);
     assert!(with("Сколько стоит?", 2).is_empty());

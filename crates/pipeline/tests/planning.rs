@@ -67,7 +67,8 @@ fn at_evidence<'a>(plan: &'a AnswerPlan, documents: &'a [Document<'a>]) -> Decod
 #[test]
 fn whole_takes_what_just_fits_and_refuses_one_token_more() {
     let texts = ["x ".repeat(1000)];
-    let whole = |context| plan_on(&planner(context), &documents(&texts), &question("Why?", ReadingMode::Whole), PROMPTING);
+    let whole =
+        |context| plan_on(&planner(context), &documents(&texts), &question("Why?", ReadingMode::Whole), PROMPTING);
     let needed = whole(3000).unwrap().prompt_plan.prompt.tokens.len() + 100;
     assert!(whole(needed).is_ok());
     let Err(PipelineError::Reading(error)) = whole(needed - 1) else { panic!("it fits") };
@@ -158,7 +159,8 @@ fn a_reader_in_turns_is_shown_passages_under_their_titles_and_headings() {
 }
 
 fn text() -> impl Strategy<Value = String> {
-    let parts = vec!["Rent is due. ", "押金为九百元。", "\n\n", "Terms\n", "a | 1 | 2\n", "rent and ", "  ", "4.2 Notice. "];
+    let parts =
+        vec!["Rent is due. ", "押金为九百元。", "\n\n", "Terms\n", "a | 1 | 2\n", "rent and ", "  ", "4.2 Notice. "];
     prop::collection::vec(prop::sample::select(parts), 0..200).prop_map(|parts| parts.concat())
 }
 

@@ -60,7 +60,8 @@ pub fn pieces(text: &str, sentences: &[Range<usize>], most_bytes: usize) -> Vec<
             Role::Row
         } else if gap == Gap::Space || index + 1 == ranges.len() || !is_short_name(own) {
             Role::Prose
-        } else if gap_after > Gap::Space && (own.starts_with('#') || (follows_an_end && !own.ends_with(ENDS_OF_PROSE))) {
+        } else if gap_after > Gap::Space && (own.starts_with('#') || (follows_an_end && !own.ends_with(ENDS_OF_PROSE)))
+        {
             Role::Heading
         } else if is_in_title_case(own) && own.ends_with(['.', ':']) {
             Role::ClauseHeading

@@ -25,12 +25,9 @@ fn found(texts: &[&str], query: &str) -> Vec<usize> {
 #[test]
 fn a_clause_keeps_its_headings_however_long_it_is() {
     let body = FILLER.repeat(12);
-    for (headings, gap) in [
-        ("ARTICLE 5\n\nPayment", "\n\n"),
-        ("## Payment", "\n"),
-        ("5.2 Late Payment.", " "),
-        ("第五条 付款", "\n\n"),
-    ] {
+    for (headings, gap) in
+        [("ARTICLE 5\n\nPayment", "\n\n"), ("## Payment", "\n"), ("5.2 Late Payment.", " "), ("第五条 付款", "\n\n")]
+    {
         for line_break in ["\n", "\r\n"] {
             let text = format!("Notices\n\n{body}\n\n{headings}{gap}{body}Interest is 4%.").replace('\n', line_break);
             let passage = passage_with(&text, "Interest").replace('\r', "");
@@ -88,8 +85,24 @@ fn languages_are_told_by_script() {
 
 fn text() -> impl Strategy<Value = String> {
     let parts = vec![
-        "Rent is due. ", "押金为九百元", "。", "\n\n", "\n", "\r\n", "Terms", "a | 1 | 2", "Cash  1,200  ", "\t", "\u{C}",
-        "rent and ", "    ", "4.2 Notice. ", "# ", "é\u{301}", "\u{200B}", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+        "Rent is due. ",
+        "押金为九百元",
+        "。",
+        "\n\n",
+        "\n",
+        "\r\n",
+        "Terms",
+        "a | 1 | 2",
+        "Cash  1,200  ",
+        "\t",
+        "\u{C}",
+        "rent and ",
+        "    ",
+        "4.2 Notice. ",
+        "# ",
+        "é\u{301}",
+        "\u{200B}",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
     ];
     let run = (prop::sample::select(parts), prop::sample::select(vec![1, 1, 1, 1, 2, 30]));
     prop::collection::vec(run, 0..60).prop_map(|runs| runs.iter().map(|(part, times)| part.repeat(*times)).collect())
@@ -112,13 +125,14 @@ proptest! {
     }
 
     #[test]
-    fn a_stored_index_opens_only_whole_and_for_its_own_text(text in text(), at: prop::sample::Index, bit in 0..8) {
+    fn a_stored_index_opens_only_whole_and_for_its_own_text(text in text(), at: prop::sample::Index, bit in 0..8_u8) {
         let index = DocumentIndex::new(&text);
         let mut bytes = index.to_bytes();
         prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &text), Some(index));
         prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &(text.clone() + "x")), None);
         prop_assert_eq!(DocumentIndex::from_bytes(&bytes[..at.index(bytes.len())], &text), None);
-        *at.get_mut(&mut bytes) ^= 1 << bit;
+        let damaged = at.index(bytes.len());
+        bytes[damaged] ^= 1 << bit;
         prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &text), None);
     }
 

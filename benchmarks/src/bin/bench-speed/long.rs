@@ -9,7 +9,7 @@ use std::time::Instant;
 use candle_core::{Device, Tensor};
 use clap::Args;
 use ear_benchmarks::short;
-use ear_model::{ModelConfig, Precision, Segment, Transformer, CpuBackend, WeightSource};
+use ear_model::{CpuBackend, ModelConfig, Precision, Segment, Transformer, WeightSource};
 use pulp::{Arch, Simd, WithSimd};
 
 const STRETCHES: usize = 8;

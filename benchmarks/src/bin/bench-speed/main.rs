@@ -74,8 +74,7 @@ fn beside_peers(options: &PeerOptions) -> anyhow::Result<()> {
     let [sentences, spans] = reader.evidence_rates(&*engine)?;
     let sixes: Vec<_> = (0..options.rounds).map(|_| workloads::six_sequences(&*engine)).collect::<Result<_, _>>()?;
     let [together, in_turn] = medians(&sixes);
-    let [first, second, restarted] =
-        reader.first_token_seconds(engine, || ear_engine::load_native(&files, &native))?;
+    let [first, second, restarted] = reader.first_token_seconds(engine, || ear_engine::load_native(&files, &native))?;
 
     println!("| At {PROMPT_TOKENS} tokens | Ours | Against | | Ratio |\n|---|--:|---|--:|--:|");
     let row = |name: &str, ours: f64, against: &str, peer: f64| {

@@ -60,7 +60,13 @@ impl Reader {
                     time: &mut time,
                 };
                 engine.run(
-                    GenerationRequest { prompt: &prompt, reply: 2048, owner: "benchmark", documents: &[], keep: Keep::InMemory },
+                    GenerationRequest {
+                        prompt: &prompt,
+                        reply: 2048,
+                        owner: "benchmark",
+                        documents: &[],
+                        keep: Keep::InMemory,
+                    },
                     &mut driver,
                 )?;
             }

@@ -26,15 +26,9 @@ impl AllowedTokens<'_> {
     }
 
     /// Samples among the allowed tokens alone; at temperature 0 takes the likeliest.
-    pub(super) fn sample(
-        &self,
-        logits: &[f32],
-        temperature: f32,
-        random: &mut fastrand::Rng,
-    ) -> Option<TokenId> {
+    pub(super) fn sample(&self, logits: &[f32], temperature: f32, random: &mut fastrand::Rng) -> Option<TokenId> {
         // `max` also turns NaN into the lowest logit.
-        let logit =
-            |token: TokenId| logits.get(token as usize).map_or(f32::MIN, |logit| logit.max(f32::MIN));
+        let logit = |token: TokenId| logits.get(token as usize).map_or(f32::MIN, |logit| logit.max(f32::MIN));
         let mut scored: Vec<(TokenId, f32)> = Vec::with_capacity(self.text.len() + self.structure.len());
         self.iter().for_each(|token| scored.push((token, logit(token))));
         let (best, top) = scored.iter().copied().reduce(|best, next| if next.1 > best.1 { next } else { best })?;

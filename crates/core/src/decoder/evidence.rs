@@ -1,7 +1,7 @@
 //! The decoder's moves within the evidence stage.
 
 use super::copying::{Copied, Copying};
-use super::{Cut, Decoder, ReplyQuote, FinishReason, Event, AllowedTokens, Prose, State, AgentAction};
+use super::{AgentAction, AllowedTokens, Cut, Decoder, Event, FinishReason, Prose, ReplyQuote, State};
 use crate::quoting::{Cursor, QuoteUnit};
 use crate::tags::{CLOSE_QUOTE, OPEN_QUOTE, Stage, spell_markup};
 use crate::text::MAX_SENTENCE_BYTES;

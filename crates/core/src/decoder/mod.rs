@@ -3,17 +3,17 @@
 //! Every engine drives it the same way: feed the model [`Decoder::take_tokens`], give the logits
 //! after the last of them to [`Decoder::step`], and repeat until [`Decoder::is_done`].
 
+mod allowed;
 mod budget;
 mod copying;
-mod reply;
 mod evidence;
-mod allowed;
 mod prose;
+mod reply;
 mod stages;
 mod turns;
 
-pub use reply::{Cut, Reply, ReplyQuote, FinishReason, Event, Status, AgentAction};
 pub use allowed::AllowedTokens;
+pub use reply::{AgentAction, Cut, Event, FinishReason, Reply, ReplyQuote, Status};
 pub use turns::Lookup;
 
 use std::borrow::Cow;
@@ -90,8 +90,14 @@ impl<'a> Decoder<'a> {
         documents: &'a [Document<'a>],
         settings: Settings,
     ) -> Self {
-        let index = rules.constraint.map(|unit| corpus::quotable(corpus, documents, Vec::new(), unit, tokenizer.vocabulary()));
-        Self::start(tokenizer, index.map(Cow::Owned), Some(AgentState::new(tokenizer, corpus, rules, documents)), settings)
+        let index =
+            rules.constraint.map(|unit| corpus::quotable(corpus, documents, Vec::new(), unit, tokenizer.vocabulary()));
+        Self::start(
+            tokenizer,
+            index.map(Cow::Owned),
+            Some(AgentState::new(tokenizer, corpus, rules, documents)),
+            settings,
+        )
     }
 
     fn start(

@@ -59,7 +59,8 @@ impl<'a> Prose<'a> {
     pub fn allowed(&self) -> AllowedTokens<'a> {
         let vocabulary = self.tokenizer.vocabulary();
         let unfinished = &self.bytes[self.whole_characters().len()..];
-        let mut allowed = AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
+        let mut allowed =
+            AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
         if !unfinished.is_empty() {
             let fits = |&token: &TokenId| begins_utf8(&[unfinished, vocabulary.bytes(token)].concat());
             allowed.text = vocabulary.character_tails().iter().copied().filter(fits).collect();

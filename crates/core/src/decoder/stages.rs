@@ -1,6 +1,6 @@
 //! The decoder's moves within free text, and from the end of a stage to the next.
 
-use super::{Cut, Decoder, ReplyQuote, FinishReason, Event, Prose, State};
+use super::{Cut, Decoder, Event, FinishReason, Prose, ReplyQuote, State};
 use crate::tags::Stage;
 use crate::vocabulary::TokenId;
 

@@ -10,7 +10,7 @@
 //!
 //! The actions are plain words, so that one token tells them from each other and from the tags in any vocabulary.
 
-use super::{Cut, Decoder, Event, AllowedTokens, Prose, State, AgentAction};
+use super::{AgentAction, AllowedTokens, Cut, Decoder, Event, Prose, State};
 use crate::corpus::{self, LISTED, SearchCorpus, SearchHit, TurnRules};
 use crate::source::{Document, Span};
 use crate::tags::Stage;
@@ -40,7 +40,12 @@ pub struct AgentState<'a> {
 }
 
 impl<'a> AgentState<'a> {
-    pub fn new(tokenizer: &dyn Tokenizer, corpus: &'a dyn SearchCorpus, rules: TurnRules, documents: &'a [Document<'a>]) -> Self {
+    pub fn new(
+        tokenizer: &dyn Tokenizer,
+        corpus: &'a dyn SearchCorpus,
+        rules: TurnRules,
+        documents: &'a [Document<'a>],
+    ) -> Self {
         Self { corpus, rules, documents, search: spell(tokenizer, SEARCH), open: spell(tokenizer, OPEN) }
     }
 }
@@ -169,7 +174,9 @@ impl<'a> Decoder<'a> {
         self.reply.tokens_shown += tokens.len();
         self.untaken.extend(tokens);
         self.add_step(step);
-        let index = rules.constraint.map(|unit| corpus::quotable(corpus, documents, self.reply.seen(), unit, self.tokenizer.vocabulary()));
+        let index = rules
+            .constraint
+            .map(|unit| corpus::quotable(corpus, documents, self.reply.seen(), unit, self.tokenizer.vocabulary()));
         if let Some((quoter, index)) = self.quoter.as_mut().zip(index) {
             quoter.widen(index);
         }
@@ -185,7 +192,9 @@ impl<'a> Decoder<'a> {
 
     /// The latest search's passages that have more to show, each with its number's token.
     fn openable(&self) -> impl Iterator<Item = (TokenId, Span)> {
-        let has_more = |hit: &SearchHit| hit.passage != hit.sentence && !self.reply.steps.contains(&AgentAction::Open(hit.passage));
+        let has_more = |hit: &SearchHit| {
+            hit.passage != hit.sentence && !self.reply.steps.contains(&AgentAction::Open(hit.passage))
+        };
         let hits = self.reply.latest_hits().iter().enumerate();
         hits.filter(move |(_, hit)| has_more(hit)).map(|(position, hit)| (self.digit(position), hit.passage))
     }

@@ -59,12 +59,7 @@ impl QuoteIndex {
     }
 
     /// Each of `spans` is one sentence, or for spans a stretch with no blanks at its ends.
-    pub fn of_segments(
-        documents: &[Document],
-        spans: Vec<Span>,
-        unit: QuoteUnit,
-        vocabulary: &Vocabulary,
-    ) -> Self {
+    pub fn of_segments(documents: &[Document], spans: Vec<Span>, unit: QuoteUnit, vocabulary: &Vocabulary) -> Self {
         let (text, segments) = lay_out(documents, spans, vocabulary);
         assert!(i32::try_from(text.len()).is_ok(), "the passages hold 2 GiB or more");
         let (starts, ends) = match unit {

@@ -3,8 +3,8 @@
 mod abbreviations;
 mod boundary;
 pub mod chars;
-pub(crate) mod normalize;
 mod lines;
+pub(crate) mod normalize;
 mod offsets;
 mod radicals;
 mod sentences;

@@ -14,8 +14,7 @@ const DOCUMENTS: [Document; 3] = [
     Document { title: Some("Bo\nLund"), text: "Lund is a vet. Lund was born in Oslo." },
     Document { title: None, text: "It rained." },
 ];
-const RULES: TurnRules =
-    TurnRules { max_turns: 12, max_shown: 2048, constraint: Some(QuoteUnit::Sentence) };
+const RULES: TurnRules = TurnRules { max_turns: 12, max_shown: 2048, constraint: Some(QuoteUnit::Sentence) };
 const START: &str = "<analysis>a</analysis>\n<evidence>\n";
 const REX: &str = "Search: Rex\n[1] Rex: Rex is a dog.\n";
 const OPENED: &str = "Open: 1\n<passage>Rex is a dog. He belongs to Lund.</passage>\n";
@@ -41,11 +40,19 @@ fn a_second_search_follows_from_what_the_first_found() {
     for flavour in [Flavour::Bytes, Flavour::Merged, Flavour::Tagged] {
         for constraint in [Some(QuoteUnit::Sentence), Some(QuoteUnit::Span), None] {
             let (reply, written) = follow(flavour, TurnRules { constraint, ..RULES }, &script);
-            assert_eq!((written, reply.finish_reason, &reply.cuts), (script.clone(), FinishReason::Answered, &Vec::new()));
+            assert_eq!(
+                (written, reply.finish_reason, &reply.cuts),
+                (script.clone(), FinishReason::Answered, &Vec::new())
+            );
             assert_eq!(quote_texts(&reply, &DOCUMENTS), ["He belongs to Lund.", "Lund was born in Oslo."]);
             assert_eq!(seen(&reply), [DOCUMENTS[0].text, "Lund was born in Oslo."]);
-            let [AgentAction::Search { .. }, AgentAction::Open(_), AgentAction::Quote(0), AgentAction::Search { query, .. }, AgentAction::Quote(1)] =
-                &reply.steps[..]
+            let [
+                AgentAction::Search { .. },
+                AgentAction::Open(_),
+                AgentAction::Quote(0),
+                AgentAction::Search { query, .. },
+                AgentAction::Quote(1),
+            ] = &reply.steps[..]
             else {
                 panic!("{:?}", reply.steps)
             };

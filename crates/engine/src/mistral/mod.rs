@@ -22,7 +22,7 @@ use crate::{
     Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, check_cancelled, checked, lock, surviving_panics,
     wanted_context,
 };
-use cache::{Layout, CacheTracker, safe_length};
+use cache::{CacheTracker, Layout, safe_length};
 use request::{LiveRequest, SentinelTokens};
 
 pub struct MistralEngine {
@@ -56,11 +56,7 @@ impl MistralEngine {
 
     /// Blocks, so it must not be called on an async runtime's own threads. Without `max_context`,
     /// the context is what the model and the memory allow, up to 128K tokens and a reply.
-    pub fn load(
-        files: &ModelFiles,
-        vocabulary: &Vocabulary,
-        max_context: Option<usize>,
-    ) -> Result<Self, EngineError> {
+    pub fn load(files: &ModelFiles, vocabulary: &Vocabulary, max_context: Option<usize>) -> Result<Self, EngineError> {
         let tokens = vocabulary.tokens();
         let wanted = wanted_context(&files.config, max_context)?;
         let controls = (0..).zip(tokens).filter(|(_, token)| matches!(token, Token::Control(_))).map(|(id, _)| id);
@@ -135,7 +131,12 @@ impl Engine for MistralEngine {
 }
 
 impl Worker {
-    fn run(&mut self, generation: GenerationRequest, context: usize, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+    fn run(
+        &mut self,
+        generation: GenerationRequest,
+        context: usize,
+        driver: &mut dyn Driver,
+    ) -> Result<usize, EngineError> {
         let GenerationRequest { prompt, owner, .. } = generation;
         if self.owner.as_deref() != Some(owner) || !self.tracker.has_room_for(&self.tracker.plan(prompt), prompt) {
             self.clear();
@@ -198,7 +199,12 @@ impl Worker {
         let stop = stop.ok_or_else(|| {
             EngineError::Failed("the tokenizer needs a special token that its chat template does not use".into())
         })?;
-        LiveRequest::start(self.runtime(), &self.sender()?, &prompt[..length], SentinelTokens { stop, filler: self.filler })
+        LiveRequest::start(
+            self.runtime(),
+            &self.sender()?,
+            &prompt[..length],
+            SentinelTokens { stop, filler: self.filler },
+        )
     }
 
     /// Finds damaged weights at start, not in the first user's request.

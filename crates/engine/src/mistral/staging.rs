@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::os::unix::fs::symlink;
 
-use ear_model::{Architecture, ModelFiles, ModelConfig};
+use ear_model::{Architecture, ModelConfig, ModelFiles};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 

@@ -100,7 +100,10 @@ fn run<B: Backend>(model: &Transformer<B>, mut batch: Vec<ForwardRequest<B::Kv>>
     }
 }
 
-fn forward<B: Backend>(model: &Transformer<B>, batch: &mut [ForwardRequest<B::Kv>]) -> Result<Vec<Logits>, EngineError> {
+fn forward<B: Backend>(
+    model: &Transformer<B>,
+    batch: &mut [ForwardRequest<B::Kv>],
+) -> Result<Vec<Logits>, EngineError> {
     let mut segments: Vec<_> =
         batch.iter_mut().map(|step| Segment { tokens: &step.tokens, kv: &mut step.kv, logits: step.logits }).collect();
     let mut rows: Logits = model.forward(&mut segments).and_then(|rows| rows.to_vec2()).map_err(ModelError::from)?;

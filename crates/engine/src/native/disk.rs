@@ -72,7 +72,8 @@ impl Disk {
         }
         self.make_room(bytes);
         let write = || -> Result<(), Box<dyn Error>> {
-            let header = json!({"format": FORMAT, "key": key, "owner": generation.owner, "documents": generation.documents});
+            let header =
+                json!({"format": FORMAT, "key": key, "owner": generation.owner, "documents": generation.documents});
             let file = File::create_new(&partial)?;
             // Where files cannot be locked, another process may remove this one, which costs only time.
             _ = file.lock();

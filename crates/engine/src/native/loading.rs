@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ear_model::{Adapter, Backend, BackendUser, ModelFiles, Differentiable, ModelConfig, Precision, Transformer};
+use ear_model::{Adapter, Backend, BackendUser, Differentiable, ModelConfig, ModelFiles, Precision, Transformer};
 
 use super::NativeEngine;
 use super::batcher::Batcher;

@@ -13,8 +13,10 @@ use sha2::{Digest, Sha256};
 
 pub use loading::{NativeOptions, load_native, load_native_on};
 
-use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, check_cancelled, checked, surviving_panics};
-use batcher::{Batcher, BatchSlot};
+use crate::{
+    Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, check_cancelled, checked, surviving_panics,
+};
+use batcher::{BatchSlot, Batcher};
 use disk::Disk;
 use prefix_cache::{CachedPrefix, PrefixCache};
 

@@ -95,7 +95,12 @@ impl<K: LayerKv> PrefixCache<K> {
         }
         let is_same_reading = |old: &Prefix<K>| old.owner == generation.owner && old.documents == generation.documents;
         state.prefixes.retain(|old| !(is_same_reading(old) && tokens.starts_with(&old.tokens)));
-        state.prefixes.push(Prefix { owner: generation.owner.into(), documents: generation.documents.to_vec(), tokens, kv });
+        state.prefixes.push(Prefix {
+            owner: generation.owner.into(),
+            documents: generation.documents.to_vec(),
+            tokens,
+            kv,
+        });
         state.make_room(self.capacity);
     }
 

@@ -132,7 +132,11 @@ impl RemoteModel {
             // Its news of reading may hold a token that is none, and the count of the slot's previous request.
             RemoteKind::LlamaCpp if event["prompt_progress"].is_object() => {
                 let progress = &event["prompt_progress"];
-                Ok(StreamChunk { cached: count(&progress["cache"]), read: count(&progress["processed"]), ..StreamChunk::default() })
+                Ok(StreamChunk {
+                    cached: count(&progress["cache"]),
+                    read: count(&progress["processed"]),
+                    ..StreamChunk::default()
+                })
             }
             // Its streams leave out each token that ends inside a character.
             RemoteKind::LlamaCpp => Ok(StreamChunk {

@@ -54,7 +54,11 @@ pub fn describe(http: &Http, options: &RemoteOptions) -> Result<Description, Fau
     };
     let context = context.ok_or_else(|| Fault::Wrong("it does not say how long its context is".into()))?;
     let name = model["id"].as_str().unwrap_or_default().to_owned();
-    Ok(Description { served: RemoteModel { kind, model: name, is_adapter: model["parent"].is_string() }, context, slots })
+    Ok(Description {
+        served: RemoteModel { kind, model: name, is_adapter: model["parent"].is_string() },
+        context,
+        slots,
+    })
 }
 
 /// A text with every control token and EAR's tags, which are tokens of their own on both sides or on neither.

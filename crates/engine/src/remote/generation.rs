@@ -7,7 +7,7 @@
 use ear_core::TokenId;
 
 use super::dialect::{CompletionRequest, StreamChunk};
-use super::fault::{Fault, Backoff};
+use super::fault::{Backoff, Fault};
 use super::slots::Slot;
 use super::{RemoteEngine, RemoteKind};
 use crate::{Driver, EngineError, GenerationRequest};

@@ -11,7 +11,7 @@ use reqwest::{Client, Response, Url};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-use super::fault::{Fault, KEY, PATIENCE, Backoff};
+use super::fault::{Backoff, Fault, KEY, PATIENCE};
 use crate::endpoint::{self, root_cause};
 
 const CONNECTING: Duration = Duration::from_secs(10);

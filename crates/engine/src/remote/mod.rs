@@ -1,11 +1,11 @@
 //! The remote engine: a vLLM, SGLang or llama.cpp server, which is sent token ids and draws the next ones.
 
 mod dialect;
-mod fault;
-mod http;
 mod discovery;
-mod salts;
+mod fault;
 mod generation;
+mod http;
+mod salts;
 mod slots;
 
 use std::collections::BTreeSet;
@@ -18,11 +18,11 @@ use ear_model::ModelTokenizer;
 
 use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, Keep, surviving_panics};
 use dialect::{CompletionRequest, RemoteModel};
-use fault::Fault;
-use http::Http;
 use discovery::{Description, TokenizerCheck};
-use salts::Salts;
+use fault::Fault;
 use generation::RemoteGeneration;
+use http::Http;
+use salts::Salts;
 use slots::{Slot, Slots};
 
 /// Positions at the end of their context that the servers keep for themselves.
@@ -129,7 +129,12 @@ impl RemoteEngine {
         }
     }
 
-    fn run_in(&self, slot: &mut Slot, generation: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+    fn run_in(
+        &self,
+        slot: &mut Slot,
+        generation: GenerationRequest,
+        driver: &mut dyn Driver,
+    ) -> Result<usize, EngineError> {
         if self.is_doubted.load(Ordering::Relaxed) {
             self.probe.check(&self.http, &self.served, self.timeout, &|| driver.is_cancelled())?;
             self.is_doubted.store(false, Ordering::Relaxed);

@@ -26,7 +26,10 @@ impl Salts {
             return draw();
         }
         let mut salts = lock(&self.0);
-        let entry = match salts.iter().position(|old| old.owner == generation.owner && old.documents == generation.documents) {
+        let entry = match salts
+            .iter()
+            .position(|old| old.owner == generation.owner && old.documents == generation.documents)
+        {
             Some(known) => salts.remove(known),
             None => Salt { owner: generation.owner.into(), documents: generation.documents.to_vec(), salt: draw()? },
         };

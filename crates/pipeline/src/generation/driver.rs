@@ -7,9 +7,9 @@ use ear_engine::Driver;
 
 use super::branch::Branch;
 use super::guard::QuoteGuard;
-use super::resume_point::{ReplyStats, ResumePoint, Move};
-use super::sampler::{Sampling, EvidenceSampler};
-use super::{Observer, Generation};
+use super::resume_point::{Move, ReplyStats, ResumePoint};
+use super::sampler::{EvidenceSampler, Sampling};
+use super::{Generation, Observer};
 use crate::PipelineError;
 
 pub struct AnswerDriver<'a> {
@@ -117,7 +117,8 @@ impl Driver for AnswerDriver<'_> {
             return Vec::new();
         }
         if let Some(sampling) = self.sampling.take_if(|_| self.branch.is_in(Stage::Evidence)) {
-            self.sampler = Some(EvidenceSampler::new(sampling, self.branch.clone(), self.guard.is_none().then_some(logits)));
+            self.sampler =
+                Some(EvidenceSampler::new(sampling, self.branch.clone(), self.guard.is_none().then_some(logits)));
         }
         self.guard.iter_mut().for_each(|guard| guard.watch(&self.branch));
         let tokens = self.branch.step(logits);

@@ -10,7 +10,7 @@ mod shortlist;
 use std::time::Instant;
 
 use ear_core::{Document, Event, Reply};
-use ear_engine::{EngineError, GenerationRequest, Keep, surviving_panics};
+use ear_engine::{Driver, EngineError, GenerationRequest, Keep, surviving_panics};
 
 pub use resume_point::ResumePoint;
 

@@ -2,7 +2,7 @@
 //!
 //! The sets are written one after another, each from the same place in the generation's one KV.
 
-use ear_core::{JudgePrompt, Document, FinishReason, Stage, Verifier};
+use ear_core::{Document, FinishReason, JudgePrompt, Stage, Verifier};
 
 use super::branch::Branch;
 use super::shortlist::{Candidate, shortlist};

@@ -29,15 +29,24 @@ impl LocalJudge {
         Ok(Self { tokenizer, frames, engine: load_native(base, &options)? })
     }
 
-    pub fn scores(&self, judge_prompt: &JudgePrompt, is_cancelled: &dyn Fn() -> bool) -> Result<Vec<f32>, PipelineError> {
+    pub fn scores(
+        &self,
+        judge_prompt: &JudgePrompt,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<f32>, PipelineError> {
         let judge_prompt = judge_prompt.tokens(&self.tokenizer, self.frames.frame(false));
         let (length, limit) = (judge_prompt.tokens.len(), self.engine.info().longest_request());
         if length > limit {
             return Err(PipelineError::Judge(format!("the evidence sets take {length} tokens, and it reads {limit}")));
         }
         let prompt = Prompt { tokens: judge_prompt.tokens[..judge_prompt.ends[0]].to_vec(), shared: 0 };
-        let request =
-            GenerationRequest { prompt: &prompt, reply: length - judge_prompt.ends[0], owner: "", documents: &[], keep: Keep::Nowhere };
+        let request = GenerationRequest {
+            prompt: &prompt,
+            reply: length - judge_prompt.ends[0],
+            owner: "",
+            documents: &[],
+            keep: Keep::Nowhere,
+        };
         let mut reader = ScoreDriver { judge_prompt: &judge_prompt, scores: Vec::new(), is_cancelled };
         self.engine.run(request, &mut reader).map_err(|error| PipelineError::Judge(error.to_string()))?;
         Ok(reader.scores)

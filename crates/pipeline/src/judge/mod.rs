@@ -47,7 +47,8 @@ impl Judge {
     pub fn scores(&self, prompt: &JudgePrompt, is_cancelled: &dyn Fn() -> bool) -> Result<Vec<f32>, PipelineError> {
         match self {
             Self::Local(judge) => {
-                let judge = judge.get().map_err(|error| PipelineError::Judge(format!("it cannot be loaded: {error}")))?;
+                let judge =
+                    judge.get().map_err(|error| PipelineError::Judge(format!("it cannot be loaded: {error}")))?;
                 judge.scores(prompt, is_cancelled)
             }
             Self::Remote(judge) => judge.scores(prompt),

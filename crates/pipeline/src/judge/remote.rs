@@ -8,7 +8,7 @@ use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ear_core::{JudgePrompt, JUDGE_INSTRUCTIONS};
+use ear_core::{JUDGE_INSTRUCTIONS, JudgePrompt};
 use ear_engine::endpoint::{self, is_loopback, root_cause};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};

@@ -32,6 +32,7 @@ pub fn start(
     setup: &AnswererSetup,
     native: &NativeOptions,
 ) -> Result<Box<dyn Engine>, EngineError> {
+    use ear_core::Tokenizer;
     use ear_engine::MistralEngine;
 
     let needs_native = native.adapter.is_some() || setup.precision.is_some();

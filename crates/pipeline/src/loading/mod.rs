@@ -6,6 +6,7 @@ mod retriever;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
+use ear_core::Tokenizer;
 use ear_engine::{Engine, NativeOptions, RemoteEngine, RemoteOptions};
 use ear_model::{ChatTemplate, ModelError, ModelFiles, ModelTokenizer, Precision};
 

@@ -59,7 +59,9 @@ impl PickerParts {
     fn of(named: Option<&str>) -> Result<Self, String> {
         let folder = match named {
             None => AdapterFolder::built_in_picker(),
-            Some(name) if AdapterFolder::is_at(Path::new(name)) => AdapterFolder::open(Path::new(name), &[Role::Picker])?,
+            Some(name) if AdapterFolder::is_at(Path::new(name)) => {
+                AdapterFolder::open(Path::new(name), &[Role::Picker])?
+            }
             Some(name) => {
                 let languages = Manifest::read(Path::new(name))?.languages;
                 return Ok(Self { base: name.to_owned(), adapter: None, languages });
