@@ -21,7 +21,7 @@ fn planner(context: usize) -> Planner {
 
 fn question(text: &str, reading: ReadingMode) -> Question {
     let mut question = Question::new(text);
-    (question.reading, question.max_tokens) = (reading, 100);
+    (question.reading, question.max_tokens) = (reading, if reading == ReadingMode::Auto { 1000 } else { 100 });
     question
 }
 
@@ -57,10 +57,11 @@ fn haystack(filler: &str, needles: [&str; 2]) -> String {
     format!("{straw}{}{straw}{}{straw}", needles[0], needles[1])
 }
 
-/// Past an empty analysis.
+/// Past an analysis of one word.
 fn at_evidence<'a>(plan: &'a AnswerPlan, documents: &'a [Document<'a>]) -> Decoder<'a> {
     let mut decoder = plan.decoder(&PLANNER.tokenizer, documents);
-    assert!(decoder.accept(PLANNER.tokenizer.vocabulary().end_tokens()[0]) && decoder.stage() == Stage::Evidence);
+    let tokens = [PLANNER.tokenizer.encode("a")[0], PLANNER.tokenizer.vocabulary().end_tokens()[0]];
+    assert!(tokens.into_iter().all(|token| decoder.accept(token)) && decoder.stage() == Stage::Evidence);
     decoder
 }
 

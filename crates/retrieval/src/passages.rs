@@ -12,6 +12,9 @@ const LEAST_BYTES: usize = 160;
 const HEADINGS_BYTES: usize = 120;
 /// Of a caption, or a table's header.
 const CONTEXT_BYTES: usize = 240;
+/// Where no heading comes for this long, the next ones were missed, and the last would mislead.
+const HEADING_REACH: usize = 8000;
+const CLAUSE_REACH: usize = 4000;
 const HEADER_ROWS: usize = 3;
 
 /// What a passage cannot be understood without. A range is empty where there is no such thing.
@@ -96,6 +99,11 @@ impl Context {
             return;
         }
         (self.caption, self.header_rows) = Default::default();
+        for (heading, reach) in [(&mut self.heading, HEADING_REACH), (&mut self.clause_heading, CLAUSE_REACH)] {
+            if piece.range.start - heading.end > reach {
+                *heading = 0..0;
+            }
+        }
         match piece.role {
             Role::Row => {
                 self.caption = caption(&pieces[..index]);

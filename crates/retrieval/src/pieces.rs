@@ -142,7 +142,14 @@ fn is_short_name(text: &str) -> bool {
     text.len() <= HEADING_BYTES
         && text.split_whitespace().count() <= HEADING_WORDS
         && !text.starts_with(['-', '*', '•'])
+        && !is_labelled_value(text)
         && text.chars().find(|c| c.is_alphabetic()).is_some_and(|c| c.is_uppercase() || is_han_or_kana(c))
+}
+
+/// Such as "Date: 3 May 2024", but not "Article 5: Payment" or "Results: An Overview".
+fn is_labelled_value(text: &str) -> bool {
+    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    text.split_once([':', '：']).is_some_and(|(label, value)| !has_digit(label) && has_digit(value))
 }
 
 /// Only short words, such as "of" and "with", start with a small letter.
