@@ -3,15 +3,15 @@
 use crate::bm25::WordMatch;
 
 /// Of a text that matches in nothing.
-const FLOOR: f32 = -8.0;
+const FLOOR: f32 = -10.0;
 const WORDS: f32 = 10.0;
-const MEANING: f32 = 10.0;
+const MEANING: f32 = 14.0;
 /// A text with no vector is taken to match this well in meaning, for how well it matches in words.
-const MEANING_PER_WORDS: f32 = 0.6;
+const MEANING_PER_WORDS: f32 = 0.7;
 /// Neither model can tell clause 14.2 from 14.3, so a rare code counts apart from them.
 const CODES: f32 = 3.0;
 /// The picker's share of the score. The rest keeps it steady on documents unlike those that it was trained on.
-const PICKER: f32 = 0.5;
+const PICKER: f32 = 0.6;
 /// A text that shares no word with the query matches from this similarity up.
 const LEAST_SIMILARITY: f32 = 0.25;
 

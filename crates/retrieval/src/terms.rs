@@ -14,6 +14,26 @@ const STOP_WORDS: [&str; 52] = [
     "why", "with", "you", "your",
 ];
 
+/// The same in Chinese, where they are not set apart by spaces. Only those that are seldom part of another word.
+const CHINESE_STOP_WORDS: [&str; 16] = [
+    "为什么",
+    "什么",
+    "多少",
+    "可以",
+    "是否",
+    "能否",
+    "哪些",
+    "哪里",
+    "哪个",
+    "如何",
+    "怎么",
+    "怎样",
+    "请问",
+    "谁",
+    "吗",
+    "呢",
+];
+
 /// A hash of the term's text, which is never needed again.
 pub type Term = u64;
 
@@ -89,8 +109,9 @@ impl Analyzer {
             !(is_stop_word(word) || ((number == 0 || word == "I") && is_stop_word(&word.to_lowercase())))
         };
         let kept: Vec<&str> = query.split_whitespace().enumerate().filter(is_kept).map(|(_, word)| word).collect();
+        let kept = CHINESE_STOP_WORDS.iter().fold(kept.join(" "), |kept, word| kept.replace(word, "，"));
         let mut terms = Vec::new();
-        self.for_each_term(&kept.join(" "), |term, kind| terms.push((term, kind)));
+        self.for_each_term(&kept, |term, kind| terms.push((term, kind)));
         if terms.is_empty() {
             self.for_each_term(query, |term, kind| terms.push((term, kind)));
         }

@@ -70,8 +70,8 @@ fn a_clause_number_or_a_code_is_matched_whole() {
 
 #[test]
 fn nothing_is_found_by_words_that_only_ask_or_by_stray_characters() {
-    let texts = ["The rent is due in May.", "押金为九百元。"];
-    for query in ["Who is the landlord?", "公元前的金字塔", "", "?"] {
+    let texts = ["The rent is due in May.", "押金为九百元，可以退还。"];
+    for query in ["Who is the landlord?", "公元前的金字塔", "可以养宠物吗？", "", "?"] {
         assert!(found(&texts, query).is_empty(), "{query}");
     }
 }
