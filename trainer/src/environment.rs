@@ -26,7 +26,7 @@ pub enum Request<'a> {
 
 /// Other keys are the environment's own.
 #[derive(Debug, Default, Deserialize)]
-pub struct Reply {
+pub struct EnvironmentReply {
     pub observation: String,
     #[serde(default)]
     pub reward: f64,
@@ -46,7 +46,7 @@ pub struct Instance(Option<Process>);
 struct Process {
     child: Child,
     requests: Sender<String>,
-    replies: Receiver<anyhow::Result<Reply>>,
+    replies: Receiver<anyhow::Result<EnvironmentReply>>,
     asked_at: Instant,
 }
 
@@ -64,7 +64,7 @@ impl Instance {
     }
 
     /// After an error the process is gone.
-    pub fn receive(&mut self, settings: &Environment) -> anyhow::Result<Reply> {
+    pub fn receive(&mut self, settings: &Environment) -> anyhow::Result<EnvironmentReply> {
         let process = self.0.take().context("it was not asked")?;
         let left = Duration::from_secs_f64(settings.timeout_seconds).saturating_sub(process.asked_at.elapsed());
         let silent = |_| anyhow!("it gave no reply in {} seconds", settings.timeout_seconds);
@@ -104,7 +104,11 @@ impl Drop for Process {
     }
 }
 
-fn exchange(request: &str, input: &mut ChildStdin, output: &mut BufReader<ChildStdout>) -> anyhow::Result<Reply> {
+fn exchange(
+    request: &str,
+    input: &mut ChildStdin,
+    output: &mut BufReader<ChildStdout>,
+) -> anyhow::Result<EnvironmentReply> {
     let mut line = Vec::new();
     if input.write_all(request.as_bytes()).is_ok() {
         output.by_ref().take(LONGEST_LINE as u64 + 1).read_until(b'\n', &mut line)?;
@@ -115,11 +119,12 @@ fn exchange(request: &str, input: &mut ChildStdin, output: &mut BufReader<ChildS
     Ok(reply)
 }
 
-fn parse(line: &[u8]) -> anyhow::Result<Reply> {
+fn parse(line: &[u8]) -> anyhow::Result<EnvironmentReply> {
     ensure!(line.len() <= LONGEST_LINE, "its reply is longer than {} MiB", LONGEST_LINE >> 20);
     let read = || {
         ensure!(line.trim_ascii_start().starts_with(b"{"), "it is not a JSON object");
-        let reply: Reply = serde_path_to_error::deserialize(serde_json::from_slice::<serde_json::Value>(line)?)?;
+        let reply: EnvironmentReply =
+            serde_path_to_error::deserialize(serde_json::from_slice::<serde_json::Value>(line)?)?;
         ensure!(reply.reward.abs() <= LARGEST, "reward: it is beyond {LARGEST:e} in size");
         Ok(reply)
     };
@@ -133,7 +138,7 @@ fn parse(line: &[u8]) -> anyhow::Result<Reply> {
 mod tests {
     use super::*;
 
-    fn ask(script: &str, action: &str) -> anyhow::Result<Reply> {
+    fn ask(script: &str, action: &str) -> anyhow::Result<EnvironmentReply> {
         let command = ["sh", "-c", script].map(String::from).into();
         let timeout_seconds = if script.contains("sleep") { 0.2 } else { 60.0 };
         let (settings, mut instance) =

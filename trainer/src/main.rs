@@ -4,6 +4,7 @@ mod advantages;
 mod data;
 mod environment;
 mod eval;
+mod indexing;
 mod perplexity;
 mod ranks;
 mod recipe;
@@ -11,6 +12,7 @@ mod run;
 mod sample;
 mod scoring;
 mod training;
+mod trajectory;
 
 use std::process::ExitCode;
 

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use ear_core::{TokenId, Tokenizer};
 use ear_model::{
-    Adapter, Backend, BackendUser, Checkpoint, Differentiable, ModelError, ModelTokenizer, Precision, Segment,
+    Adapter, Backend, BackendUser, Differentiable, ModelError, ModelFiles, ModelTokenizer, Precision, Segment,
     Transformer,
 };
 use indicatif::ProgressBar;
@@ -42,7 +42,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let adapter = options.adapter.as_deref().filter(|&folder| folder != Path::new("none"));
     let adapter = adapter.map(Adapter::open).transpose().context("cannot load the adapter")?;
     let loading = || format!("cannot load the model {}", options.model);
-    let checkpoint = Checkpoint::open(&options.model).with_context(loading)?;
+    let checkpoint = ModelFiles::open(&options.model).with_context(loading)?;
     let tokens = ModelTokenizer::of(&checkpoint, adapter.as_ref())?.encode(text.trim_start_matches('\u{FEFF}'));
     ensure!(tokens.len() > 1, "{file} has {} tokens, and the first one is not predicted", tokens.len());
 
@@ -63,7 +63,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 }
 
 struct Scoring<'a> {
-    checkpoint: &'a Checkpoint,
+    checkpoint: &'a ModelFiles,
     adapter: Option<&'a Adapter>,
     tokens: &'a [TokenId],
     window: usize,

@@ -282,3 +282,44 @@ fn sets_download_by_name_and_then_come_from_the_cache() {
     assert!(refusal("musique:test", None).contains("only train, validation"));
     assert!(refusal("nothing.csv", None).contains("does not exist"));
 }
+
+#[test]
+fn a_pair_of_files_names_each_bad_record_and_a_missing_half() {
+    let folder = TempDir::new().unwrap();
+    let write = |name: &str, lines: &[Value]| {
+        std::fs::write(folder.path().join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+            .unwrap();
+    };
+    let asked = |id, document, answers: &[&str], evidence| json!({"id": id, "document": document, "question": "When?", "answers": answers, "evidence": [evidence]});
+    let questions = [
+        asked("good", "ferry", &["noon"], "at noon"),
+        asked("lost", "bus", &["noon"], "at noon"),
+        asked("false", "ferry", &["dawn"], "at dawn"),
+        asked("mute", "ferry", &[], "at noon"),
+    ];
+    write("own.questions.jsonl", &questions);
+    let alone = data(folder.path(), &["own.questions.jsonl"], None);
+    assert!(
+        alone.samples.is_empty() && alone.stderr.contains("own.documents.jsonl does not exist"),
+        "{}",
+        alone.stderr
+    );
+
+    let ferry = json!({"id": "ferry", "title": "Ferry", "text": FERRY});
+    write("own.documents.jsonl", &[ferry.clone(), ferry, json!({"id": "blank", "text": " "})]);
+    let run = data(folder.path(), &["own.questions.jsonl"], None);
+    assert_eq!(labels(&run), json!([[["noon"], ["It leaves at noon."]]]));
+    assert_eq!(run.samples[0]["documents"], json!([{"title": "Ferry", "text": FERRY}]));
+    for cause in [
+        "line 2, id ferry: an earlier document has the same id",
+        "line 3, id blank: its text is empty",
+        "line 2, id lost: its document \"bus\" is not in",
+        "line 3, id false: its evidence \"at dawn\" is not in its document",
+        "line 4, id mute: it has evidence, but no answer",
+    ] {
+        assert!(run.stderr.contains(cause), "{}", run.stderr);
+    }
+    assert!(run.stdout.contains("skipped: 5"), "{}", run.stdout);
+    let over = data(folder.path(), &["own.questions.jsonl", "--out", "own.documents.jsonl"], None);
+    assert!(over.stderr.contains("would overwrite own.documents.jsonl"), "{}", over.stderr);
+}

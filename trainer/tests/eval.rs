@@ -40,6 +40,7 @@ fn trainer(model: &Tiny, arguments: &str) -> Output {
         command.env_remove(name);
     }
     command.current_dir(model.folder()).env("EAR_MODEL", model.name()).env("EAR_MAX_TOKENS", "300");
+    command.envs([("EAR_EMBEDDER", "none"), ("EAR_PICKER", "none")]);
     command.args(arguments.split(' ')).output().unwrap()
 }
 
@@ -165,10 +166,75 @@ fn what_cannot_work_is_refused_by_name() {
         ("--data none.json", "none.json"),
         ("--replies no/such/folder", "no/such/folder"),
         ("--predictions ./a.json", "overwritten"),
+        ("--word-matching true", "--word-matching"),
+        ("--search --predictions answers.json", "--replies"),
+        ("--search --characters 0", "--characters"),
+        ("--search --picker ./no/picker", "no/picker"),
+        ("--embedder ./no/embedder", "no/embedder"),
         ("--data twin.json --predictions answers.json", "\"a0\" is in both"),
     ] {
         let output = trainer(&model, &format!("eval --data a.json {flags}"));
         let log = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && output.stdout.is_empty() && log.contains(cause), "{log}");
+    }
+}
+
+/// Writes the set `name`: one document of long paragraphs, and for each of `asked` a question with its evidence.
+fn write_set(model: &Tiny, name: &str, asked: &[(&str, &[&str])]) {
+    let filler = "Nothing else is agreed here. ".repeat(14);
+    let paragraphs = [
+        format!("Pets are allowed. {filler}Notices go to Acme."),
+        format!("{filler}The deposit is nine pounds."),
+        format!("The roof is mended by Acme. {filler}"),
+    ];
+    model.write(&format!("{name}.documents.jsonl"), json!({"id": "d", "text": paragraphs.join("\n\n")}).to_string());
+    let line = |&(question, evidence): &(&str, &[&str])| {
+        format!(
+            "{}\n",
+            json!({"id": question, "document": "d", "question": question, "answers": evidence, "evidence": evidence})
+        )
+    };
+    model.write(&format!("{name}.questions.jsonl"), asked.iter().map(line).collect::<String>());
+}
+
+#[test]
+fn the_search_is_measured_without_a_model_for_each_set_and_as_their_mean() {
+    let model = setting();
+    let asked: [(_, &[_]); 5] = [
+        ("How much is the deposit?", &["nine pounds"]),
+        ("Who mends the roof?", &["Acme"]),
+        ("Are pets allowed?", &["Pets are allowed."]),
+        ("Zebras?", &["nine pounds"]),
+        ("Is there a lift?", &[]),
+    ];
+    write_set(&model, "most", &asked);
+    write_set(&model, "miss", &[("Are pets allowed?", &["nine pounds"])]);
+    let flags = "eval --search --model no/model --data most.questions.jsonl --data miss.questions.jsonl";
+    let all = report(&model, &format!("{flags} --replies rankings.jsonl"));
+    let found = |report: &Value| {
+        ["count", "found_within_characters", "found_in_best_passage"].map(|name| report[name].as_f64().unwrap())
+    };
+    assert_eq!(
+        [&all, &all["files"][0], &all["files"][1]].map(found),
+        [[5.0, 37.5, 37.5], [4.0, 75.0, 75.0], [1.0, 0.0, 0.0]]
+    );
+    assert_eq!(all["intervals"]["found_in_best_passage"][1], 50.0);
+    // The deposit's sentence is at the end of its passage.
+    assert_eq!(found(&report(&model, &format!("{flags} --characters 30"))["files"][0]), [4.0, 50.0, 75.0]);
+
+    let lines = std::fs::read_to_string(model.folder().join("rankings.jsonl")).unwrap();
+    let rankings: Vec<Value> = lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let best = &rankings[1]["passages"][0];
+    assert!(best["is_gold"] == true && best["text"].as_str().unwrap().starts_with("The roof"), "{best}");
+    assert_eq!((rankings.len(), &rankings[3]["passages"]), (5, &json!([])));
+
+    let table = String::from_utf8(trainer(&model, flags).stdout).unwrap();
+    assert!(table.contains("mean of the files: 5 questions") && table.contains("37.5"), "{table}");
+    write_set(&model, "bare", &asked[4..]);
+    for (more, cause) in
+        [("--data bare.questions.jsonl", "marks no evidence"), ("--replies most.documents.jsonl", "overwritten")]
+    {
+        let output = trainer(&model, &format!("{flags} {more}"));
+        assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{more}");
     }
 }

@@ -11,7 +11,8 @@ use fastrand::Rng;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Among, Estimator, LARGEST, Rollout, Shaping, Weights, alpha_at};
+use super::{Estimator, LARGEST, NormalizeOver, Shaping, TermWeights, alpha_at};
+use crate::trajectory::Trajectory;
 
 const LONGEST_LINE: usize = 64 << 20;
 
@@ -58,7 +59,7 @@ pub struct Options {
     progress: f64,
     /// The rollouts that the episode term is normalised over
     #[arg(long, env = "EAR_AMONG", default_value = "all", help_heading = "PlanPO")]
-    among: Among,
+    among: NormalizeOver,
 
     /// The discount for each turn before a milestone, from 0 to 1
     #[arg(long, env = "EAR_GAMMA", default_value_t = 0.95, value_parser = share, help_heading = "BEACON")]
@@ -105,10 +106,11 @@ impl Options {
             Algorithm::Grpo => Estimator::Grpo,
             Algorithm::Planpo => {
                 let alpha = alpha_at(self.progress, [self.alpha, self.last_alpha]);
-                Estimator::Planpo { weights: Weights::new(alpha, turn_alone), among }
+                Estimator::Planpo { weights: TermWeights::new(alpha, turn_alone), among }
             }
             Algorithm::Beacon => {
-                let (weights, shaping) = (Weights::new(self.lambda, turn_alone), Shaping { gamma, milestone_reward });
+                let (weights, shaping) =
+                    (TermWeights::new(self.lambda, turn_alone), Shaping { gamma, milestone_reward });
                 Estimator::Beacon { weights, shaping, drop_milestones, random_milestones }
             }
         })
@@ -132,7 +134,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
             break;
         }
         let Some(group) = parse(&line).with_context(|| format!("{name}, line {number}"))? else { continue };
-        let reply = format!("{}\n", json!({"advantages": estimator.advantages(group, &mut random)}));
+        let reply = format!("{}\n", json!({"advantages": estimator.advantages(&group, &mut random)}));
         match output.write_all(reply.as_bytes()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             written => written.context("cannot write to standard output")?,
@@ -144,11 +146,11 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 /// Other keys, such as a name, are the caller's own.
 #[derive(Deserialize)]
 struct Group {
-    rollouts: Vec<Rollout>,
+    rollouts: Vec<Trajectory>,
 }
 
 /// None of a blank line.
-fn parse(line: &[u8]) -> anyhow::Result<Option<Vec<Rollout>>> {
+fn parse(line: &[u8]) -> anyhow::Result<Option<Vec<Trajectory>>> {
     ensure!(line.len() <= LONGEST_LINE, "it is longer than {} MiB", LONGEST_LINE >> 20);
     let text = str::from_utf8(line).ok().context("it is not UTF-8")?.trim_start_matches('\u{FEFF}').trim_end();
     if text.is_empty() {
@@ -162,7 +164,7 @@ fn parse(line: &[u8]) -> anyhow::Result<Option<Vec<Rollout>>> {
     parser.end().map_err(|error| plain(&error))?;
 
     ensure!(!rollouts.is_empty(), "rollouts: it is empty");
-    for (index, Rollout { reward, turns, .. }) in rollouts.iter().enumerate() {
+    for (index, Trajectory { reward, turns, .. }) in rollouts.iter().enumerate() {
         ensure!(reward.abs() <= LARGEST, "rollouts[{index}].reward: {reward:e} is beyond {LARGEST:e} in size");
         ensure!(!turns.is_empty(), "rollouts[{index}].turns: it is empty");
     }

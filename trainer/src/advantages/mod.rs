@@ -6,32 +6,15 @@ mod planpo;
 #[cfg(test)]
 mod properties;
 
-use std::num::NonZeroU32;
-
 use fastrand::Rng;
-use serde::Deserialize;
+
+use crate::trajectory::Trajectory;
 
 pub use beacon::Shaping;
-pub use planpo::{Among, alpha_at};
+pub use planpo::{NormalizeOver, alpha_at};
 
 /// Of a reward or a weight, so that no sum of squares overflows.
 pub const LARGEST: f64 = 1e12;
-
-/// One attempt at a task, in turns.
-#[derive(Clone, Debug, Deserialize)]
-pub struct Rollout {
-    pub reward: f64,
-    pub success: bool,
-    pub turns: Vec<Turn>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-pub struct Turn {
-    /// What the model wrote in it.
-    pub tokens: NonZeroU32,
-    /// Whether the environment saw it reach one.
-    pub milestone: bool,
-}
 
 /// For each rollout, a number for each turn.
 pub type ByTurn = Vec<Vec<f64>>;
@@ -40,17 +23,19 @@ pub type ByTurn = Vec<Vec<f64>>;
 #[derive(Clone, Copy, Debug)]
 pub enum Estimator {
     Grpo,
-    Planpo { weights: Weights, among: Among },
-    Beacon { weights: Weights, shaping: Shaping, drop_milestones: f64, random_milestones: bool },
+    Planpo { weights: TermWeights, among: NormalizeOver },
+    Beacon { weights: TermWeights, shaping: Shaping, drop_milestones: f64, random_milestones: bool },
 }
 
 impl Estimator {
     /// `random` serves BEACON's ablations.
-    pub fn advantages(self, mut group: Vec<Rollout>, random: &mut Rng) -> ByTurn {
+    pub fn advantages(self, group: &[Trajectory], random: &mut Rng) -> ByTurn {
         match self {
-            Self::Grpo => grpo_by_turn(&group),
-            Self::Planpo { weights, among } => planpo::planpo(&group, weights, among),
+            Self::Grpo => grpo_by_turn(group),
+            Self::Planpo { weights, among } => planpo::planpo(group, weights, among),
             Self::Beacon { weights, shaping, drop_milestones, random_milestones } => {
+                // The ablations change what is credited, and not what is reported.
+                let mut group: Vec<_> = group.iter().map(Trajectory::without_trace).collect();
                 for one in &mut group {
                     beacon::drop_milestones(one, drop_milestones, random);
                     if random_milestones {
@@ -65,12 +50,12 @@ impl Estimator {
 
 /// PlanPO and BEACON each add a term of the whole rollout to a term of the turn. A weight of 0 drops its term.
 #[derive(Clone, Copy, Debug)]
-pub struct Weights {
+pub struct TermWeights {
     rollout: f64,
     turn: f64,
 }
 
-impl Weights {
+impl TermWeights {
     /// `turn_alone` says which of the terms is kept, if only one is.
     pub fn new(turn: f64, turn_alone: Option<bool>) -> Self {
         match turn_alone {
@@ -89,16 +74,16 @@ impl Weights {
 }
 
 /// GRPO's on the final rewards, given to every turn.
-fn grpo_by_turn(group: &[Rollout]) -> ByTurn {
+fn grpo_by_turn(group: &[Trajectory]) -> ByTurn {
     grpo(&rewards(group)).into_iter().zip(group).map(|(advantage, one)| vec![advantage; one.turns.len()]).collect()
 }
 
-fn rewards(group: &[Rollout]) -> Vec<f64> {
+fn rewards(group: &[Trajectory]) -> Vec<f64> {
     group.iter().map(|one| one.reward).collect()
 }
 
 /// GRPO's: standard scores, by the sample deviation.
-pub fn grpo(rewards: &[f64]) -> Vec<f64> {
+fn grpo(rewards: &[f64]) -> Vec<f64> {
     if rewards.iter().all(|&reward| reward == rewards[0]) {
         return vec![0.0; rewards.len()];
     }

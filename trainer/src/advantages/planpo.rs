@@ -3,12 +3,13 @@
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{ByTurn, Rollout, Turn, Weights, grpo};
+use super::{ByTurn, TermWeights, grpo};
+use crate::trajectory::{Trajectory, Turn};
 
 /// The rollouts that the episode term is normalised over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Among {
+pub enum NormalizeOver {
     /// As in the paper's equation 3
     All,
     /// Failures get 0, and so does a lone success
@@ -16,7 +17,7 @@ pub enum Among {
 }
 
 /// `weights.turn` is the paper's alpha.
-pub(super) fn planpo(group: &[Rollout], weights: Weights, among: Among) -> ByTurn {
+pub(super) fn planpo(group: &[Trajectory], weights: TermWeights, among: NormalizeOver) -> ByTurn {
     weights.combine(&episode_term(group, among), &turn_term(group))
 }
 
@@ -26,19 +27,19 @@ pub fn alpha_at(progress: f64, [first, last]: [f64; 2]) -> f64 {
 }
 
 /// Length counts only on success, so giving up early never pays.
-fn episode_term(group: &[Rollout], among: Among) -> Vec<f64> {
-    let counts = |one: &Rollout| one.success || among == Among::All;
-    let score = |one: &Rollout| if one.success { one.reward / one.turns.len() as f64 } else { 0.0 };
+fn episode_term(group: &[Trajectory], among: NormalizeOver) -> Vec<f64> {
+    let counts = |one: &Trajectory| one.success || among == NormalizeOver::All;
+    let score = |one: &Trajectory| if one.success { one.reward / one.turns.len() as f64 } else { 0.0 };
     let mut found = grpo(&group.iter().filter(|one| counts(one)).map(score).collect::<Vec<_>>()).into_iter();
     group.iter().map(|one| counts(one).then(|| found.next()).flatten().unwrap_or(0.0)).collect()
 }
 
 /// Over all turns of all successes, as the paper's prose has it; its equations compare turns of one index.
-fn turn_term(group: &[Rollout]) -> ByTurn {
-    let score = |one: &Rollout, turn: &Turn| one.reward / f64::from(turn.tokens.get());
+fn turn_term(group: &[Trajectory]) -> ByTurn {
+    let score = |one: &Trajectory, turn: &Turn| one.reward / f64::from(turn.tokens.get());
     let scores = group.iter().filter(|one| one.success).flat_map(|one| one.turns.iter().map(|turn| score(one, turn)));
     let mut found = grpo(&scores.collect::<Vec<_>>()).into_iter();
-    let of_turns = |one: &Rollout| match one.success {
+    let of_turns = |one: &Trajectory| match one.success {
         true => found.by_ref().take(one.turns.len()).collect(),
         false => vec![0.0; one.turns.len()],
     };

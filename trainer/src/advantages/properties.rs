@@ -3,32 +3,42 @@
 use fastrand::Rng;
 
 use super::beacon::{Shaping, beacon, discounts, drop_milestones, scatter_milestones};
-use super::planpo::{Among, planpo};
+use super::planpo::{NormalizeOver, planpo};
 use super::*;
+use crate::trajectory::{Trace, Turn};
 
-const BOTH: Weights = Weights { rollout: 1.0, turn: 1.0 };
-const ROLLOUT: Weights = Weights { rollout: 1.0, turn: 0.0 };
-const TURN: Weights = Weights { rollout: 0.0, turn: 1.0 };
+const BOTH: TermWeights = TermWeights { rollout: 1.0, turn: 1.0 };
+const ROLLOUT: TermWeights = TermWeights { rollout: 1.0, turn: 0.0 };
+const TURN: TermWeights = TermWeights { rollout: 0.0, turn: 1.0 };
 
 fn turns(random: &mut Rng) -> Vec<Turn> {
     let count = random.usize(1..12);
-    (0..count).map(|_| Turn { tokens: random.u32(1..60).try_into().unwrap(), milestone: random.f64() < 0.3 }).collect()
+    let turn = |_| {
+        let plain = Turn::new(0, String::new(), random.u32(1..60) as usize, 1);
+        Turn { milestone: random.f64() < 0.3, ..plain }
+    };
+    (0..count).map(turn).collect()
 }
 
-fn for_groups(check: impl Fn(Vec<Rollout>, Shaping, &mut Rng)) {
+fn for_groups(check: impl Fn(Vec<Trajectory>, Shaping, &mut Rng)) {
     for seed in 0..500 {
         let random = &mut Rng::with_seed(seed);
         let (count, shaping) =
             (random.usize(1..9), Shaping { gamma: random.f64(), milestone_reward: random.f64() * 20.0 });
         let rollout = |_| {
             let success = random.bool();
-            Rollout { reward: if success { 10.0 } else { 0.0 }, success, turns: turns(random) }
+            Trajectory {
+                trace: Trace::default(),
+                reward: if success { 10.0 } else { 0.0 },
+                success,
+                turns: turns(random),
+            }
         };
         check((0..count).map(rollout).collect(), shaping, random);
     }
 }
 
-fn milestones(one: &Rollout) -> Vec<usize> {
+fn milestones(one: &Trajectory) -> Vec<usize> {
     (0..one.turns.len()).filter(|&turn| one.turns[turn].milestone).collect()
 }
 
@@ -36,10 +46,10 @@ fn milestones(one: &Rollout) -> Vec<usize> {
 fn a_segment_of_five_turns_has_the_published_rewards_wherever_it_stands() {
     for_groups(|mut group, _, random| {
         let one = &mut group[0];
-        let turn = one.turns[0];
+        let turn = one.turns[0].clone();
         one.turns.last_mut().unwrap().milestone = true;
         let segment = milestones(one).len();
-        one.turns.extend([false, false, false, false, true].map(|milestone| Turn { milestone, ..turn }));
+        one.turns.extend([false, false, false, false, true].map(|milestone| Turn { milestone, ..turn.clone() }));
         one.turns.extend(turns(random));
         let found: Vec<_> = discounts(one, 0.95)[segment].iter().map(|share| (share * 1e4).round() / 1e4).collect();
         assert_eq!(found, [0.8145, 0.8574, 0.9025, 0.95, 1.0]);
@@ -105,9 +115,9 @@ fn scattering_keeps_the_number_of_milestones_and_no_dropping_keeps_them_all() {
 #[test]
 fn under_planpo_giving_up_early_never_pays() {
     for_groups(|mut group, _, random| {
-        let before = planpo(&group, BOTH, Among::All);
+        let before = planpo(&group, BOTH, NormalizeOver::All);
         group.iter_mut().filter(|one| !one.success).for_each(|one| one.turns = turns(random));
-        for ((one, before), after) in group.iter().zip(before).zip(planpo(&group, BOTH, Among::All)) {
+        for ((one, before), after) in group.iter().zip(before).zip(planpo(&group, BOTH, NormalizeOver::All)) {
             assert!(if one.success {
                 after == before
             } else {
@@ -120,8 +130,8 @@ fn under_planpo_giving_up_early_never_pays() {
 #[test]
 fn planpo_prefers_successes_then_fewer_turns_then_shorter_ones() {
     for_groups(|group, _, _| {
-        let [episodes, by_turn] = [ROLLOUT, TURN].map(|weights| planpo(&group, weights, Among::All));
-        let cost = |one: &Rollout| if one.success { one.turns.len() } else { usize::MAX };
+        let [episodes, by_turn] = [ROLLOUT, TURN].map(|weights| planpo(&group, weights, NormalizeOver::All));
+        let cost = |one: &Trajectory| if one.success { one.turns.len() } else { usize::MAX };
         let episodes: Vec<_> = group.iter().zip(episodes).map(|(one, terms)| (cost(one), terms[0])).collect();
         let successes = group.iter().zip(by_turn).filter(|(one, _)| one.success);
         let by_turn =
@@ -137,8 +147,8 @@ fn planpo_prefers_successes_then_fewer_turns_then_shorter_ones() {
 fn among_successes_failures_get_nothing_and_change_nothing() {
     for_groups(|group, _, _| {
         let successes: Vec<_> = group.iter().filter(|one| one.success).cloned().collect();
-        let mut alone = planpo(&successes, BOTH, Among::All).into_iter();
-        for (one, terms) in group.iter().zip(planpo(&group, BOTH, Among::Successes)) {
+        let mut alone = planpo(&successes, BOTH, NormalizeOver::All).into_iter();
+        for (one, terms) in group.iter().zip(planpo(&group, BOTH, NormalizeOver::Successes)) {
             assert_eq!(terms, if one.success { alone.next().unwrap() } else { vec![0.0; one.turns.len()] });
         }
     });

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use ear_model::{Checkpoint, ModelTokenizer};
+use ear_model::{ModelFiles, ModelTokenizer};
 use fastrand::Rng;
 use indicatif::ProgressIterator;
 
-use super::formats::ours;
-use super::pool::estimate_tokens;
-use super::{Pool, read, tables};
+use super::formats::native;
+use super::{Pool, documents_file, estimate_tokens, read, tables};
 use crate::sample::Sample;
 
 #[derive(Args)]
@@ -80,8 +79,10 @@ fn read_all(options: &Options) -> anyhow::Result<(Vec<Sample>, usize)> {
     let (mut samples, mut skipped) = (Vec::<Sample>::new(), 0);
     let out = options.out.canonicalize().ok();
     for (number, source) in options.sources.iter().enumerate() {
-        let is_out = out.is_some() && Path::new(source).canonicalize().ok() == out;
-        ensure!(!is_out, "--out would overwrite {source}, which is being read");
+        for file in [PathBuf::from(source)].into_iter().chain(documents_file(Path::new(source))) {
+            let is_out = out.is_some() && file.canonicalize().ok() == out;
+            ensure!(!is_out, "--out would overwrite {}, which is being read", file.display());
+        }
         let mut loaded = read(source)?;
         // Files without ids each count from 1, and XQuAD's languages share theirs.
         let taken: HashSet<&String> = samples.iter().map(|sample| &sample.id).collect();
@@ -96,7 +97,7 @@ fn read_all(options: &Options) -> anyhow::Result<(Vec<Sample>, usize)> {
 
 fn pool(samples: &[Sample], options: &Options) -> anyhow::Result<Pool> {
     let Some(model) = &options.model else { return Ok(Pool::new(samples, &estimate_tokens)) };
-    let tokenizer = Checkpoint::open(model).and_then(|checkpoint| ModelTokenizer::of(&checkpoint, None));
+    let tokenizer = ModelFiles::open(model).and_then(|checkpoint| ModelTokenizer::of(&checkpoint, None));
     let tokenizer = tokenizer.with_context(|| format!("cannot load the model {model}"))?;
     Ok(Pool::new(samples, &|text| tokenizer.count(text)))
 }
@@ -123,7 +124,7 @@ pub fn write(path: &Path, samples: impl Iterator<Item = anyhow::Result<Sample>>)
     let partial = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
     let mut writer = BufWriter::new(partial.as_file());
     for sample in samples {
-        serde_json::to_writer(&mut writer, &ours::line(sample?))?;
+        serde_json::to_writer(&mut writer, &native::line(sample?))?;
         writeln!(writer)?;
     }
     writer.flush()?;

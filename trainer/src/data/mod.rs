@@ -3,16 +3,17 @@
 pub mod command;
 mod files;
 mod formats;
-mod made;
+mod load;
 mod pool;
-mod reading;
 mod sets;
+mod synthetic;
 #[cfg(test)]
 mod tests;
 mod text;
 
 pub use files::read_text;
-pub use formats::scalar;
-pub use made::{cloze, records, tables};
-pub use pool::{Pool, joined};
-pub use reading::{Loaded, read, read_in};
+pub use formats::{documents_file, scalar};
+pub use load::{Loaded, read, read_in};
+pub use pool::{Pool, estimate_tokens, joined};
+pub use synthetic::{cloze, records, tables};
+pub use text::whole_sentences;

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Once};
 
 use anyhow::ensure;
-use ear_core::{Document, Place, Prompt};
+use ear_core::{Document, Prompt, Span};
 use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::text::{Script, whole_sentences};
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 
 /// A passage is counted as document 1, and may become number 99,999 with a token a digit.
 const NUMBER_TOKENS: usize = 4;
@@ -35,8 +35,8 @@ struct Entry {
 }
 
 impl Entry {
-    fn passage(&self) -> Passage {
-        Passage { title: self.title.clone(), text: self.text.to_string() }
+    fn passage(&self) -> SampleDocument {
+        SampleDocument { title: self.title.clone(), text: self.text.clone() }
     }
 }
 
@@ -44,9 +44,9 @@ impl Pool {
     pub fn new(samples: &[Sample], count: &(dyn Fn(&str) -> usize + Sync)) -> Self {
         let mut pool = Self::default();
         for sample in samples {
-            for (document, Passage { title, text }) in sample.documents.iter().enumerate() {
-                let index = pool.by_text.get(text.as_str()).copied().unwrap_or_else(|| {
-                    let (text, index) = (Arc::<str>::from(text.as_str()), pool.entries.len());
+            for (document, SampleDocument { title, text }) in sample.documents.iter().enumerate() {
+                let index = pool.by_text.get(text).copied().unwrap_or_else(|| {
+                    let (text, index) = (text.clone(), pool.entries.len());
                     pool.by_script.entry(Script::of(&text)).or_default().push(index);
                     pool.by_text.insert(text.clone(), index);
                     pool.entries.push(Entry { title: title.clone(), text, tokens: 0 });
@@ -59,7 +59,7 @@ impl Pool {
         }
         pool.entries.par_iter_mut().for_each(|entry| {
             let documents = [Document { title: entry.title.as_deref(), text: &entry.text }];
-            let message = Prompt::user_message(&documents, &Place::all_of(&documents), "");
+            let message = Prompt::user_message(&documents, &Span::all_of(&documents), "");
             let question = Prompt::user_message(&[], &[], "");
             entry.tokens = count(message.strip_suffix(&question).unwrap_or(&message)) + NUMBER_TOKENS;
         });
@@ -108,7 +108,7 @@ impl Pool {
         }
         let sources = sample.sources();
         let quotes =
-            sample.evidence.iter().map(|place| place.text(&sources)).filter(|quote| quote.len() >= TELLING_BYTES);
+            sample.evidence.iter().map(|span| span.text(&sources)).filter(|quote| quote.len() >= TELLING_BYTES);
         let telling: Vec<&str> = gold.iter().map(|&at| sources[at].text).chain(quotes).collect();
         let titles: Vec<&str> = gold.iter().filter_map(|&at| sources[at].title).collect();
         for entry in self.candidates(sample, random) {
@@ -126,25 +126,25 @@ impl Pool {
         }
 
         random.shuffle(&mut chosen);
-        let moved = |place: &Place| {
-            let document = chosen.iter().position(|(was, _)| *was == Some(place.document));
-            Place { document: document.expect("gold passages are kept"), ..*place }
+        let moved = |span: Span| {
+            let document = chosen.iter().position(|(was, _)| *was == Some(span.document));
+            Span { document: document.expect("gold passages are kept"), ..span }
         };
-        let evidence = sample.evidence.iter().map(moved).collect();
-        let documents = chosen.into_iter().map(|(_, passage)| passage).collect();
+        let documents = chosen.iter().map(|(_, passage)| passage.clone()).collect();
         let enough = || {
             let is_full = misses > 0 || used >= tokens - tokens / 20;
             ensure!(is_full, "the passages at hand fill only {used} of {tokens} tokens for the question {}", sample.id);
             Ok(())
         };
-        (with_documents(sample, documents, evidence), enough())
+        (sample.on_documents(documents, moved), enough())
     }
 
     /// Other samples' passages of the same script, in random order. Only what is drawn is shuffled.
     fn candidates<'a>(&'a self, sample: &Sample, random: &mut Rng) -> impl Iterator<Item = &'a Entry> + use<'a> {
-        let script = Script::of(sample.documents.get(first_gold(sample)).map_or(&sample.question, |gold| &gold.text));
+        let script =
+            Script::of(sample.documents.get(first_gold(sample)).map_or(sample.question.as_str(), |gold| &gold.text));
         let all = self.by_script.get(&script).map_or(&[][..], Vec::as_slice);
-        let own = sample.documents.iter().filter_map(|passage| self.by_text.get(passage.text.as_str()));
+        let own = sample.documents.iter().filter_map(|passage| self.by_text.get(&passage.text));
         let barred: HashSet<usize> =
             own.chain(self.answering.get(&sample.question).into_iter().flatten()).copied().collect();
         let (mut random, mut swapped) = (random.fork(), HashMap::new());
@@ -155,10 +155,10 @@ impl Pool {
         drawn.filter(move |index| !barred.contains(index)).map(|index| &self.entries[index])
     }
 
-    fn tokens_of(&self, passage: &Passage) -> usize {
+    fn tokens_of(&self, passage: &SampleDocument) -> usize {
         // No token is shorter than a byte.
         let title = passage.title.as_ref().map_or(0, |title| title.len() + NUMBER_TOKENS);
-        match self.by_text.get(passage.text.as_str()).map(|&index| &self.entries[index]) {
+        match self.by_text.get(&passage.text).map(|&index| &self.entries[index]) {
             Some(entry) if entry.title == passage.title => entry.tokens,
             Some(entry) => entry.tokens + title,
             None => estimate_tokens(&passage.text) * 5 / 4 + title + 20,
@@ -175,37 +175,33 @@ pub fn estimate_tokens(text: &str) -> usize {
 pub fn joined(sample: &Sample) -> Sample {
     let (mut text, mut starts) = (String::new(), Vec::new());
     for passage in &sample.documents {
-        for part in passage.title.iter().chain([&passage.text]) {
+        for part in passage.title.as_deref().into_iter().chain([&*passage.text]) {
             text += if text.is_empty() { "" } else { "\n\n" };
             text += part;
         }
         starts.push(text.len() - passage.text.len());
     }
-    let moved = |&Place { document, start, end }| Place {
+    let moved = |Span { document, start, end }| Span {
         document: 0,
         start: starts[document] + start,
         end: starts[document] + end,
     };
-    let documents = vec![Passage { title: None, text }];
+    let mut joined = sample.on_documents(vec![SampleDocument { title: None, text: text.into() }], moved);
     // A passage that starts with a small letter may go on with the sentence before it.
-    let evidence = whole_sentences(&documents, &sample.evidence.iter().map(moved).collect::<Vec<_>>());
-    with_documents(sample, documents, evidence)
-}
-
-fn with_documents(sample: &Sample, documents: Vec<Passage>, evidence: Vec<Place>) -> Sample {
-    let Sample { id, question, answers, reasoning, .. } = sample;
-    let (id, question, answers, reasoning) = (id.clone(), question.clone(), answers.clone(), reasoning.clone());
-    Sample { id, question, documents, answers, evidence, reasoning }
+    joined.evidence = whole_sentences(&joined.documents, &joined.evidence);
+    joined
 }
 
 /// Where no evidence is marked, any passage may hold the answer. A question with no answer keeps its first.
 fn is_gold(sample: &Sample, document: usize) -> bool {
     match sample.evidence.as_slice() {
         [] => sample.is_answerable() || document == 0,
-        evidence => evidence.iter().any(|place| place.document == document),
+        evidence => {
+            evidence.iter().chain(sample.evidence_places.iter().flatten()).any(|span| span.document == document)
+        }
     }
 }
 
 fn first_gold(sample: &Sample) -> usize {
-    sample.evidence.first().map_or(0, |place| place.document)
+    sample.evidence.first().map_or(0, |span| span.document)
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use ear_core::{Place, is_boundary, sentences};
+use ear_core::{Span, is_boundary, sentences};
 
-use crate::sample::Passage;
+use crate::sample::SampleDocument;
 
 /// Words that say nothing of a text's subject.
 const COMMON: &str = "a about after also an and are as at be because been before being between both but by can could \
@@ -13,19 +13,19 @@ const COMMON: &str = "a about after also an and are as at be because been before
     no not of on one only or other over she since so some such than that the their them then there these they this \
     those through to under until was we were what when where which while who whom whose why will with would you";
 
-/// The sentences that `places` touch, in the order of `places`, each once. The decoder can quote exactly these.
-pub fn whole_sentences(documents: &[Passage], places: &[Place]) -> Vec<Place> {
+/// The sentences that `spans` touch, in the order of `spans`, each once. The decoder can quote exactly these.
+pub fn whole_sentences(documents: &[SampleDocument], spans: &[Span]) -> Vec<Span> {
     let mut found = Vec::new();
-    for places in places.chunk_by(|a, b| a.document == b.document) {
-        let document = places[0].document;
+    for spans in spans.chunk_by(|a, b| a.document == b.document) {
+        let document = spans[0].document;
         let text = &documents[document].text;
         let all = sentences(text);
-        for place in places {
+        for span in spans {
             // Splitters disagree on who owns a quotation mark or a bracket, and that alone must not add a sentence.
-            let is_word = text[place.start..place.end].contains(char::is_alphanumeric);
+            let is_word = text[span.start..span.end].contains(char::is_alphanumeric);
             for &Range { start, end } in &all {
-                let shared = text.get(start.max(place.start)..end.min(place.end)).unwrap_or_default();
-                let sentence = Place { document, start, end };
+                let shared = text.get(start.max(span.start)..end.min(span.end)).unwrap_or_default();
+                let sentence = Span { document, start, end };
                 if shared.contains(|c: char| c.is_alphanumeric() || !is_word) && !found.contains(&sentence) {
                     found.push(sentence);
                 }

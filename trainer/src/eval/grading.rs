@@ -1,10 +1,10 @@
 //! One reply's scores. Every figure of the report is their mean over the questions that have one.
 
-use ear_core::{Draft, Ending, Place};
+use ear_core::{FinishReason, Reply, Span};
 use serde::{Serialize, Serializer};
 
 use super::asking::Quote;
-use crate::sample::Sample;
+use crate::sample::{Sample, meet};
 use crate::scoring::{exact_match, f1, overlap};
 use crate::training::is_grounded;
 
@@ -18,7 +18,7 @@ impl Serialize for Scores {
 }
 
 pub struct Attempt<'a> {
-    pub draft: &'a Draft,
+    pub reply: &'a Reply,
     pub answer: &'a str,
     pub quotes: &'a [Quote],
     pub is_partly_read: bool,
@@ -29,22 +29,24 @@ pub struct Attempt<'a> {
 
 impl Attempt<'_> {
     pub fn grade(&self, sample: &Sample) -> Scores {
-        let Self { draft, answer, quotes, .. } = *self;
+        let Self { reply, answer, quotes, .. } = *self;
         let percent = |flag: bool| 100.0 * f64::from(flag);
-        let (is_exact, abstains) = (exact_match(answer, &sample.answers), draft.ending == Ending::NoEvidence);
+        let (is_exact, abstains) =
+            (exact_match(answer, &sample.answers), reply.finish_reason == FinishReason::NoEvidence);
         let (is_answerable, has_gold) = (sample.is_answerable(), sample.is_answerable() && !sample.evidence.is_empty());
 
-        let places: Vec<Place> = quotes.iter().filter_map(|quote| quote.place).collect();
+        let spans: Vec<Span> = quotes.iter().filter_map(|quote| quote.span).collect();
         // A false quote is so many bytes that are not gold: here, of a document of its own.
-        let nowhere = |(quote, document): (&Quote, usize)| Place { document, start: 0, end: quote.text.len() };
-        let false_places = quotes.iter().filter(|quote| !quote.verified).zip(sample.documents.len()..).map(nowhere);
-        let quoted: Vec<Place> = false_places.chain(places.iter().copied()).collect();
-        let overlap = has_gold.then(|| overlap(&quoted, &sample.evidence));
+        let nowhere = |(quote, document): (&Quote, usize)| Span { document, start: 0, end: quote.text.len() };
+        let false_spans = quotes.iter().filter(|quote| !quote.verified).zip(sample.documents.len()..).map(nowhere);
+        let quoted: Vec<Span> = false_spans.chain(spans.iter().copied()).collect();
+        let gold = sample.evidence_near(&spans);
+        let overlap = has_gold.then(|| overlap(&quoted, &gold));
         let holds = |quote: &Quote| quote.verified && sample.answers.iter().any(|gold| quote.text.contains(gold));
-        let has_all_gold = sample.evidence.iter().all(|&gold| places.iter().any(|&place| meet(place, gold)));
+        let has_all_gold = gold.iter().all(|&gold| spans.iter().any(|&span| meet(span, gold)));
         let is_right = self.judged.unwrap_or(Some(is_exact)).filter(|_| has_gold);
-        let found: Vec<_> = quotes.iter().map(|quote| quote.place).collect();
-        let succeeds = is_exact && draft.cuts.is_empty() && is_grounded(sample, &found);
+        let found: Vec<_> = quotes.iter().map(|quote| quote.span).collect();
+        let succeeds = is_exact && reply.cuts.is_empty() && is_grounded(sample, &found);
 
         Scores(vec![
             ("exact_match", Some(percent(is_exact))),
@@ -56,14 +58,14 @@ impl Attempt<'_> {
             ("evidence_holds_answer", is_answerable.then(|| percent(quotes.iter().any(holds)))),
             ("evidence_errors", is_right.map(|is_right| percent(!is_right && !has_all_gold))),
             ("reasoning_errors", is_right.map(|is_right| percent(!is_right && has_all_gold))),
-            ("verbatim_rate", (!quotes.is_empty()).then(|| 100.0 * places.len() as f64 / quotes.len() as f64)),
-            ("format_rate", Some(percent(draft.ending != Ending::Unfinished))),
-            ("cut_rate", Some(percent(!draft.cuts.is_empty()))),
+            ("verbatim_rate", (!quotes.is_empty()).then(|| 100.0 * spans.len() as f64 / quotes.len() as f64)),
+            ("format_rate", Some(percent(reply.finish_reason != FinishReason::Unfinished))),
+            ("cut_rate", Some(percent(!reply.cuts.is_empty()))),
             ("partly_read", Some(percent(self.is_partly_read))),
             ("abstention_unanswerable", (!is_answerable).then_some(percent(abstains))),
             ("abstention_answerable", is_answerable.then_some(percent(abstains))),
-            ("mean_turns", Some(draft.steps.len() as f64 + 1.0)),
-            ("mean_tokens", Some(draft.tokens as f64)),
+            ("mean_turns", Some(reply.steps.len() as f64 + 1.0)),
+            ("mean_tokens", Some(reply.tokens as f64)),
             ("mean_seconds", Some(self.seconds)),
             ("mean_quotes", Some(quotes.len() as f64)),
             (
@@ -74,33 +76,29 @@ impl Attempt<'_> {
     }
 }
 
-pub fn meet(a: Place, b: Place) -> bool {
-    a.document == b.document && a.start < b.end && b.start < a.end
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::Passage;
+    use crate::sample::SampleDocument;
 
     const TEXT: &str = "Ann met Bo. Bo is a vet. It rained.";
-    const GOLD: [Place; 2] = [Place { document: 0, start: 0, end: 11 }, Place { document: 0, start: 12, end: 24 }];
+    const GOLD: [Span; 2] = [Span { document: 0, start: 0, end: 11 }, Span { document: 0, start: 12, end: 24 }];
 
     fn score(name: &str, answer: &str, quotes: &[&str], judged: Option<Option<bool>>) -> Option<f64> {
         let quote = |&text: &&str| {
-            let place = TEXT.find(text).map(|start| Place { document: 0, start, end: start + text.len() });
-            Quote { text: text.into(), verified: place.is_some(), place }
+            let span = TEXT.find(text).map(|start| Span { document: 0, start, end: start + text.len() });
+            Quote { text: text.into(), verified: span.is_some(), span }
         };
         let sample = Sample {
             id: "1".into(),
             question: "Whom did Ann meet?".into(),
-            documents: vec![Passage { title: None, text: TEXT.into() }],
+            documents: vec![SampleDocument { title: None, text: TEXT.into() }],
             answers: vec!["vet".into()],
             evidence: GOLD.into(),
-            reasoning: None,
+            ..Sample::default()
         };
-        let (draft, quotes) = (&Draft::default(), &quotes.iter().map(quote).collect::<Vec<_>>());
-        let scores = Attempt { draft, answer, quotes, is_partly_read: false, seconds: 0.0, judged }.grade(&sample);
+        let (reply, quotes) = (&Reply::default(), &quotes.iter().map(quote).collect::<Vec<_>>());
+        let scores = Attempt { reply, answer, quotes, is_partly_read: false, seconds: 0.0, judged }.grade(&sample);
         scores.0.into_iter().find(|(found, _)| *found == name).unwrap().1
     }
 

@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum, value_parser};
-use ear_core::ReadingMode;
-use ear_engine::{EngineChoice, ModelSetup, Question};
 use ear_model::Precision;
+use ear_pipeline::{AnswererSetup, EngineChoice, Question, ReadingMode};
 
 const GPU_BATCH: usize = 64;
 
@@ -23,7 +23,7 @@ enum QuoteUnit {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Reading {
+enum ReadingFlag {
     Auto,
     Whole,
     Select,
@@ -63,6 +63,13 @@ pub struct Options {
     #[arg(long, env = "EAR_REPLIES", value_name = "FILE")]
     pub replies: Option<PathBuf>,
 
+    /// Load no answering model, and measure how often the search finds the gold evidence
+    #[arg(long, env = "EAR_SEARCH", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Search")]
+    pub search: bool,
+    /// How much of the best passages the evidence must be within, for `--search`
+    #[arg(long, env = "EAR_CHARACTERS", default_value = "2400", value_name = "N", help_heading = "Search")]
+    pub characters: NonZeroUsize,
+
     /// How quotes are written
     #[arg(long, env = "EAR_QUOTING", value_enum, default_value = "constrained", help_heading = "Questions")]
     quoting: Quoting,
@@ -71,7 +78,7 @@ pub struct Options {
     quote_unit: QuoteUnit,
     /// What the model reads
     #[arg(long, env = "EAR_READING", value_enum, default_value = "auto", help_heading = "Questions")]
-    reading: Reading,
+    reading: ReadingFlag,
     /// The most searches and opened passages of `--reading agent` [default: 12]
     #[arg(long, env = "EAR_MAX_TURNS", help_heading = "Questions", value_parser = value_parser!(u16).range(1..=1000))]
     max_turns: Option<u16>,
@@ -111,7 +118,7 @@ pub struct ModelOptions {
     precision: Option<Precision>,
     /// CPU threads [default: all cores]
     #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
-    threads: Option<u16>,
+    pub threads: Option<u16>,
     /// How many questions are worked on at once [default: 64 on a GPU, 8 on a CPU]
     #[arg(long, env = "EAR_MAX_BATCH", value_parser = value_parser!(u16).range(1..=256))]
     max_batch: Option<u16>,
@@ -121,13 +128,15 @@ pub struct ModelOptions {
     /// Tokens of prompt and reply together [default: what the model allows, up to 139264]
     #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
     max_context: Option<NonZeroUsize>,
-    /// The most document tokens that are read [default: 2048 on a CPU or with the starter adapter, else the context]
+    /// The most document tokens that are read [default: the adapter's, or 2048 on a CPU, or else the context]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     read_budget: Option<NonZeroUsize>,
-    /// Help a small model with the question's words: read narrowly, and lean the first quote toward them [default:
-    /// true with the starter adapter]
-    #[arg(long, env = "EAR_WORD_MATCHING", value_name = "BOOL")]
-    word_matching: Option<bool>,
+    /// What finds passages by meaning: a hub name, a folder, or `none` [default: the server's]
+    #[arg(long, env = "EAR_EMBEDDER", value_name = "MODEL", value_parser = NonEmptyStringValueParser::new())]
+    pub embedder: Option<String>,
+    /// What ranks the best passages: a hub name, the folder of a model or an adapter, or `none` [default: the server's]
+    #[arg(long, env = "EAR_PICKER", value_name = "MODEL", value_parser = NonEmptyStringValueParser::new())]
+    pub picker: Option<String>,
 }
 
 impl Options {
@@ -138,10 +147,10 @@ impl Options {
             QuoteUnit::Span => ear_core::QuoteUnit::Span,
         });
         question.reading = match self.reading {
-            Reading::Auto => ReadingMode::Auto,
-            Reading::Whole => ReadingMode::Whole,
-            Reading::Select => ReadingMode::Select,
-            Reading::Agent => ReadingMode::Agent,
+            ReadingFlag::Auto => ReadingMode::Auto,
+            ReadingFlag::Whole => ReadingMode::Whole,
+            ReadingFlag::Select => ReadingMode::Select,
+            ReadingFlag::Agent => ReadingMode::Agent,
         };
         question.max_turns = self.max_turns.map_or(question.max_turns, usize::from);
         question.samples = self.samples.into();
@@ -153,8 +162,8 @@ impl Options {
 }
 
 impl ModelOptions {
-    pub fn setup(&self) -> ModelSetup {
-        let mut setup = ModelSetup::default();
+    pub fn setup(&self) -> AnswererSetup {
+        let mut setup = AnswererSetup::default();
         setup.model = self.model.clone();
         // mistralrs takes one question at a time.
         setup.engine = EngineChoice::Native;
@@ -165,7 +174,8 @@ impl ModelOptions {
         setup.read_budget = self.read_budget.map(usize::from);
         let by_hardware = if ear_model::gpu().is_some() { GPU_BATCH } else { setup.native.max_batch };
         setup.native.max_batch = self.max_batch.map_or(by_hardware, usize::from);
-        setup.word_matching = self.word_matching;
+        setup.embedder = self.embedder.clone();
+        setup.picker = self.picker.clone();
         setup.native.max_context = self.max_context.map(usize::from);
         setup.native.threads = self.threads.map_or(0, usize::from);
         setup.native.kv_memory = self.kv_memory.map(|mebibytes| (mebibytes as usize) << 20);

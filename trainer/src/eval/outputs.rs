@@ -6,10 +6,11 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use serde::Serialize;
 use serde_json::json;
 
-use super::{Options, Reply};
-use crate::data::Loaded;
+use super::{GradedReply, Options};
+use crate::data::{Loaded, documents_file};
 
 pub struct Outputs<'a> {
     predictions: Option<(&'a Path, File)>,
@@ -27,8 +28,12 @@ impl<'a> Outputs<'a> {
         }
         let create = |path: &'a PathBuf| {
             let real = path.canonicalize().ok();
-            let is_data = real.is_some() && options.data.iter().any(|name| Path::new(name).canonicalize().ok() == real);
-            ensure!(!is_data, "{} is the file of questions, and would be overwritten", path.display());
+            let is_data = |file: &Path| real.is_some() && file.canonicalize().ok() == real;
+            for name in options.data.iter().map(Path::new) {
+                ensure!(!is_data(name), "{} is the file of questions, and would be overwritten", path.display());
+                let is_documents = documents_file(name).is_some_and(|file| is_data(&file));
+                ensure!(!is_documents, "{} is the file of documents, and would be overwritten", path.display());
+            }
             Ok((path.as_path(), File::create(path).with_context(|| format!("cannot create {}", path.display()))?))
         };
         Ok(Self {
@@ -38,11 +43,11 @@ impl<'a> Outputs<'a> {
     }
 
     /// At once, so that a run that fails or is killed keeps what it has.
-    pub fn add(&mut self, reply: &Reply) -> anyhow::Result<()> {
+    pub fn add(&mut self, reply: &impl Serialize) -> anyhow::Result<()> {
         write_line(&mut self.replies, serde_json::to_string(reply)?)
     }
 
-    pub fn finish(mut self, replies: &[Reply]) -> anyhow::Result<()> {
+    pub fn finish(mut self, replies: &[GradedReply]) -> anyhow::Result<()> {
         write_line(&mut self.predictions, predictions(replies))
     }
 }
@@ -53,7 +58,7 @@ fn write_line(output: &mut Option<(&Path, File)>, text: String) -> anyhow::Resul
 }
 
 /// Questions that share an id get a list.
-fn predictions(replies: &[Reply]) -> String {
+fn predictions(replies: &[GradedReply]) -> String {
     let mut answers = BTreeMap::<&str, Vec<&str>>::new();
     replies.iter().for_each(|reply| answers.entry(&reply.id).or_default().push(&reply.answer));
     let entry = |(id, answers): (&str, Vec<&str>)| match answers[..] {

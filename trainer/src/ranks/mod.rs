@@ -3,10 +3,10 @@
 //! A method that returns a `Result` is an exchange: every rank must make the same ones, in the same order, on the
 //! main thread. A rank that fails sends its error in place of its next message, so nobody waits for it in vain.
 
-mod dealing;
 mod launch;
 #[cfg_attr(not(feature = "mpi"), path = "no_link.rs")]
 mod link;
+mod sharding;
 
 use std::cell::OnceCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -59,7 +59,7 @@ impl Ranks {
 
     /// This rank's share of `items`, with their numbers. Each `round` of them is spread evenly by `size`.
     pub fn share<T>(&self, items: Vec<T>, round: usize, size: impl Fn(&T) -> usize) -> Vec<(usize, T)> {
-        let owners = dealing::owners(&items.iter().map(size).collect::<Vec<_>>(), round, self.count);
+        let owners = sharding::owners(&items.iter().map(size).collect::<Vec<_>>(), round, self.count);
         items.into_iter().enumerate().filter(|&(number, _)| owners[number] == self.rank).collect()
     }
 
@@ -95,7 +95,7 @@ impl Ranks {
     pub fn add_up(&self, arrays: &mut [Vec<f32>]) -> anyhow::Result<()> {
         self.all(())?;
         if let Some(link) = &self.link {
-            dealing::in_pieces(arrays, dealing::PIECE, |own, sums| link.add_up(own, sums));
+            sharding::in_pieces(arrays, sharding::PIECE, |own, sums| link.add_up(own, sums));
         }
         Ok(())
     }
@@ -145,8 +145,8 @@ impl Ranks {
     fn share_cores(&self) -> anyhow::Result<()> {
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
         let cores = status.lines().find(|line| line.starts_with("Cpus_allowed_list")).map(String::from);
-        let places = self.all((self.link.as_ref().map(Link::host), cores))?;
-        let sharers = places.iter().filter(|&place| *place == places[self.rank]).count();
+        let spans = self.all((self.link.as_ref().map(Link::host), cores))?;
+        let sharers = spans.iter().filter(|&span| *span == spans[self.rank]).count();
         if std::env::var_os("RAYON_NUM_THREADS").is_none() {
             let threads = std::thread::available_parallelism().map_or(1, usize::from) / sharers;
             rayon::ThreadPoolBuilder::new().num_threads(threads.max(1)).build_global()?;

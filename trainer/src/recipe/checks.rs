@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::ensure;
 
-use super::{Algorithm, JudgeKind, Mix, Recipe, Source};
+use super::{Algorithm, DataSource, JudgeKind, Mix, Recipe};
 
 const COUNT: RangeInclusive<usize> = 1..=1 << 24;
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
@@ -26,6 +26,10 @@ impl Recipe {
     pub(super) fn check(&self) -> anyhow::Result<()> {
         ensure!(!self.model.is_empty(), "`model` is missing");
         ensure!(self.sft.steps > 0 || self.rl.steps > 0, "`sft.steps` and `rl.steps` are both 0");
+        for (key, name) in [("embedder", &self.embedder), ("picker", &self.picker)] {
+            ensure!(name.as_deref() != Some(""), "`{key}` is empty; it takes a hub name, a folder, or `none`");
+        }
+        check!(self: best_sentences in 0..=100);
         within("yarn", self.yarn.unwrap_or(1.0), 1.0..=64.0)?;
         within("memory.activation_mib", self.memory.activation_mib.unwrap_or(0), 0..=1 << 24)?;
         check!(self: lora.rank in 1..=1024, lora.alpha in 1e-3..=1e6, sft.batch in COUNT, sft.learning_rate in AMOUNT);
@@ -81,7 +85,7 @@ impl Recipe {
         Ok(())
     }
 
-    fn check_source(&self, name: &str, source: &Source) -> anyhow::Result<()> {
+    fn check_source(&self, name: &str, source: &DataSource) -> anyhow::Result<()> {
         let key = |key: &str| format!("data.{name}.{key}");
         ensure!(!source.source.is_empty(), "`{}` is missing", key("source"));
         within(&key("count"), source.count, COUNT)?;

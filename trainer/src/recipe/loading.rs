@@ -46,7 +46,8 @@ fn set(mut table: &mut Table, setting: &str) -> anyhow::Result<()> {
         table = inner.as_table_mut().with_context(|| format!("`{name}` is not a table"))?;
     }
     // A path or a name needs no quotes, even one that looks like a number or a date.
-    let is_text = ["model", "source", "data_dir", "start_from"].contains(&last) && !text.starts_with(['"', '\'']);
+    let is_text = ["model", "embedder", "picker", "source", "data_dir", "start_from"].contains(&last)
+        && !text.starts_with(['"', '\'']);
     let value = text.trim().parse::<Value>().ok().filter(|_| !is_text);
     table.insert(last.to_owned(), value.unwrap_or_else(|| text.into()));
     Ok(())
@@ -58,7 +59,10 @@ mod tests {
 
     #[test]
     fn every_recipe_is_built_in_and_loads_and_prints_as_itself() {
-        assert_eq!(std::fs::read_dir("recipes").unwrap().count(), BUILT_IN.len());
+        // The picker's recipe has keys of its own.
+        let files =
+            std::fs::read_dir("recipes").unwrap().filter(|file| file.as_ref().unwrap().file_name() != "picker.toml");
+        assert_eq!(files.count(), BUILT_IN.len());
         for (name, _) in BUILT_IN {
             let recipe = load(name, &[]).unwrap();
             assert_eq!(load(&format!("recipes/{name}.toml"), &[]).unwrap(), recipe);
@@ -84,6 +88,8 @@ mod tests {
             ("judge.kind=remote", "judge.url"),
             ("rl.algorithm=beacon", "agent = true"),
             ("environment.command=['game']", "rl.algorithm"),
+            ("picker=", "`picker` is empty"),
+            ("best_sentences=101", "best_sentences"),
             ("beacon.gamma=2", "beacon.gamma"),
             ("planpo.only=segment", "planpo.only"),
             ("data.records.part=[0.5, 0.2]", "data.records.part"),

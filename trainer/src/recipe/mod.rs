@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use loading::{BUILT_IN, load};
 
-use crate::advantages::{Among, Estimator, Shaping, Weights as Terms, alpha_at};
+use crate::advantages::{Estimator, NormalizeOver, Shaping, TermWeights, alpha_at};
 
 /// Names in `data`, each with its weight.
 pub type Mix = BTreeMap<String, f64>;
@@ -46,6 +46,11 @@ table!(Recipe {
     start_from: Option<PathBuf> = None,
     /// Where local copies of named sets are.
     data_dir: Option<PathBuf> = None,
+    /// As the server's flags: a hub name, a folder, or `none`. Left out, the server's default.
+    embedder: Option<String> = None,
+    picker: Option<String> = None,
+    /// How many of the picker's best sentences are repeated before the question.
+    best_sentences: usize = 0,
     seed: u64 = 1,
     precision: Precision = Precision::Bf16,
     weights: Weights = Weights::Lora,
@@ -59,7 +64,7 @@ table!(Recipe {
     beacon: Beacon = Beacon::default(),
     environment: Environment = Environment::default(),
     validation: Validation = Validation::default(),
-    data: BTreeMap<String, Source> = BTreeMap::new(),
+    data: BTreeMap<String, DataSource> = BTreeMap::new(),
 });
 
 choice!(Precision { F32, Bf16 });
@@ -132,7 +137,7 @@ choice!(JudgeKind { Evolving, Frozen, Gold, Remote });
 table!(Planpo {
     alpha: f64 = 0.1,
     last_alpha: f64 = 0.05,
-    among: Among = Among::All,
+    among: NormalizeOver = NormalizeOver::All,
     only: Option<PlanpoTerm> = None,
 });
 
@@ -172,7 +177,7 @@ table!(Validation {
     data: Vec<String> = Vec::new(),
 });
 
-table!(Source {
+table!(DataSource {
     /// A file, a set's name, or one of the generators `records`, `tables` and `cloze`.
     source: String = String::new(),
     /// How many questions a generator makes.
@@ -205,6 +210,20 @@ impl Recipe {
         matches!(self.judge.kind, JudgeKind::Evolving | JudgeKind::Frozen) && (is_asked || is_warmed)
     }
 
+    /// The sources that a stage with any steps draws from, each with its share of that stage's mix.
+    pub fn trained_sources(&self) -> impl Iterator<Item = (&str, &DataSource, f64)> {
+        let stages = [(&self.sft.mix, self.sft.steps), (&self.rl.mix, self.rl.steps)];
+        stages.into_iter().filter(|&(_, steps)| steps > 0).flat_map(move |(mix, _)| {
+            let (used, total) = (mix.iter().filter(|&(_, &weight)| weight > 0.0), mix.values().sum::<f64>());
+            used.map(move |(name, weight)| (name.as_str(), &self.data[name], weight / total))
+        })
+    }
+
+    /// Whether any source is searched, and so needs the embedder.
+    pub fn searches(&self) -> bool {
+        self.trained_sources().any(|(_, source, _)| source.most_read().is_some())
+    }
+
     pub fn has_environment(&self) -> bool {
         !self.environment.command.is_empty()
     }
@@ -222,11 +241,11 @@ impl Recipe {
             Algorithm::Planpo => {
                 let Planpo { alpha, last_alpha, among, only } = self.planpo;
                 let alpha = alpha_at(done as f64 / (self.rl.steps - 1).max(1) as f64, [alpha, last_alpha]);
-                Estimator::Planpo { weights: Terms::new(alpha, only.map(|term| term == PlanpoTerm::Turn)), among }
+                Estimator::Planpo { weights: TermWeights::new(alpha, only.map(|term| term == PlanpoTerm::Turn)), among }
             }
             Algorithm::Beacon => {
                 let Beacon { gamma, lambda, milestone_reward, only, drop_milestones, random_milestones } = self.beacon;
-                let weights = Terms::new(lambda, only.map(|term| term == BeaconTerm::Segment));
+                let weights = TermWeights::new(lambda, only.map(|term| term == BeaconTerm::Segment));
                 let shaping = Shaping { gamma, milestone_reward };
                 Estimator::Beacon { weights, shaping, drop_milestones, random_milestones }
             }
@@ -234,10 +253,15 @@ impl Recipe {
     }
 }
 
-impl Source {
+impl DataSource {
     /// An agent's default is the server's on a CPU.
     pub fn most_read(&self) -> Option<usize> {
         self.read_budget.or(self.agent.then_some(2048))
+    }
+
+    /// Whether a question's documents differ from one draw to the next.
+    pub fn is_reshaped(&self) -> bool {
+        self.tokens.is_some() || self.joined > 0.0
     }
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use ear_model::Checkpoint;
+use ear_model::ModelFiles;
 use ear_model::training::{Array, Parameters};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -17,8 +17,8 @@ use crate::training::{Adam, Learner, Progress, State};
 
 pub const FILE: &str = "checkpoint.safetensors";
 const VERSION: &str = "1";
-/// The tensor that holds `Notes` as JSON, which may be larger than a header may be.
-const NOTES: &str = "notes";
+/// The tensor that holds `Metadata` as JSON, which may be larger than a header may be.
+const METADATA: &str = "notes";
 const ROLES: [&str; 3] = ["policy", "judge", "reference"];
 /// Keys that may change when a run is resumed.
 const FREE_KEYS: [&str; 8] = [
@@ -32,35 +32,39 @@ const FREE_KEYS: [&str; 8] = [
     "environment.timeout_seconds",
 ];
 
-pub struct Saved {
+pub struct Checkpoint {
     pub recipe: Recipe,
     /// A hub name, or an absolute path.
     pub model: String,
     model_checksum: u32,
     /// How much of `metrics.jsonl` and of `rollouts.jsonl` belongs to the steps taken.
     pub journal_bytes: [u64; 2],
+    /// Of the training data, for the manifest.
+    pub languages: Vec<String>,
     pub state: State,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Notes {
+struct Metadata {
     recipe: Recipe,
     model: String,
     model_checksum: u32,
     journal_bytes: [u64; 2],
+    #[serde(default)]
+    languages: Vec<String>,
     progress: Progress,
-    roles: BTreeMap<String, RoleNotes>,
+    roles: BTreeMap<String, RoleMetadata>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct RoleNotes {
+struct RoleMetadata {
     scale: f32,
     tokens: Vec<(String, u32)>,
     adam_steps: i32,
 }
 
-impl Saved {
-    pub fn new(recipe: &Recipe, model: &Checkpoint, state: State) -> anyhow::Result<Self> {
+impl Checkpoint {
+    pub fn new(recipe: &Recipe, model: &ModelFiles, state: State) -> anyhow::Result<Self> {
         let name =
             if Path::new(&recipe.model).is_dir() { model.folder.display().to_string() } else { recipe.model.clone() };
         Ok(Self {
@@ -68,12 +72,18 @@ impl Saved {
             model: name,
             model_checksum: checksum_of(model)?,
             journal_bytes: [0; 2],
+            languages: Vec::new(),
             state,
         })
     }
 
     pub fn steps(&self) -> usize {
         self.state.progress.sft_steps + self.state.progress.rl_steps
+    }
+
+    /// Beside a policy whose weights were all trained, the judge is still an adapter for the original ones.
+    pub fn has_servable_judge(&self) -> bool {
+        self.state.judge.is_some() && self.state.policy.parameters.rank().is_some()
     }
 
     pub fn check_same(&self, recipe: &Recipe) -> anyhow::Result<()> {
@@ -85,7 +95,7 @@ impl Saved {
         }
     }
 
-    pub fn check_model(&self, model: &Checkpoint) -> anyhow::Result<()> {
+    pub fn check_model(&self, model: &ModelFiles) -> anyhow::Result<()> {
         ensure!(
             checksum_of(model)? == self.model_checksum,
             "the run was trained on {}, and {} holds other weights",
@@ -97,7 +107,7 @@ impl Saved {
 }
 
 /// Of a few tensors, which any training of the model would have changed.
-pub fn checksum_of(model: &Checkpoint) -> anyhow::Result<u32> {
+pub fn checksum_of(model: &ModelFiles) -> anyhow::Result<u32> {
     let mut hasher = crc32fast::Hasher::new();
     for (_, tensor) in model.tensors.iter().filter(|(name, _)| name.starts_with("model.layers.0.")).take(12) {
         hasher.update(&tensor.read()?);
@@ -116,7 +126,7 @@ fn difference(key: &str, then: &Value, now: &Value) -> Option<String> {
     }
 }
 
-pub fn save(folder: &Path, run: &Saved) -> anyhow::Result<()> {
+pub fn save(folder: &Path, run: &Checkpoint) -> anyhow::Result<()> {
     let (State { policy, judge, reference, progress }, no_adam) = (&run.state, Adam::default());
     let parts = [
         Some((&policy.parameters, &policy.adam)),
@@ -127,7 +137,7 @@ pub fn save(folder: &Path, run: &Saved) -> anyhow::Result<()> {
     for (role, (parameters, adam)) in ROLES.into_iter().zip(parts).filter_map(|(role, part)| Some((role, part?))) {
         roles.insert(
             role.into(),
-            RoleNotes { scale: parameters.scale, tokens: parameters.tokens.clone(), adam_steps: adam.steps },
+            RoleMetadata { scale: parameters.scale, tokens: parameters.tokens.clone(), adam_steps: adam.steps },
         );
         for (index, (name, Array { shape, values })) in parameters.arrays.iter().enumerate() {
             ensure!(values.iter().all(|value| value.is_finite()), "the {role}'s {name} is not finite");
@@ -140,11 +150,18 @@ pub fn save(folder: &Path, run: &Saved) -> anyhow::Result<()> {
             }
         }
     }
-    let (recipe, model) = (run.recipe.clone(), run.model.clone());
-    let Saved { model_checksum, journal_bytes, .. } = *run;
-    let notes =
-        serde_json::to_vec(&Notes { recipe, model, model_checksum, journal_bytes, progress: progress.clone(), roles })?;
-    tensors.insert(NOTES.into(), TensorView::new(Dtype::U8, vec![notes.len()], &notes)?);
+    let (recipe, model, languages) = (run.recipe.clone(), run.model.clone(), run.languages.clone());
+    let Checkpoint { model_checksum, journal_bytes, .. } = *run;
+    let metadata = serde_json::to_vec(&Metadata {
+        recipe,
+        model,
+        model_checksum,
+        journal_bytes,
+        languages,
+        progress: progress.clone(),
+        roles,
+    })?;
+    tensors.insert(METADATA.into(), TensorView::new(Dtype::U8, vec![metadata.len()], &metadata)?);
 
     let header = [("version".to_owned(), VERSION.to_owned()), ("checksum".into(), checksum(&tensors))];
     let partial = folder.join(format!("{FILE}.partial"));
@@ -155,24 +172,24 @@ pub fn save(folder: &Path, run: &Saved) -> anyhow::Result<()> {
     Ok(File::open(folder)?.sync_all()?)
 }
 
-pub fn load(folder: &Path) -> anyhow::Result<Saved> {
+pub fn load(folder: &Path) -> anyhow::Result<Checkpoint> {
     let file = folder.join(FILE);
     let bytes =
         fs::read(&file).with_context(|| format!("{} holds no run: cannot read its {FILE}", folder.display()))?;
     parse(&bytes).with_context(|| file.display().to_string())
 }
 
-fn parse(bytes: &[u8]) -> anyhow::Result<Saved> {
+fn parse(bytes: &[u8]) -> anyhow::Result<Checkpoint> {
     let header = SafeTensors::read_metadata(bytes).context("damaged")?.1.metadata().clone().unwrap_or_default();
     let version = header.get("version").context("not a checkpoint of ear-trainer")?;
     ensure!(version == VERSION, "its format is version {version}, and this program reads version {VERSION}");
     let tensors: BTreeMap<_, _> = SafeTensors::deserialize(bytes)?.tensors().into_iter().collect();
     ensure!(header.get("checksum") == Some(&checksum(&tensors)), "damaged: its checksum is wrong");
-    let Notes { recipe, model, model_checksum, journal_bytes, progress, mut roles } =
-        serde_json::from_slice(tensors.get(NOTES).context("it has no notes")?.data())?;
+    let Metadata { recipe, model, model_checksum, journal_bytes, languages, progress, mut roles } =
+        serde_json::from_slice(tensors.get(METADATA).context("it has no notes")?.data())?;
 
     let [policy, judge, reference] = ROLES.map(|role| {
-        let RoleNotes { scale, tokens, adam_steps } = roles.remove(role)?;
+        let RoleMetadata { scale, tokens, adam_steps } = roles.remove(role)?;
         let arrays = |kind: &str| -> BTreeMap<String, Array> {
             let array = |(name, view): (&String, &TensorView)| {
                 let name = name.strip_prefix(&format!("{role}/{kind}/"))?.to_owned();
@@ -189,7 +206,14 @@ fn parse(bytes: &[u8]) -> anyhow::Result<Saved> {
         Some(Learner { parameters: Parameters { arrays: arrays("weight"), scale, tokens }, adam })
     });
     let (policy, reference) = (policy.context("it has no policy")?, reference.map(|reference| reference.parameters));
-    Ok(Saved { recipe, model, model_checksum, journal_bytes, state: State { policy, judge, reference, progress } })
+    Ok(Checkpoint {
+        recipe,
+        model,
+        model_checksum,
+        journal_bytes,
+        languages,
+        state: State { policy, judge, reference, progress },
+    })
 }
 
 fn checksum(tensors: &BTreeMap<String, TensorView>) -> String {

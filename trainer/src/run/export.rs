@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::Args;
-use ear_model::Checkpoint;
+use ear_model::ModelFiles;
 
-use super::checkpoint::{self, Saved};
+use super::checkpoint::{self, Checkpoint};
+use super::manifest;
 
 pub const JUDGE: &str = "judge";
 
@@ -39,7 +40,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 }
 
 /// `out` appears only once it is whole.
-pub fn write(run: &Saved, model: &Checkpoint, out: &Path, is_whole: bool) -> anyhow::Result<()> {
+pub fn write(run: &Checkpoint, model: &ModelFiles, out: &Path, is_whole: bool) -> anyhow::Result<()> {
     let is_free = !out.exists() || out.read_dir().is_ok_and(|mut files| files.next().is_none());
     ensure!(is_free, "{} is not an empty folder", out.display());
     let (out, policy) = (std::path::absolute(out)?, &run.state.policy.parameters);
@@ -53,19 +54,25 @@ pub fn write(run: &Saved, model: &Checkpoint, out: &Path, is_whole: bool) -> any
     } else {
         policy.write_adapter(model, &run.model, &partial)?;
     }
+    manifest::of_policy(run).write(&partial).context("cannot write the manifest")?;
     if let Some(judge) = &run.state.judge {
         let (judge, folder) = (&judge.parameters, partial.join(JUDGE));
         fs::create_dir(&folder)?;
-        match (is_whole, policy.rank()) {
+        let base = match (is_whole, policy.rank()) {
             (true, Some(_)) => {
-                judge.after_merging(policy)?.write_adapter(model, &out.display().to_string(), &folder)?
+                let merged = out.display().to_string();
+                judge.after_merging(policy)?.write_adapter(model, &merged, &folder)?;
+                merged
             }
-            (true, None) => {
-                eprintln!("warning: the judge is an adapter for {}, and not for the trained weights", run.model);
+            _ => {
+                if is_whole {
+                    eprintln!("warning: the judge is an adapter for {}, and not for the trained weights", run.model);
+                }
                 judge.write_adapter(model, &run.model, &folder)?;
+                run.model.clone()
             }
-            (false, _) => judge.write_adapter(model, &run.model, &folder)?,
-        }
+        };
+        manifest::of_judge(run, base).write(&folder).context("cannot write the judge's manifest")?;
     }
     if run.recipe.yarn.is_some() && !is_whole {
         eprintln!(
@@ -75,16 +82,15 @@ pub fn write(run: &Saved, model: &Checkpoint, out: &Path, is_whole: bool) -> any
     fs::rename(partial, &out).with_context(|| format!("cannot write {}", out.display()))
 }
 
-pub fn serving_command(run: &Saved, out: &Path, is_whole: bool) -> String {
+pub fn serving_command(run: &Checkpoint, out: &Path, is_whole: bool) -> String {
     let word = |text: &str| {
         let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
         if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
     };
     let folder = word(&out.to_string_lossy());
     let policy = if is_whole { folder.clone() } else { format!("{} --adapter {folder}", word(&run.model)) };
-    let has_judge = run.state.judge.is_some() && run.state.policy.parameters.rank().is_some();
     format!(
         "ear-server --model {policy}{}",
-        if has_judge { format!(" --judge {folder}/{JUDGE}") } else { String::new() }
+        if run.has_servable_judge() { format!(" --judge {folder}/{JUDGE}") } else { String::new() }
     )
 }

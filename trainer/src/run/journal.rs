@@ -9,7 +9,7 @@ use anyhow::Context;
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use serde_json::Value;
 
-use super::checkpoint::Saved;
+use super::checkpoint::Checkpoint;
 use crate::recipe::Recipe;
 use crate::training::Metrics;
 
@@ -29,7 +29,7 @@ pub struct Journal {
 
 impl Journal {
     /// Drops the lines of steps that the checkpoint does not hold, since they will be taken again.
-    pub fn open(folder: &Path, recipe: &Recipe, run: &Saved) -> anyhow::Result<Self> {
+    pub fn open(folder: &Path, recipe: &Recipe, run: &Checkpoint) -> anyhow::Result<Self> {
         let open = |which: usize| -> anyhow::Result<File> {
             let path = folder.join(FILES[which]);
             let file = File::options()

@@ -3,7 +3,8 @@
 pub mod checkpoint;
 pub mod export;
 mod journal;
-mod needs;
+mod manifest;
+mod memory_estimate;
 mod report;
 mod start;
 
@@ -14,13 +15,13 @@ use std::time::Instant;
 use anyhow::{Context, bail, ensure};
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use ear_model::{BackendUser, Checkpoint, Differentiable};
+use ear_model::{BackendUser, Differentiable, ModelFiles};
 use serde_json::json;
 
 use crate::ranks::{self, Ranks};
 use crate::recipe::{self, BUILT_IN, Recipe};
-use crate::training::{Curriculum, Start, Trainer, Voice};
-use checkpoint::Saved;
+use crate::training::{Curriculum, PromptFormat, Start, Trainer};
+use checkpoint::Checkpoint;
 use journal::Journal;
 
 /// Where a finished run leaves an adapter, or whole weights.
@@ -52,7 +53,7 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
     let recipe = &recipe::load(&options.recipe, &options.set)?;
     if options.dry_run {
         if ranks.is_first() {
-            print!("{}\n{}", toml::to_string(recipe)?, needs::describe(recipe)?);
+            print!("{}\n{}", toml::to_string(recipe)?, memory_estimate::describe(recipe)?);
         }
         return Ok(());
     }
@@ -68,13 +69,13 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
         let start = recipe.start_from.as_deref().filter(|_| saved.is_none()).map(|from| start::load(from, &model));
         Ok((saved, start.transpose().context("start_from")?, model))
     })?;
-    let voice = &Voice::new(&model)?;
-    let curriculum = &ranks.first_then_rest(|| Curriculum::new(recipe, voice, !ranks.is_first()))?;
+    let prompt_format = &ranks.first_then_rest(|| PromptFormat::new(&model, recipe))?;
+    let curriculum = &ranks.first_then_rest(|| Curriculum::new(recipe, prompt_format, !ranks.is_first()))?;
     ranks.check_same("their recipes", || Ok(crc32fast::hash(&serde_json::to_vec(recipe)?)))?;
     ranks.check_same("their models' weights", || checkpoint::checksum_of(&model))?;
     ranks.check_same("their data", || Ok(curriculum.checksum()))?;
-    let session = Session { ranks, recipe, folder, model: &model, voice, curriculum, saved, start };
-    ear_model::on_best_backend(&model.config, recipe.precision.into(), session)?
+    let run = TrainingRun { ranks, recipe, folder, model: &model, prompt_format, curriculum, saved, start };
+    ear_model::on_best_backend(&model.config, recipe.precision.into(), run)?
 }
 
 /// Creates the folder, and keeps other runs out of it while the result is held.
@@ -91,7 +92,7 @@ fn claim(folder: &Path) -> anyhow::Result<File> {
 }
 
 /// The run that the folder holds, if any.
-fn begun(folder: &Path, may_resume: bool) -> anyhow::Result<Option<Saved>> {
+fn begun(folder: &Path, may_resume: bool) -> anyhow::Result<Option<Checkpoint>> {
     let has_begun = folder.join(checkpoint::FILE).exists();
     ensure!(may_resume || !has_begun, "{} holds a run; pass --resume, or another --out", folder.display());
     let has_result = RESULTS.iter().any(|name| folder.join(name).exists());
@@ -99,26 +100,26 @@ fn begun(folder: &Path, may_resume: bool) -> anyhow::Result<Option<Saved>> {
     has_begun.then(|| checkpoint::load(folder)).transpose()
 }
 
-fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<Checkpoint> {
-    let mut model = Checkpoint::open(name).with_context(|| format!("cannot load the model {name}"))?;
+fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<ModelFiles> {
+    let mut model = ModelFiles::open(name).with_context(|| format!("cannot load the model {name}"))?;
     if let Some(factor) = yarn {
         model.config = model.config.with_yarn(factor)?;
     }
     Ok(model)
 }
 
-struct Session<'a> {
+struct TrainingRun<'a> {
     ranks: &'a Ranks,
     recipe: &'a Recipe,
     folder: &'a Path,
-    model: &'a Checkpoint,
-    voice: &'a Voice,
+    model: &'a ModelFiles,
+    prompt_format: &'a PromptFormat,
     curriculum: &'a Curriculum<'a>,
-    saved: Option<Saved>,
+    saved: Option<Checkpoint>,
     start: Option<Start>,
 }
 
-impl BackendUser for Session<'_> {
+impl BackendUser for TrainingRun<'_> {
     type Output = anyhow::Result<()>;
 
     fn run<B: Differentiable>(self, backend: B) -> anyhow::Result<()> {
@@ -132,12 +133,13 @@ impl BackendUser for Session<'_> {
                 eprintln!("{} ranks, with these numbers of threads: {threads:?}", ranks.count());
             }
         }
-        let mut trainer = Trainer::new(backend, model, recipe, self.voice, curriculum, ranks)?;
+        let mut trainer = Trainer::new(backend, model, recipe, self.prompt_format, curriculum, ranks)?;
         let mut has_checkpoint = self.saved.is_some();
         let mut run = match self.saved {
             Some(saved) => saved,
-            None => Saved::new(recipe, model, trainer.first_state(self.start)?)?,
+            None => Checkpoint::new(recipe, model, trainer.first_state(self.start)?)?,
         };
+        run.languages = curriculum.languages();
         ranks.check_same("where they start; all must see the run's folder", || run.state.checksum())?;
         if ranks.is_first() && !recipe.validation.data.is_empty() {
             crate::data::command::write(&folder.join("validation.jsonl"), curriculum.validation().into_iter().map(Ok))?;

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use anyhow::ensure;
 use ear_model::training::Parameters;
-use ear_model::{Adapter, Checkpoint};
+use ear_model::{Adapter, ModelFiles};
 
 use super::checkpoint;
 use super::export::JUDGE;
 use crate::training::Start;
 
 /// `folder` is a run's, or an adapter's as `export` writes it.
-pub fn load(folder: &Path, model: &Checkpoint) -> anyhow::Result<Start> {
+pub fn load(folder: &Path, model: &ModelFiles) -> anyhow::Result<Start> {
     if folder.join(checkpoint::FILE).exists() {
         let run = checkpoint::load(folder)?;
         run.check_model(model)?;

@@ -1,6 +1,6 @@
 //! How much of the quoted text is gold, and how much of the gold was quoted.
 
-use ear_core::Place;
+use ear_core::Span;
 
 /// Both from 0 to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,7 +17,7 @@ impl Overlap {
 }
 
 /// By bytes, each counted once. Nothing quoted of no gold is perfect; either one alone empty scores 0.
-pub fn overlap(quoted: &[Place], gold: &[Place]) -> Overlap {
+pub fn overlap(quoted: &[Span], gold: &[Span]) -> Overlap {
     let either = covered([quoted, gold].concat());
     if either == 0 {
         return Overlap { precision: 1.0, recall: 1.0 };
@@ -27,14 +27,14 @@ pub fn overlap(quoted: &[Place], gold: &[Place]) -> Overlap {
     Overlap { precision: both / quoted.max(1) as f64, recall: both / gold.max(1) as f64 }
 }
 
-fn covered(mut places: Vec<Place>) -> usize {
-    places.sort_unstable();
+fn covered(mut spans: Vec<Span>) -> usize {
+    spans.sort_unstable();
     let mut bytes = 0;
-    for places in places.chunk_by(|a, b| a.document == b.document) {
+    for spans in spans.chunk_by(|a, b| a.document == b.document) {
         let mut reached = 0;
-        for place in places {
-            bytes += place.end.saturating_sub(place.start.max(reached));
-            reached = reached.max(place.end);
+        for span in spans {
+            bytes += span.end.saturating_sub(span.start.max(reached));
+            reached = reached.max(span.end);
         }
     }
     bytes
@@ -46,12 +46,12 @@ mod tests {
 
     #[test]
     fn bytes_count_once_and_only_in_their_own_document() {
-        let place = |document, start, end| Place { document, start, end };
-        let found = overlap(&[place(0, 0, 10), place(0, 5, 20), place(1, 10, 30)], &[place(0, 10, 30)]);
+        let span = |document, start, end| Span { document, start, end };
+        let found = overlap(&[span(0, 0, 10), span(0, 5, 20), span(1, 10, 30)], &[span(0, 10, 30)]);
         assert_eq!(found, Overlap { precision: 0.25, recall: 0.5 });
         assert_eq!(found.f1(), 1.0 / 3.0);
         assert_eq!(overlap(&[], &[]).f1(), 1.0);
-        assert_eq!(overlap(&[], &[place(0, 0, 1)]).f1(), 0.0);
-        assert_eq!(overlap(&[place(0, 0, 1)], &[]).f1(), 0.0);
+        assert_eq!(overlap(&[], &[span(0, 0, 1)]).f1(), 0.0);
+        assert_eq!(overlap(&[span(0, 0, 1)], &[]).f1(), 0.0);
     }
 }

@@ -6,5 +6,5 @@ pub mod command;
 mod evidence;
 
 pub use answers::{exact_match, f1};
-pub use bootstrap::interval;
+pub use bootstrap::{interval, interval_of_means};
 pub use evidence::{Overlap, overlap};

@@ -4,25 +4,28 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use anyhow::{Context, ensure};
-use ear_core::{Place, sentences};
+use ear_core::{Span, sentences};
 use fastrand::Rng;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::problem::{Problem, Purpose, can_teach};
-use super::{Progress, Voice};
+use super::prompted_sample::{LeftOut, PromptedSample, Prompter, Purpose, can_teach};
+use super::{Progress, PromptFormat};
 use crate::data::{self, Pool};
-use crate::recipe::{Mix, Recipe, Source};
+use crate::recipe::{DataSource, Mix, Recipe};
 use crate::sample::Sample;
+
+/// How many documents of a stage's mix tell its languages.
+const LANGUAGE_SAMPLES: f64 = 200.0;
 
 pub struct Curriculum<'a> {
     recipe: &'a Recipe,
-    voice: &'a Voice,
-    shelves: BTreeMap<&'a str, Shelf<'a>>,
+    prompter: Prompter<'a>,
+    datasets: BTreeMap<&'a str, Dataset<'a>>,
 }
 
-struct Shelf<'a> {
-    source: &'a Source,
+struct Dataset<'a> {
+    source: &'a DataSource,
     samples: Vec<Sample>,
     /// Samples that are drawn together, because they have the same single document.
     bundles: Vec<Vec<usize>>,
@@ -30,54 +33,54 @@ struct Shelf<'a> {
 }
 
 impl<'a> Curriculum<'a> {
-    pub fn new(recipe: &'a Recipe, voice: &'a Voice, is_quiet: bool) -> anyhow::Result<Self> {
+    pub fn new(recipe: &'a Recipe, prompt_format: &'a PromptFormat, is_quiet: bool) -> anyhow::Result<Self> {
         let used = |mix: &'a Mix, steps| {
             mix.iter().filter(move |&(_, &weight)| weight > 0.0 && steps > 0).map(|(name, _)| name)
         };
         let taught: Vec<_> = used(&recipe.sft.mix, recipe.sft.steps).collect();
-        let (mut shelves, mut files) = (BTreeMap::new(), HashMap::new());
+        let (mut datasets, mut files) = (BTreeMap::new(), HashMap::new());
         for name in taught.iter().copied().chain(used(&recipe.rl.mix, recipe.rl.steps)).chain(&recipe.validation.data) {
-            if !shelves.contains_key(name.as_str()) {
+            if !datasets.contains_key(name.as_str()) {
                 let source = &recipe.data[name];
                 let samples = samples_of(recipe, source, &mut files).with_context(|| format!("data.{name}"))?;
-                let shelf = Shelf::new(source, samples, voice);
-                let unmarked = shelf.samples.iter().filter(|sample| !can_teach(sample)).count();
-                ensure!(!shelf.samples.is_empty(), "data.{name} has no questions");
+                let dataset = Dataset::new(source, samples, prompt_format);
+                let unmarked = dataset.samples.iter().filter(|sample| !can_teach(sample)).count();
+                ensure!(!dataset.samples.is_empty(), "data.{name} has no questions");
                 let unmarked = if taught.contains(&name) { unmarked } else { 0 };
-                ensure!(unmarked < shelf.samples.len(), "data.{name} has no evidence, which `sft` needs");
+                ensure!(unmarked < dataset.samples.len(), "data.{name} has no evidence, which `sft` needs");
                 if !is_quiet {
-                    eprintln!("data.{name}: {} questions", shelf.samples.len());
+                    eprintln!("data.{name}: {} questions", dataset.samples.len());
                     if unmarked > 0 {
                         eprintln!("warning: data.{name}: `sft` leaves out {unmarked} questions that have no evidence");
                     }
                 }
-                shelves.insert(name.as_str(), shelf);
+                datasets.insert(name.as_str(), dataset);
             }
         }
-        Ok(Self { recipe, voice, shelves })
+        Ok(Self { recipe, prompter: Prompter::new(recipe, prompt_format), datasets })
     }
 
     /// Of every question, with its documents and its labels.
     pub fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         for Sample { question, documents, answers, evidence, reasoning, .. } in
-            self.shelves.values().flat_map(|shelf| &shelf.samples)
+            self.datasets.values().flat_map(|dataset| &dataset.samples)
         {
             (question, answers, reasoning).hash(&mut hasher);
             documents.iter().for_each(|passage| (&passage.title, &passage.text).hash(&mut hasher));
-            evidence.iter().for_each(|place| (place.document, place.start, place.end).hash(&mut hasher));
+            evidence.iter().for_each(|cursor| (cursor.document, cursor.start, cursor.end).hash(&mut hasher));
         }
         hasher.finalize()
     }
 
-    /// Each source is gone through in a new order in each epoch. A lesson has several questions on one document;
-    /// for other purposes there is one. Also returns how many questions were left out, with the last cause.
+    /// Each source is gone through in a new order in each epoch. A supervised draw has several questions on one document;
+    /// for other purposes there is one. Also returns how many questions were left out.
     pub fn draw(
         &self,
         purpose: Purpose,
         count: usize,
         progress: &mut Progress,
-    ) -> anyhow::Result<(Vec<Vec<Problem>>, usize)> {
+    ) -> anyhow::Result<(Vec<Vec<PromptedSample>>, usize)> {
         let mix = if purpose == Purpose::Rollout { &self.recipe.rl.mix } else { &self.recipe.sft.mix };
         let (mut drawn, mut left_out, mut cause) = (Vec::new(), 0, None);
         while drawn.len() < count {
@@ -85,27 +88,27 @@ impl<'a> Curriculum<'a> {
             for _ in drawn.len()..count {
                 let mut random = progress.fork_random();
                 let name = weighted(mix, &mut random);
-                let place = progress.places.entry(format!("{purpose:?} {name}")).or_default();
-                picks.push((&self.shelves[name], *place, random));
-                *place += 1;
+                let cursor = progress.cursors.entry(format!("{} {name}", purpose.stored_name())).or_default();
+                picks.push((&self.datasets[name], *cursor, random));
+                *cursor += 1;
             }
-            let pose = |(shelf, place, mut random): (&Shelf, usize, Rng)| {
-                let mut samples = shelf.shaped(shelf.bundle_at(place, self.recipe.seed + purpose as u64), &mut random);
-                if purpose != Purpose::Lesson {
+            let shape = |(dataset, cursor, mut random): (&Dataset<'a>, usize, Rng)| {
+                let mut samples =
+                    dataset.shaped(dataset.bundle_at(cursor, self.recipe.seed + purpose as u64), &mut random);
+                if purpose != Purpose::Supervised {
                     samples.retain(|sample| purpose == Purpose::Rollout || sample.is_answerable());
                     samples = random.choice(samples).into_iter().collect();
                 }
-                samples
-                    .into_iter()
-                    .map(|sample| Problem::pose(sample, shelf.source, purpose, &self.recipe.rl, self.voice))
-                    .collect::<Vec<_>>()
+                samples.into_iter().map(|sample| (sample, dataset.source)).collect::<Vec<_>>()
             };
-            for results in picks.into_par_iter().map(pose).collect::<Vec<_>>() {
-                let wanted = results.len().max(1);
-                let problems: Vec<_> =
-                    results.into_iter().filter_map(|one| one.map_err(|error| cause = Some(error)).ok()).collect();
-                left_out += wanted - problems.len();
-                drawn.extend((!problems.is_empty()).then_some(problems));
+            let bundles: Vec<_> = picks.into_par_iter().map(shape).collect();
+            let sizes: Vec<_> = bundles.iter().map(Vec::len).collect();
+            let mut results = self.prompter.prompt_all(bundles.into_iter().flatten().collect(), purpose)?.into_iter();
+            for size in sizes {
+                let (own, wanted) = (results.by_ref().take(size), size.max(1));
+                let batch: Vec<_> = own.filter_map(|one| one.map_err(|LeftOut(why)| cause = Some(why)).ok()).collect();
+                left_out += wanted - batch.len();
+                drawn.extend((!batch.is_empty()).then_some(batch));
             }
             if left_out > 200 * count {
                 return Err(cause
@@ -116,21 +119,42 @@ impl<'a> Curriculum<'a> {
         Ok((drawn, left_out))
     }
 
+    /// Up to `count` validation questions with evidence, read whole, for rollouts.
+    pub fn held_out(&self, count: usize) -> anyhow::Result<Vec<PromptedSample>> {
+        let (mut samples, whole, mut prompted) = (self.validation(), DataSource::default(), Vec::new());
+        samples.retain(|sample| !sample.evidence.is_empty());
+        Rng::with_seed(0).shuffle(&mut samples);
+        while prompted.len() < count && !samples.is_empty() {
+            let next = samples.drain(..samples.len().min(count - prompted.len())).map(|sample| (sample, &whole));
+            prompted.extend(self.prompter.prompt_all(next.collect(), Purpose::Rollout)?.into_iter().flatten());
+        }
+        Ok(prompted)
+    }
+
+    /// Those that a fair share of the documents trained on are in.
+    pub fn languages(&self) -> Vec<String> {
+        let texts = self.recipe.trained_sources().flat_map(|(name, _, share)| {
+            let (samples, count) = (&self.datasets[name].samples, (share * LANGUAGE_SAMPLES).round() as usize);
+            (0..count).map(move |number| &*samples[number * samples.len() / count].documents[0].text)
+        });
+        ear_pipeline::languages_of(texts)
+    }
+
     /// The same for every run of a recipe, whatever its seed.
     pub fn validation(&self) -> Vec<Sample> {
-        let of_shelf = |name: &String| {
-            let (shelf, mut random) = (&self.shelves[name.as_str()], Rng::with_seed(0));
-            let all =
-                (0..shelf.bundles.len()).flat_map(move |place| shelf.shaped(shelf.bundle_at(place, 0), &mut random));
+        let of_dataset = |name: &String| {
+            let (dataset, mut random) = (&self.datasets[name.as_str()], Rng::with_seed(0));
+            let all = (0..dataset.bundles.len())
+                .flat_map(move |cursor| dataset.shaped(dataset.bundle_at(cursor, 0), &mut random));
             let named = |sample: Sample| Sample { id: format!("{name}/{}", sample.id), ..sample };
             all.take(self.recipe.validation.questions).map(named).collect::<Vec<_>>()
         };
-        self.recipe.validation.data.iter().flat_map(of_shelf).collect()
+        self.recipe.validation.data.iter().flat_map(of_dataset).collect()
     }
 }
 
-impl<'a> Shelf<'a> {
-    fn new(source: &'a Source, mut samples: Vec<Sample>, voice: &Voice) -> Self {
+impl<'a> Dataset<'a> {
+    fn new(source: &'a DataSource, mut samples: Vec<Sample>, prompt_format: &PromptFormat) -> Self {
         for sample in samples.iter_mut().filter(|sample| !can_teach(sample)) {
             sample.evidence = sentence_with_answer(sample).into_iter().collect();
         }
@@ -146,14 +170,14 @@ impl<'a> Shelf<'a> {
                 }
             }
         }
-        let pool = source.tokens.map(|_| Pool::new(&samples, &|text| voice.tokenizer.count(text)));
+        let pool = source.tokens.map(|_| Pool::new(&samples, &|text| prompt_format.planner.tokenizer.count(text)));
         Self { source, samples, bundles, pool }
     }
 
-    fn bundle_at(&self, place: usize, seed: u64) -> &[usize] {
+    fn bundle_at(&self, cursor: usize, seed: u64) -> &[usize] {
         let mut order: Vec<usize> = (0..self.bundles.len()).collect();
-        Rng::with_seed(seed.rotate_left(32) ^ (place / order.len()) as u64).shuffle(&mut order);
-        &self.bundles[order[place % order.len()]]
+        Rng::with_seed(seed.rotate_left(32) ^ (cursor / order.len()) as u64).shuffle(&mut order);
+        &self.bundles[order[cursor % order.len()]]
     }
 
     /// A bundle's samples and perhaps some unrelated ones, all on the same documents.
@@ -164,28 +188,29 @@ impl<'a> Shelf<'a> {
             let fitted = pool.fit(&samples[leader], random.usize(least..=most), random);
             for sample in &mut samples {
                 let number = fitted.documents.iter().position(|passage| *passage == sample.documents[0]).unwrap_or(0);
-                sample.evidence.iter_mut().for_each(|place| place.document = number);
-                sample.documents.clone_from(&fitted.documents);
+                *sample = sample.on_documents(fitted.documents.clone(), |span| Span { document: number, ..span });
             }
             samples[leader] = fitted;
         }
         for _ in 0..bundle.len() {
             let (other, documents) = (&self.samples[random.usize(..self.samples.len())], &samples[0].documents);
             let could_answer = |text: &str| {
-                other.documents.iter().any(|own| own.text == text)
+                other.documents.iter().any(|own| *own.text == *text)
                     || other.answers.iter().any(|answer| text.contains(answer))
             };
-            if random.f64() < self.source.unrelated && !documents.iter().any(|passage| could_answer(&passage.text)) {
+            // Some sets put the same questions to every document.
+            let is_answered = |own: &Sample| {
+                own.is_answerable()
+                    && own.question == other.question
+                    && own.documents.iter().all(|own| documents.contains(own))
+            };
+            if random.f64() < self.source.unrelated
+                && !documents.iter().any(|passage| could_answer(&passage.text))
+                && !self.samples.iter().any(is_answered)
+            {
                 let (id, question) = (format!("{} on {}", other.id, samples[0].id), other.question.clone());
                 let documents = documents.clone();
-                samples.push(Sample {
-                    id,
-                    question,
-                    documents,
-                    answers: Vec::new(),
-                    evidence: Vec::new(),
-                    reasoning: None,
-                });
+                samples.push(Sample { id, question, documents, ..Sample::default() });
             }
         }
         if random.f64() < self.source.joined { samples.iter().map(data::joined).collect() } else { samples }
@@ -194,7 +219,7 @@ impl<'a> Shelf<'a> {
 
 fn samples_of(
     recipe: &Recipe,
-    source: &Source,
+    source: &DataSource,
     files: &mut HashMap<String, Vec<Sample>>,
 ) -> anyhow::Result<Vec<Sample>> {
     // Not the recipe's seed: a part must mean the same questions in every run.
@@ -214,15 +239,15 @@ fn samples_of(
         },
     };
     samples.retain(|sample| {
-        let key = if let [only] = &sample.documents[..] { &only.text } else { &sample.question };
-        (source.part[0]..source.part[1]).contains(&lot(key))
-            && (sample.is_answerable() || lot(&sample.id) < source.unanswerable)
+        let key = if let [only] = &sample.documents[..] { &*only.text } else { &sample.question };
+        (source.part[0]..source.part[1]).contains(&hash_fraction(key))
+            && (sample.is_answerable() || hash_fraction(&sample.id) < source.unanswerable)
     });
     Ok(samples)
 }
 
 /// From 0 up to 1, and fixed by the text.
-fn lot(text: &str) -> f64 {
+fn hash_fraction(text: &str) -> f64 {
     let digest = Sha256::digest(text);
     f64::from(u32::from_le_bytes([digest[0], digest[1], digest[2], digest[3]])) / 2_f64.powi(32)
 }
@@ -237,11 +262,11 @@ fn weighted<'a>(mix: &'a Mix, random: &mut Rng) -> &'a str {
 }
 
 /// Stands in for evidence that is not marked, if only one sentence holds the answer.
-fn sentence_with_answer(sample: &Sample) -> Option<Place> {
+fn sentence_with_answer(sample: &Sample) -> Option<Span> {
     let mut holders = sample.documents.iter().enumerate().flat_map(|(document, passage)| {
         let holders =
             sentences(&passage.text).into_iter().filter(|at| passage.text[at.clone()].contains(&sample.answers[0]));
-        holders.map(move |at| Place { document, start: at.start, end: at.end })
+        holders.map(move |at| Span { document, start: at.start, end: at.end })
     });
     holders.next().filter(|_| holders.next().is_none())
 }

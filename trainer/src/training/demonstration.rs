@@ -2,70 +2,74 @@
 //!
 //! They are dictated to the server's decoder, so the searches are real, and all that is taught can be done.
 
-use anyhow::{Context, ensure};
-use ear_core::{Decoder, Document, Library, Lookup, Place, Reading, Settings, Stage, TokenId, Tokenizer};
-use ear_model::training::{Choice, Sequence};
+use std::collections::HashMap;
 
-use super::Voice;
-use super::lessons::{KEY_WORDS, distinct_gold, key_words, prose};
+use anyhow::{Context, ensure};
+use ear_core::{Decoder, Document, Lookup, Span, Stage, TokenId, Tokenizer};
+use ear_model::training::{Choice, TrainingSequence};
+use ear_pipeline::AnswerPlan;
+
+use super::PromptFormat;
+use super::sft_example::{KEY_WORDS, analysis, distinct_gold, gold_to_quote, key_words, prose};
+use crate::data::whole_sentences;
 use crate::sample::Sample;
 
-/// So that no stage's budget ends a lesson; whether it fits the model is checked after.
-const UNBOUNDED: usize = 1 << 24;
-
 #[derive(Clone)]
-struct Dictation<'a> {
+struct TeacherForcing<'a> {
     tokenizer: &'a dyn Tokenizer,
     decoder: Decoder<'a>,
-    sequence: Sequence,
+    sequence: TrainingSequence,
 }
 
-/// `library` must leave quoting free. What the reader is shown carries no loss.
-pub fn demonstrate(voice: &Voice, sample: &Sample, reading: &Reading, library: &Library) -> anyhow::Result<Sequence> {
-    let (documents, thinking) = (sample.sources(), voice.framing.frame(false).thinking);
-    let settings = Settings { max_tokens: UNBOUNDED, max_evidence: UNBOUNDED, temperature: 0.0, seed: 0, thinking };
-    let mut lesson = Dictation {
-        tokenizer: &voice.tokenizer,
-        decoder: Decoder::in_turns(&voice.tokenizer, library, &documents, settings),
-        sequence: Sequence { tokens: reading.prompt.tokens.clone(), choices: Vec::new() },
+/// `plan` must leave quoting free. What the reader is shown carries no loss. `most` is as in [`gold_to_quote`].
+pub fn demonstrate(
+    prompt_format: &PromptFormat,
+    sample: &Sample,
+    plan: &AnswerPlan,
+    most: usize,
+) -> anyhow::Result<TrainingSequence> {
+    let (documents, tokenizer) = (sample.sources(), &prompt_format.planner.tokenizer);
+    let mut teacher = TeacherForcing {
+        tokenizer,
+        decoder: plan.decoder(tokenizer, &documents),
+        sequence: TrainingSequence { tokens: plan.prompt_plan.prompt.tokens.clone(), choices: Vec::new() },
     };
-    lesson.take();
-    let [analysis, reasoning, answer] = prose(sample);
-    if lesson.decoder.stage() == Stage::Thinking {
-        lesson.write("")?;
+    teacher.take();
+    if teacher.decoder.stage() == Stage::Thinking {
+        teacher.write("")?;
     }
-    lesson.write(&analysis)?;
+    teacher.write(&analysis(&sample.question))?;
 
-    let (mut left, mut known) = (distinct_gold(sample), sample.question.clone());
+    let (mut left, mut quotes) = (distinct_gold(sample, &[]), Vec::new());
     if left.is_empty() {
-        lesson.look_up(Lookup::Search(&joined(key_words(&sample.question))))?;
+        teacher.look_up(Lookup::Search(&joined(key_words(&sample.question))))?;
+    } else if sample.any_evidence_suffices {
+        let to_quote = |further: &TeacherForcing| gold_to_quote(sample, &further.decoder.reply().seen(), &[], most);
+        let everywhere = whole_sentences(&sample.documents, &sample.gold_spans());
+        teacher = teacher.reach(&everywhere, sample, &quotes, |further| to_quote(further).is_ok())?.1;
+        left = to_quote(&teacher)?;
     }
     while !left.is_empty() {
         // What is at hand comes first: another search would put it out of reach.
-        left.sort_by_key(|&gold| !lesson.has_seen(gold) && lesson.hit_with(gold).is_none());
-        let reach = |(hop, &gold): (usize, &Place)| {
-            let searches = queries(&sample.question, &known, &documents, gold).into_iter().map(Some);
-            [None].into_iter().chain(searches).find_map(|query| Some((hop, lesson.showing(gold, query).ok()?)))
-        };
-        let (hop, further) =
-            left.iter().enumerate().find_map(reach).context("no search finds a hop of its evidence")?;
+        left.sort_by_key(|&gold| !teacher.has_seen(gold) && teacher.hit_with(gold).is_none());
+        let (hop, further) = teacher.reach(&left, sample, &quotes, |_| true)?;
         let quote = left.remove(hop).text(&documents);
-        lesson = further;
-        lesson.tag("<quote>")?;
-        lesson.write(quote)?;
-        known = format!("{known} {quote}");
+        teacher = further;
+        teacher.tag("<quote>")?;
+        teacher.write(quote)?;
+        quotes.push(quote);
     }
-    lesson.tag("</evidence>")?;
-    if !lesson.decoder.is_done() {
-        lesson.write(&reasoning)?;
-        lesson.write(&answer)?;
+    teacher.tag("</evidence>")?;
+    if !teacher.decoder.is_done() {
+        let [_, reasoning, answer] = prose(sample, &quotes);
+        teacher.write(&reasoning)?;
+        teacher.write(&answer)?;
     }
-    ensure!(lesson.sequence.tokens.len() <= voice.positions, "its turns do not fit the model");
-    Ok(lesson.sequence)
+    Ok(teacher.sequence)
 }
 
 /// What to search for to find `gold`, best first. All of it is in `known`: the question, and the quotes so far.
-fn queries(question: &str, known: &str, documents: &[Document], gold: Place) -> Vec<String> {
+fn queries(question: &str, known: &str, documents: &[Document], gold: Span) -> Vec<String> {
     let Document { title, text } = documents[gold.document];
     // Where passages were joined, the title is the paragraph before.
     let title = title.or_else(|| text[..gold.start].rsplit("\n\n").nth(1));
@@ -81,23 +85,47 @@ fn joined<'a>(words: impl Iterator<Item = &'a str>) -> String {
     distinct[..distinct.len().min(KEY_WORDS)].join(" ")
 }
 
-impl Dictation<'_> {
-    fn has_seen(&self, gold: Place) -> bool {
-        self.decoder.draft().seen().iter().any(|seen| seen.holds(gold))
+impl TeacherForcing<'_> {
+    fn has_seen(&self, gold: Span) -> bool {
+        self.decoder.reply().seen().iter().any(|seen| seen.holds(gold))
     }
 
-    fn hit_with(&self, gold: Place) -> Option<usize> {
-        self.decoder.draft().latest_hits().iter().position(|hit| hit.passage.holds(gold))
+    fn hit_with(&self, gold: Span) -> Option<usize> {
+        self.decoder.reply().latest_hits().iter().position(|hit| hit.passage.holds(gold))
     }
 
-    /// A copy that has seen `gold`, after a search if there is a `query`, and a passage opened if need be.
-    fn showing(&self, gold: Place, query: Option<String>) -> anyhow::Result<Self> {
+    /// The first of `hops` that can be seen from here with `is_enough`, and a copy that has seen it.
+    fn reach(
+        &self,
+        hops: &[Span],
+        sample: &Sample,
+        quotes: &[&str],
+        is_enough: impl Fn(&Self) -> bool,
+    ) -> anyhow::Result<(usize, Self)> {
+        let (documents, known) = (sample.sources(), [&[sample.question.as_str()], quotes].concat().join(" "));
+        // Hops share queries, and each search runs the picker.
+        let mut searched = HashMap::new();
+        let reach = |(hop, &gold): (usize, &Span)| {
+            let showing = |start: &Self| start.showing(gold).ok().filter(&is_enough);
+            let after_search = |query: String| {
+                searched.entry(query).or_insert_with_key(|query| self.searching(query).ok()).as_ref().and_then(showing)
+            };
+            let searches = || queries(&sample.question, &known, &documents, gold).into_iter().find_map(after_search);
+            Some((hop, showing(self).or_else(searches)?))
+        };
+        hops.iter().enumerate().find_map(reach).context("no search finds a hop of its evidence")
+    }
+
+    fn searching(&self, query: &str) -> anyhow::Result<Self> {
         let mut copy = self.clone();
-        query.iter().try_for_each(|query| copy.look_up(Lookup::Search(query)))?;
-        if !copy.has_seen(gold) {
-            copy.look_up(Lookup::Open(copy.hit_with(gold).context("it is not listed")?))?;
-        }
-        Ok(copy)
+        copy.look_up(Lookup::Search(query)).map(|()| copy)
+    }
+
+    /// A copy that has seen `gold`, with a passage opened if need be.
+    fn showing(&self, gold: Span) -> anyhow::Result<Self> {
+        let hit = (!self.has_seen(gold)).then(|| self.hit_with(gold).context("it is not listed")).transpose()?;
+        let mut copy = self.clone();
+        hit.into_iter().try_for_each(|hit| copy.look_up(Lookup::Open(hit))).map(|()| copy)
     }
 
     fn look_up(&mut self, lookup: Lookup) -> anyhow::Result<()> {
@@ -116,7 +144,7 @@ impl Dictation<'_> {
     fn say(&mut self, tokens: &[TokenId]) -> anyhow::Result<()> {
         for &token in tokens {
             ensure!(self.decoder.accept(token), "the decoder would not write its reply");
-            ensure!(self.decoder.draft().cuts.is_empty(), "its reply would be cut: {:?}", self.decoder.draft().cuts);
+            ensure!(self.decoder.reply().cuts.is_empty(), "its reply would be cut: {:?}", self.decoder.reply().cuts);
             self.take();
         }
         Ok(())
@@ -124,8 +152,8 @@ impl Dictation<'_> {
 
     /// The model's own tokens come before what they have it shown.
     fn take(&mut self) {
-        let (Sequence { tokens, choices }, written) = (&mut self.sequence, self.decoder.take_tokens());
-        let own = &written[..self.decoder.draft().tokens - choices.len()];
+        let (TrainingSequence { tokens, choices }, written) = (&mut self.sequence, self.decoder.take_tokens());
+        let own = &written[..self.decoder.reply().tokens - choices.len()];
         choices.extend(own.iter().zip(tokens.len()..).map(|(&token, after)| Choice { after, token, among: None }));
         tokens.extend(written);
     }
@@ -138,11 +166,11 @@ mod tests {
     #[test]
     fn a_query_holds_only_what_the_reader_knows() {
         let documents = [Document { title: Some("Bo Lund (vet)"), text: "Bo Lund was born in Oslo." }];
-        let (question, gold) = ("Where was the owner of Rex born?", Place::all_of(&documents)[0]);
+        let (question, gold) = ("Where was the owner of Rex born?", Span::all_of(&documents)[0]);
         assert_eq!(queries(question, question, &documents, gold), ["Where owner Rex born", "born"]);
         let known = format!("{question} Rex belongs to Bo Lund.");
         assert_eq!(queries(question, &known, &documents, gold), ["Bo Lund", "Where owner Rex born", "born Bo Lund"]);
         let joined = [Document { title: None, text: "Rex\n\nA dog.\n\nBo Lund\n\nHe was born in Oslo." }];
-        assert_eq!(queries(question, &known, &joined, Place { document: 0, start: 22, end: 42 })[0], "Bo Lund");
+        assert_eq!(queries(question, &known, &joined, Span { document: 0, start: 22, end: 42 })[0], "Bo Lund");
     }
 }

@@ -6,30 +6,27 @@ use anyhow::ensure;
 use ear_model::Differentiable;
 use serde_json::json;
 
-use super::episodes::{Episode, Played, Turn};
 use super::{Metrics, Trainer, metrics};
-use crate::advantages::ByTurn;
 use crate::recipe::Algorithm;
+use crate::trajectory::{Trajectory, TrajectoryGroup, Turn};
 
 impl<B: Differentiable> Trainer<'_, B> {
-    pub(super) fn diagnose(&self, groups: &[Played], advantages: &[ByTurn]) -> anyhow::Result<Metrics> {
+    pub(super) fn diagnose(&self, groups: &[TrajectoryGroup]) -> anyhow::Result<Metrics> {
         let (rl, ranks) = (&self.recipe.rl, self.ranks);
-        let episodes = || groups.iter().flat_map(|group| &group.episodes);
+        let episodes = || groups.iter().flat_map(|group| &group.trajectories);
         let counted = ranks.total(episodes().count())?;
         ensure!(counted > 0, "every rollout of the step was left out; the warnings above say why");
 
-        let mean = |of: &dyn Fn(&Episode) -> f64| ranks.mean(episodes().map(of));
-        let share = |is: &dyn Fn(&Episode) -> bool| mean(&|episode| f64::from(is(episode)));
-        let turns = || episodes().flat_map(|episode| &episode.turns).zip(advantages.iter().flatten().flatten());
-        let size = |milestone| {
-            ranks.mean(turns().filter(|(turn, _)| turn.milestone == milestone).map(|(_, advantage)| advantage.abs()))
-        };
+        let mean = |of: &dyn Fn(&Trajectory) -> f64| ranks.mean(episodes().map(of));
+        let share = |is: &dyn Fn(&Trajectory) -> bool| mean(&|episode| f64::from(is(episode)));
+        let turns = || groups.iter().flat_map(TrajectoryGroup::turns);
+        let size =
+            |milestone| ranks.mean(turns().filter(|turn| turn.milestone == milestone).map(|turn| turn.advantage.abs()));
         let concentration =
             size(true)?.zip(size(false)?.filter(|&others| others > 0.0)).map(|(own, others)| own / others);
-        let contradictions = groups.iter().zip(advantages).flat_map(|(group, own)| {
-            contradictions(group.episodes.iter().map(|episode| episode.turns.as_slice()), own)
-        });
-        let earns = |one: &Episode| one.reward > 0.0 || (rl.algorithm == Algorithm::Beacon && one.milestones() > 0);
+        let contradictions =
+            groups.iter().flat_map(|group| contradictions(group.trajectories.iter().map(|one| one.turns.as_slice())));
+        let earns = |one: &Trajectory| one.reward > 0.0 || (rl.algorithm == Algorithm::Beacon && one.milestones() > 0);
         Ok(metrics(json!({
             "reward": mean(&|one| one.reward)?,
             "success_share": share(&|one| one.success)?,
@@ -37,7 +34,7 @@ impl<B: Differentiable> Trainer<'_, B> {
             "failure_share": share(&|one| !one.success && one.milestones() == 0)?,
             "mean_milestones": mean(&|one| one.milestones() as f64)?,
             "mean_turns": mean(&|one| one.turns.len() as f64)?,
-            "turn_tokens": ranks.mean(turns().map(|(turn, _)| turn.tokens as f64))?,
+            "turn_tokens": ranks.mean(turns().map(|turn| f64::from(turn.tokens.get())))?,
             "sample_utilisation": share(&earns)?,
             "contradictory_actions": ranks.mean(contradictions.map(f64::from))?,
             "credit_concentration": concentration,
@@ -47,11 +44,11 @@ impl<B: Differentiable> Trainer<'_, B> {
 }
 
 /// For each action that several rollouts took in one state, whether one was pushed toward it and another away.
-fn contradictions<'a>(rollouts: impl Iterator<Item = &'a [Turn]>, advantages: &ByTurn) -> Vec<bool> {
+fn contradictions<'a>(rollouts: impl Iterator<Item = &'a [Turn]>) -> Vec<bool> {
     let mut takers = BTreeMap::<_, Vec<(usize, f64)>>::new();
-    for (rollout, (turns, own)) in rollouts.zip(advantages).enumerate() {
-        for (turn, &advantage) in turns.iter().zip(own) {
-            takers.entry((turn.state, &turn.action)).or_default().push((rollout, advantage));
+    for (rollout, turns) in rollouts.enumerate() {
+        for turn in turns {
+            takers.entry((turn.state, &turn.action)).or_default().push((rollout, turn.advantage));
         }
     }
     let is_shared = |all: &Vec<(usize, f64)>| all.iter().any(|&(rollout, _)| rollout != all[0].0);
@@ -67,11 +64,13 @@ mod tests {
 
     #[test]
     fn only_an_action_that_rollouts_share_in_one_state_can_contradict() {
-        let turns = |moves: [(u64, &str); 3]| {
-            moves.map(|(state, action)| Turn { state, action: action.into(), tokens: 1, choices: 1, milestone: false })
+        let turns = |moves: [(u64, &str, f64); 3]| {
+            moves.map(|(state, action, advantage)| Turn { advantage, ..Turn::new(state, action.into(), 1, 1) })
         };
-        let rollouts = [turns([(0, "a"), (1, "b"), (2, "c")]), turns([(0, "a"), (1, "b"), (3, "c")])];
-        let advantages = vec![vec![1.0, 1.0, 1.0], vec![-1.0, 0.0, -1.0]];
-        assert_eq!(contradictions(rollouts.iter().map(|own| &own[..]), &advantages), [true, false]);
+        let rollouts = [
+            turns([(0, "a", 1.0), (1, "b", 1.0), (2, "c", 1.0)]),
+            turns([(0, "a", -1.0), (1, "b", 0.0), (3, "c", -1.0)]),
+        ];
+        assert_eq!(contradictions(rollouts.iter().map(|own| &own[..])), [true, false]);
     }
 }

@@ -1,139 +1,161 @@
 //! Samples groups of replies and rewards them. A group stays on the rank that sampled it.
 
 use anyhow::{Context, ensure};
-use ear_core::Verifier;
+use ear_core::{Reply, Verifier};
 use ear_model::Differentiable;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::judge::{Case, Judgement, Verdict, gold_score, picks_best};
-use super::problem::Problem;
-use super::rewards::{Marks, Reward, rewards};
+use super::judge::{JudgeInput, JudgeScore, Judgement, gold_score, picks_best};
+use super::prompted_sample::PromptedSample;
+use super::rewards::{Reward, RolloutChecks, rewards};
 use super::rollouts::{self, Rollout};
-use super::update::Credited;
-use super::{Metrics, State, Trainer, metrics, runs_within, tree_size};
-use crate::advantages;
-use crate::recipe::{Algorithm, JudgeKind};
+use super::{Metrics, State, Trainer, metrics, runs_within, search_episodes, tree_size};
+use crate::recipe::{Algorithm, JudgeKind, Rl};
+use crate::trajectory::{Trajectory, TrajectoryGroup};
 
 pub struct Group {
     /// Its place in the step's batch, over all ranks.
     pub number: usize,
-    pub problem: Problem,
-    pub rollouts: Vec<Rollout>,
-    pub marks: Vec<Marks>,
+    pub prompted: PromptedSample,
+    pub replies: Vec<Reply>,
+    /// One a reply, until they are taken.
+    trajectories: Vec<Trajectory>,
+    pub checks: Vec<RolloutChecks>,
     /// The rollouts that the judge sees, and their evidence.
     judged: Vec<usize>,
-    pub case: Case,
+    pub input: JudgeInput,
     /// Each rollout's score from the judge, and its reward unless it is left out.
     scores: Vec<Option<u8>>,
     pub rewards: Vec<Option<Reward>>,
-    pub advantages: Vec<f64>,
 }
 
 impl Group {
-    pub fn credited(&self) -> Credited<'_> {
-        let counted =
-            self.rollouts.iter().zip(&self.advantages).zip(&self.rewards).filter(|(_, reward)| reward.is_some());
-        let members =
-            counted.map(|((one, &advantage), _)| (&one.trace, vec![advantage as f32; one.trace.scores.len()]));
-        Credited { number: self.number, members: members.collect() }
+    /// Each rewarded as a whole, by `rewards`.
+    pub fn take_rewarded_replies(&mut self, rl: &Rl) -> TrajectoryGroup {
+        self.take_trajectories(|group, member, trajectory| {
+            let reward = group.rewards[member]?;
+            Some(Trajectory { reward: reward.total(rl), success: reward.outcome > 0.0, ..trajectory })
+        })
+    }
+
+    /// Each rewarded as a reader's episode. One that the judge of outcomes failed on is left out.
+    pub fn take_search_episodes(&mut self) -> TrajectoryGroup {
+        self.take_trajectories(|group, member, mut trajectory| {
+            let checks = &group.checks[member];
+            search_episodes::reward(&mut trajectory, &group.prompted.sample, &group.replies[member], checks);
+            checks.is_right.map(|_| trajectory)
+        })
+    }
+
+    fn take_trajectories(
+        &mut self,
+        rewarded: impl Fn(&Self, usize, Trajectory) -> Option<Trajectory>,
+    ) -> TrajectoryGroup {
+        let all = std::mem::take(&mut self.trajectories).into_iter().enumerate();
+        let (trajectories, sample) =
+            (all.filter_map(|(member, one)| rewarded(self, member, one)).collect(), &self.prompted.sample);
+        TrajectoryGroup {
+            number: self.number,
+            task: sample.question.clone(),
+            answers: Some(sample.answers.clone()),
+            trajectories,
+        }
     }
 
     pub fn recalls(&self) -> Vec<f64> {
-        self.judged.iter().map(|&member| self.marks[member].overlap.recall).collect()
+        self.judged.iter().map(|&member| self.checks[member].overlap.recall).collect()
     }
 
-    pub fn as_json(&self) -> Value {
+    /// `credited` is what [`Self::take_rewarded_replies`] gave.
+    pub fn as_json(&self, credited: &TrajectoryGroup) -> Value {
+        let mut advantages = credited.trajectories.iter().map(|one| one.turns[0].advantage);
         let rollout = |member: usize| {
-            let (draft, marks) = (&self.rollouts[member].draft, &self.marks[member]);
+            let (reply, checks) = (&self.replies[member], &self.checks[member]);
+            let advantage = self.rewards[member].and_then(|_| advantages.next()).unwrap_or(0.0);
             json!({
-                "analysis": draft.analysis, "quotes": marks.quotes, "reasoning": draft.reasoning, "answer": draft.answer,
-                "verbatim": marks.verbatim(), "well_formed": marks.is_well_formed, "right": marks.is_right,
-                "judge": self.scores[member], "advantage": self.advantages[member],
+                "analysis": reply.analysis, "quotes": checks.quotes, "reasoning": reply.reasoning, "answer": reply.answer,
+                "verbatim": checks.verbatim(), "well_formed": checks.is_well_formed, "right": checks.is_right,
+                "judge": self.scores[member], "advantage": advantage,
             })
         };
-        let (sample, rollouts): (_, Vec<_>) = (&self.problem.sample, (0..self.rollouts.len()).map(rollout).collect());
+        let (sample, rollouts): (_, Vec<_>) = (&self.prompted.sample, (0..self.replies.len()).map(rollout).collect());
         json!({"id": sample.id, "question": sample.question, "answers": sample.answers, "rollouts": rollouts})
     }
 }
 
 impl<B: Differentiable> Trainer<'_, B> {
-    /// Every rank passes all the problems, and gets its own groups.
-    pub(super) fn roll_out(&mut self, state: &mut State, problems: Vec<Problem>) -> anyhow::Result<Vec<Group>> {
+    /// Every rank passes the whole batch, and gets its own groups.
+    pub(super) fn roll_out(&mut self, state: &mut State, batch: Vec<PromptedSample>) -> anyhow::Result<Vec<Group>> {
         let (recipe, model, random) =
             (self.recipe, self.base.model(&state.policy.parameters)?, &mut state.progress.fork_random());
         let (rl, outcome_judge) = (&recipe.rl, self.outcome_judge.as_ref());
         let mut draw = |count| -> Vec<u64> { (0..count).map(|_| random.u64(..)).collect() };
-        let reply_seeds: Vec<_> = problems.iter().map(|_| draw(rl.rollouts)).collect();
-        let case_seeds = draw(problems.len());
+        let reply_seeds: Vec<_> = batch.iter().map(|_| draw(rl.rollouts)).collect();
+        let judge_seeds = draw(batch.len());
 
-        let size =
-            |problem: &Problem| problem.reading.prompt.tokens.len() + rl.rollouts * (rl.max_tokens + problem.max_shown);
-        let (numbers, problems): (Vec<_>, Vec<_>) = self.ranks.share(problems, rl.mini_batch, size).into_iter().unzip();
+        let size = |prompted: &PromptedSample| {
+            prompted.prompt_tokens() + rl.rollouts * (prompted.plan.max_tokens + prompted.plan.max_shown)
+        };
+        let (numbers, batch): (Vec<_>, Vec<_>) = self.ranks.share(batch, rl.mini_batch, size).into_iter().unzip();
         let mut sampled = Vec::new();
-        for wave in runs_within(problems.iter().map(size), recipe.memory.rollout_tokens) {
+        for wave in runs_within(batch.iter().map(size), recipe.memory.rollout_tokens) {
             let seeds: Vec<_> = numbers[wave.clone()].iter().map(|&number| reply_seeds[number].clone()).collect();
-            sampled.extend(rollouts::sample(&model, self.voice, rl, &problems[wave], &seeds)?);
+            sampled.extend(rollouts::sample(&model, self.prompt_format, rl, &batch[wave], &seeds)?);
         }
-        let written =
-            |group: &Vec<Rollout>| tree_size(&group.iter().map(|one| &one.trace.sequence).collect::<Vec<_>>());
+        let written = |group: &Vec<Rollout>| {
+            tree_size(&group.iter().map(|one| &one.trajectory.trace.sequence).collect::<Vec<_>>())
+        };
         self.tokens.update(|tokens| tokens + sampled.iter().map(written).sum::<usize>());
 
-        let mark = |((problem, rollouts), number): ((Problem, Vec<Rollout>), usize)| {
-            let (sample, documents) = (&problem.sample, problem.sample.sources());
+        let mark = |((prompted, rollouts), number): ((PromptedSample, Vec<Rollout>), usize)| {
+            let (sample, documents) = (&prompted.sample, prompted.sample.sources());
             let verifier = Verifier::new(&documents);
-            let marks: Vec<_> = rollouts
+            let checks: Vec<_> = rollouts
                 .iter()
-                .map(|one| Marks::new(sample, (&documents, &verifier), &one.draft, outcome_judge))
+                .map(|one| RolloutChecks::new(sample, (&documents, &verifier), &one.reply, outcome_judge))
                 .collect();
             let is_judged = |&member: &usize| {
-                sample.is_answerable() && marks[member].is_well_formed && marks[member].is_right.is_some()
+                sample.is_answerable() && checks[member].is_well_formed && checks[member].is_right.is_some()
             };
-            let judged: Vec<_> = (0..marks.len()).filter(is_judged).collect();
-            let sets = judged.iter().map(|&member| marks[member].quotes.clone()).collect();
-            let (case, scores) =
-                (Case { question: sample.question.clone(), sets, seed: case_seeds[number] }, vec![None; marks.len()]);
+            let judged: Vec<_> = (0..checks.len()).filter(is_judged).collect();
+            let sets = judged.iter().map(|&member| checks[member].quotes.clone()).collect();
+            let (input, scores) = (
+                JudgeInput { question: sample.question.clone(), sets, seed: judge_seeds[number] },
+                vec![None; checks.len()],
+            );
             drop(verifier);
-            Group {
-                number,
-                problem,
-                rollouts,
-                marks,
-                judged,
-                case,
-                scores,
-                rewards: Vec::new(),
-                advantages: Vec::new(),
-            }
+            let (replies, trajectories) = rollouts.into_iter().map(|one| (one.reply, one.trajectory)).unzip();
+            Group { number, prompted, replies, trajectories, checks, judged, input, scores, rewards: Vec::new() }
         };
-        Ok(problems.into_par_iter().zip(sampled).zip(numbers).map(mark).collect())
+        Ok(batch.into_par_iter().zip(sampled).zip(numbers).map(mark).collect())
     }
 
     /// The judge's scores for each group; None where a remote judge failed.
-    fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<Verdict>>>> {
+    fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<JudgeScore>>>> {
         if let Some(remote) = &self.remote_judge {
             let ask = |group: &&mut Group| {
-                let ballot = group.case.ballot();
+                let prompt = group.input.prompt();
                 let scores =
-                    remote.scores(&ballot).inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
-                scores.ok().map(|scores| ballot.set_of().iter().map(|&set| scores[set].into()).collect())
+                    remote.scores(&prompt).inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
+                scores.ok().map(|scores| prompt.set_of().iter().map(|&set| scores[set].into()).collect())
             };
             return Ok(groups.par_iter().map(ask).collect());
         }
         if self.recipe.judge.kind == JudgeKind::Gold {
             let by_gold = |group: &&mut Group| {
                 ensure!(
-                    !group.problem.sample.evidence.is_empty(),
+                    !group.prompted.sample.evidence.is_empty(),
                     "the judge is `gold`, and {} has no evidence",
-                    group.problem.sample.id
+                    group.prompted.sample.id
                 );
-                Ok(Some(group.judged.iter().map(|&member| gold_score(&group.marks[member].overlap).into()).collect()))
+                Ok(Some(group.judged.iter().map(|&member| gold_score(&group.checks[member].overlap).into()).collect()))
             };
             return groups.iter().map(by_gold).collect();
         }
-        let cases: Vec<_> = groups.iter().map(|group| &group.case).collect();
+        let inputs: Vec<_> = groups.iter().map(|group| &group.input).collect();
         Ok(self
-            .ask_judge(state.judge.as_ref().context("the run has no judge")?, &cases)?
+            .ask_judge(state.judge.as_ref().context("the run has no judge")?, &inputs)?
             .into_iter()
             .map(Some)
             .collect())
@@ -148,24 +170,25 @@ impl<B: Differentiable> Trainer<'_, B> {
         let found = if asked.is_empty() { Vec::new() } else { self.judge(state, &asked)? };
         for (group, found) in asked.iter_mut().zip(found) {
             let Some(found) = found else {
-                group.marks.iter_mut().for_each(|marks| marks.is_right = None);
+                group.checks.iter_mut().for_each(|checks| checks.is_right = None);
                 continue;
             };
             picks.extend(picks_best(&found, &group.recalls()));
-            group.judged.iter().zip(found).for_each(|(&member, verdict)| group.scores[member] = Some(verdict.score));
+            group
+                .judged
+                .iter()
+                .zip(found)
+                .for_each(|(&member, judge_score)| group.scores[member] = Some(judge_score.score));
             if recipe.judge.kind == JudgeKind::Evolving {
                 let outcomes =
-                    group.judged.iter().filter_map(|&member| group.scores[member].zip(group.marks[member].is_right));
-                judgements.extend(Judgement::consistent(group.case.clone(), outcomes).map(|kept| (group.number, kept)));
+                    group.judged.iter().filter_map(|&member| group.scores[member].zip(group.checks[member].is_right));
+                judgements
+                    .extend(Judgement::consistent(group.input.clone(), outcomes).map(|kept| (group.number, kept)));
             }
         }
         state.progress.judgements.extend(self.ranks.collect(judgements)?);
         for group in &mut *groups {
-            group.rewards = rewards(&group.marks, &group.scores, group.problem.sample.is_answerable());
-            let totals: Vec<f64> = group.rewards.iter().flatten().map(|reward| reward.total(&recipe.rl)).collect();
-            let mut found = advantages::grpo(&totals).into_iter();
-            group.advantages =
-                group.rewards.iter().map(|reward| reward.and_then(|_| found.next()).unwrap_or(0.0)).collect();
+            group.rewards = rewards(&group.checks, &group.scores, group.prompted.sample.is_answerable());
         }
         let rewarded = groups.iter().flat_map(|group| group.rewards.iter().flatten()).count();
         ensure!(self.ranks.total(rewarded)? > 0, "a remote judge failed for every rollout");

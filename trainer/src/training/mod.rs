@@ -5,16 +5,17 @@ mod adam;
 mod curriculum;
 mod demonstration;
 mod diagnostics;
-mod episodes;
 mod groups;
 mod judge;
-mod lessons;
 mod playing;
-mod problem;
-mod reader;
+mod prompted_sample;
 mod reinforce;
 mod rewards;
 mod rollouts;
+#[cfg(test)]
+mod same_as_served;
+mod search_episodes;
+mod sft_example;
 mod state;
 mod supervised;
 mod surrogate;
@@ -25,58 +26,65 @@ use std::cell::Cell;
 
 use anyhow::ensure;
 use ear_core::{ChatFrame, EAR_TAGS, Tokenizer};
-use ear_engine::{Framing, RemoteJudge};
-use ear_model::training::{Base, Gradients, Memory, NewToken, Sequence};
-use ear_model::{ChatTemplate, Checkpoint, Differentiable, ModelTokenizer, Transformer};
+use ear_model::training::{ActivationBudget, Base, Gradients, NewToken, TrainingSequence};
+use ear_model::{ChatTemplate, Differentiable, ModelFiles, ModelTokenizer, Transformer};
+use ear_pipeline::{ChatFrames, Planner, RemoteJudge, load_retriever};
+use ear_retrieval::Retriever;
 use serde_json::{Map, Value};
 
 pub use adam::Adam;
 pub use curriculum::Curriculum;
-pub use reader::is_grounded;
+pub use search_episodes::is_grounded;
 pub use state::{Learner, Progress, Start, State};
 
 use crate::ranks::Ranks;
 use crate::recipe::Recipe;
-use playing::Arena;
+use playing::EnvironmentPool;
 
 /// What a step reports: a line of `metrics.jsonl`.
 pub type Metrics = Map<String, Value>;
 
 /// The text side of a model, with the ten tags added if it lacks them.
-pub struct Voice {
-    pub tokenizer: ModelTokenizer,
-    pub new_tokens: Vec<NewToken>,
-    pub positions: usize,
-    framing: Framing,
+pub struct PromptFormat {
+    planner: Planner,
+    new_tokens: Vec<NewToken>,
     judge_frame: ChatFrame,
 }
 
-impl Voice {
-    pub fn new(checkpoint: &Checkpoint) -> anyhow::Result<Self> {
-        let plain = ModelTokenizer::of(checkpoint, None)?;
+impl PromptFormat {
+    pub fn new(files: &ModelFiles, recipe: &Recipe) -> anyhow::Result<Self> {
+        let plain = ModelTokenizer::of(files, None)?;
         let missing = EAR_TAGS.into_iter().filter(|tag| plain.vocabulary().control(tag).is_none());
         let new = |(name, id): (&str, u32)| NewToken { name: name.into(), id, spelling: plain.encode(name) };
         let new_tokens: Vec<_> = missing.zip(plain.vocabulary().tokens().len() as u32..).map(new).collect();
         let names: Vec<_> = new_tokens.iter().map(|token| (token.name.clone(), token.id)).collect();
-        let (tokenizer, template) =
-            (ModelTokenizer::with_added(checkpoint, &names)?, ChatTemplate::read(&checkpoint.folder)?);
-        let judge_frame = Framing::of_judge(&template, &plain)?.frame(false).clone();
-        let framing = Framing::new(&template, &tokenizer)?;
-        Ok(Self { tokenizer, new_tokens, positions: checkpoint.config.positions, framing, judge_frame })
+        let (tokenizer, template) = (ModelTokenizer::with_added(files, &names)?, ChatTemplate::read(&files.folder)?);
+        let judge_frame = ChatFrames::of_judge(&template, &plain)?.frame(false).clone();
+        let frames = ChatFrames::new(&template, &tokenizer)?;
+        let (retriever, context) = (retriever_of(recipe)?, files.config.positions);
+        let planner = Planner { tokenizer, frames, retriever, context, longest_request: context };
+        Ok(Self { planner, new_tokens, judge_frame })
     }
 }
 
-/// Every rank draws the same problems and the same seeds, and puts its own share of them through the model.
+/// With only the models that the recipe uses, so that one which reads whole downloads neither.
+fn retriever_of(recipe: &Recipe) -> anyhow::Result<Retriever> {
+    let embedder = if recipe.searches() { recipe.embedder.as_deref() } else { Some("none") };
+    let picker = if recipe.searches() || recipe.best_sentences > 0 { recipe.picker.as_deref() } else { Some("none") };
+    Ok(load_retriever(embedder, picker)?)
+}
+
+/// Every rank draws the same questions and the same seeds, and puts its own share of them through the model.
 pub struct Trainer<'a, B: Differentiable> {
     ranks: &'a Ranks,
     recipe: &'a Recipe,
-    voice: &'a Voice,
+    prompt_format: &'a PromptFormat,
     curriculum: &'a Curriculum<'a>,
     base: Base<B>,
     on_gpu: bool,
     remote_judge: Option<RemoteJudge>,
     outcome_judge: Option<RemoteJudge>,
-    arena: Option<Arena<'a>>,
+    environments: Option<EnvironmentPool<'a>>,
     /// How many tokens this rank has put through the model in this step.
     tokens: Cell<usize>,
 }
@@ -84,9 +92,9 @@ pub struct Trainer<'a, B: Differentiable> {
 impl<'a, B: Differentiable> Trainer<'a, B> {
     pub fn new(
         backend: B,
-        checkpoint: &Checkpoint,
+        files: &ModelFiles,
         recipe: &'a Recipe,
-        voice: &'a Voice,
+        prompt_format: &'a PromptFormat,
         curriculum: &'a Curriculum,
         ranks: &'a Ranks,
     ) -> anyhow::Result<Self> {
@@ -98,14 +106,17 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
         };
         Ok(Self {
             on_gpu: !backend.device().is_cpu(),
-            base: Base::new(backend, checkpoint, voice.new_tokens.clone()),
+            base: Base::new(backend, files, prompt_format.new_tokens.clone()),
             remote_judge: remote(&recipe.judge.url, &recipe.judge.model)?,
             outcome_judge: remote(&recipe.rl.outcome_judge_url, &recipe.rl.outcome_judge_model)?,
-            arena: recipe.has_environment().then(|| Arena::new(checkpoint, recipe, voice)).transpose()?,
+            environments: recipe
+                .has_environment()
+                .then(|| EnvironmentPool::new(files, recipe, prompt_format))
+                .transpose()?,
             tokens: Cell::new(0),
             ranks,
             recipe,
-            voice,
+            prompt_format,
             curriculum,
         })
     }
@@ -128,21 +139,22 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
     fn descend(
         &mut self,
         learner: &mut Learner,
-        bundles: &[Vec<&Sequence>],
+        bundles: &[Vec<&TrainingSequence>],
         [rate, temperature]: [f64; 2],
         term: &mut dyn FnMut([usize; 3], f32) -> [f32; 2],
     ) -> anyhow::Result<[f64; 2]> {
         let (model, settings) = (self.base.model(&learner.parameters)?, &self.recipe.memory);
-        let memory = Memory { activation_bytes: settings.activation_bytes(self.on_gpu), offload: settings.offload };
+        let memory =
+            ActivationBudget { activation_bytes: settings.activation_bytes(self.on_gpu), offload: settings.offload };
         let (mut gradients, mut loss) = (Gradients::new(&learner.parameters), 0.0);
         for pass in self.passes(bundles) {
-            let places: Vec<_> =
+            let positions: Vec<_> =
                 pass.flat_map(|bundle| (0..bundles[bundle].len()).map(move |own| [bundle, own])).collect();
-            let sequences: Vec<_> = places.iter().map(|&[bundle, own]| bundles[bundle][own]).collect();
+            let sequences: Vec<_> = positions.iter().map(|&[bundle, own]| bundles[bundle][own]).collect();
             model.learn(&sequences, temperature as f32, memory, &mut gradients, &mut |[sequence, choice], score| {
-                let [part, slope] = term([places[sequence][0], places[sequence][1], choice], score);
+                let [part, grad] = term([positions[sequence][0], positions[sequence][1], choice], score);
                 loss += f64::from(part);
-                slope
+                grad
             })?;
         }
         drop(model);
@@ -153,7 +165,12 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
     }
 
     /// A step on the mean negative log-probability of all choices. Every rank passes the whole batch.
-    fn imitate(&mut self, learner: &mut Learner, bundles: &[Vec<&Sequence>], rate: f64) -> anyhow::Result<[f64; 2]> {
+    fn imitate(
+        &mut self,
+        learner: &mut Learner,
+        bundles: &[Vec<&TrainingSequence>],
+        rate: f64,
+    ) -> anyhow::Result<[f64; 2]> {
         let share = (bundles.iter().flatten().map(|sequence| sequence.choices.len()).sum::<usize>() as f32).recip();
         let own = self.ranks.share(bundles.to_vec(), usize::MAX, |bundle| tree_size(bundle));
         let own: Vec<_> = own.into_iter().map(|(_, bundle)| bundle).collect();
@@ -164,7 +181,7 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
     fn score(
         &self,
         model: &Transformer<B>,
-        bundles: &[Vec<&Sequence>],
+        bundles: &[Vec<&TrainingSequence>],
         temperature: f64,
     ) -> anyhow::Result<Vec<Vec<f32>>> {
         let mut scores = Vec::new();
@@ -174,7 +191,7 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
         Ok(scores)
     }
 
-    fn passes(&self, bundles: &[Vec<&Sequence>]) -> Vec<std::ops::Range<usize>> {
+    fn passes(&self, bundles: &[Vec<&TrainingSequence>]) -> Vec<std::ops::Range<usize>> {
         let sizes: Vec<_> = bundles.iter().map(|bundle| tree_size(bundle)).collect();
         self.tokens.update(|tokens| tokens + sizes.iter().sum::<usize>());
         runs_within(sizes.into_iter(), self.recipe.memory.pass_tokens(self.on_gpu))
@@ -182,8 +199,9 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
 }
 
 /// A bundle's tokens, with those that neighbours share counted once.
-fn tree_size(bundle: &[&Sequence]) -> usize {
-    let shared = |pair: &[&Sequence]| pair[0].tokens.iter().zip(&pair[1].tokens).take_while(|(a, b)| a == b).count();
+fn tree_size(bundle: &[&TrainingSequence]) -> usize {
+    let shared =
+        |pair: &[&TrainingSequence]| pair[0].tokens.iter().zip(&pair[1].tokens).take_while(|(a, b)| a == b).count();
     bundle.iter().map(|sequence| sequence.tokens.len()).sum::<usize>() - bundle.windows(2).map(shared).sum::<usize>()
 }
 

@@ -2,32 +2,32 @@
 
 use anyhow::{Context, anyhow};
 use ear_core::{ChatFrame, TokenId, Tokenizer};
-use ear_engine::Framing;
-use ear_model::{Backend, ChatTemplate, Checkpoint, Differentiable, LayerKv, Transformer};
+use ear_model::{Backend, ChatTemplate, Differentiable, LayerKv, ModelFiles, Transformer};
+use ear_pipeline::ChatFrames;
 use fastrand::Rng;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::acting::{Act, Manner};
-use super::episodes::{Episode, Played, Turn, state_of};
-use super::trace::{self, Pen};
-use super::{Metrics, State, Trainer, Voice, metrics, tree_size};
-use crate::environment::{Instance, Reply, Request};
+use super::acting::{Act, ActionSampler};
+use super::trace::{self, SequenceState};
+use super::{Metrics, PromptFormat, State, Trainer, metrics, tree_size};
+use crate::environment::{EnvironmentReply, Instance, Request};
 use crate::recipe::Recipe;
+use crate::trajectory::{Trajectory, TrajectoryGroup, Turn, state_of};
 
 /// The environment's processes, and how the model talks to them.
-pub struct Arena<'a> {
+pub struct EnvironmentPool<'a> {
     recipe: &'a Recipe,
-    voice: &'a Voice,
+    prompt_format: &'a PromptFormat,
     frame: ChatFrame,
     /// From the end of an action to the start of the next observation.
     between: Vec<TokenId>,
-    manner: Manner<'a>,
+    sampler: ActionSampler<'a>,
     instances: Vec<Instance>,
 }
 
-struct Player<K> {
-    pen: Pen<K>,
+struct EpisodeState<K> {
+    sequence_state: SequenceState<K>,
     random: Rng,
     /// The turn being written; None once the rollout has ended.
     act: Option<Act>,
@@ -43,49 +43,58 @@ struct Player<K> {
 
 impl<B: Differentiable> Trainer<'_, B> {
     /// Every rank draws all the tasks, and gets its own groups.
-    pub(super) fn play(&mut self, state: &mut State, line: &mut Metrics) -> anyhow::Result<Vec<Played>> {
+    pub(super) fn play(&mut self, state: &mut State, line: &mut Metrics) -> anyhow::Result<Vec<TrajectoryGroup>> {
         let (Recipe { rl, environment, .. }, random) = (self.recipe, &mut state.progress.fork_random());
         let draw = |_| (random.u32(..environment.tasks), (0..rl.rollouts).map(|_| random.u64(..)).collect::<Vec<_>>());
         let own = self.ranks.share((0..rl.batch).map(draw).collect(), rl.mini_batch, |_| 1);
         let starts: Vec<_> =
             own.iter().flat_map(|(_, (task, seeds))| seeds.iter().map(|&seed| (*task, seed))).collect();
 
-        let (model, arena) =
-            (self.base.model(&state.policy.parameters)?, self.arena.as_mut().context("no environment")?);
-        let group =
-            |&(number, _): &(usize, _)| Played { number, task: String::new(), answers: None, episodes: Vec::new() };
+        let (model, environments) =
+            (self.base.model(&state.policy.parameters)?, self.environments.as_mut().context("no environment")?);
+        let group = |&(number, _): &(usize, _)| TrajectoryGroup {
+            number,
+            task: String::new(),
+            answers: None,
+            trajectories: Vec::new(),
+        };
         let (mut groups, mut cut): (Vec<_>, _) = (own.iter().map(group).collect(), 0);
         for (wave, first) in starts.chunks(environment.processes).zip((0..).step_by(environment.processes)) {
-            for (player, at) in arena.play(&model, wave)?.into_iter().zip(first..) {
-                let Player { pen, turns, reward, success, first_observation, is_cut, .. } = player;
+            for (episode, at) in environments.play(&model, wave)?.into_iter().zip(first..) {
+                let EpisodeState { sequence_state, turns, reward, success, first_observation, is_cut, .. } = episode;
                 let group = &mut groups[at / rl.rollouts];
                 match success {
                     Ok(success) => {
-                        group.episodes.push(Episode { trace: pen.trace, reward, success, turns });
+                        group.trajectories.push(Trajectory { trace: sequence_state.trace, reward, success, turns });
                         (group.task, cut) = (first_observation, cut + usize::from(is_cut));
                     }
                     Err(error) => eprintln!("warning: a rollout of task {} is left out: {error:#}", starts[at].0),
                 }
             }
         }
-        let size =
-            |group: &Played| tree_size(&group.episodes.iter().map(|one| &one.trace.sequence).collect::<Vec<_>>());
+        let size = |group: &TrajectoryGroup| tree_size(&group.sequences());
         self.tokens.update(|tokens| tokens + groups.iter().map(size).sum::<usize>());
         line.extend(metrics(json!({"rollouts_cut": self.ranks.total(cut)?})));
         Ok(groups)
     }
 }
 
-impl<'a> Arena<'a> {
-    pub fn new(checkpoint: &Checkpoint, recipe: &'a Recipe, voice: &'a Voice) -> anyhow::Result<Self> {
-        let (template, settings) = (ChatTemplate::read(&checkpoint.folder)?, &recipe.environment);
+impl<'a> EnvironmentPool<'a> {
+    pub fn new(files: &ModelFiles, recipe: &'a Recipe, prompt_format: &'a PromptFormat) -> anyhow::Result<Self> {
+        let (template, settings) = (ChatTemplate::read(&files.folder)?, &recipe.environment);
         Ok(Self {
-            frame: Framing::with_system(&settings.instructions, &template, &voice.tokenizer)?.frame(false).clone(),
-            between: voice.tokenizer.encode_markup(&template.between_turns()?),
-            manner: Manner::new(&voice.tokenizer, recipe.rl.temperature as f32, recipe.rl.max_tokens),
+            frame: ChatFrames::with_system(&settings.instructions, &template, &prompt_format.planner.tokenizer)?
+                .frame(false)
+                .clone(),
+            between: prompt_format.planner.tokenizer.encode_markup(&template.between_turns()?),
+            sampler: ActionSampler::new(
+                &prompt_format.planner.tokenizer,
+                recipe.rl.temperature as f32,
+                recipe.rl.max_tokens,
+            ),
             instances: (0..settings.processes).map(|_| Instance::default()).collect(),
             recipe,
-            voice,
+            prompt_format,
         })
     }
 
@@ -94,99 +103,109 @@ impl<'a> Arena<'a> {
         &mut self,
         model: &Transformer<B>,
         starts: &[(u32, u64)],
-    ) -> anyhow::Result<Vec<Player<B::Kv>>> {
+    ) -> anyhow::Result<Vec<EpisodeState<B::Kv>>> {
         let settings = &self.recipe.environment;
         for (instance, &(task, _)) in self.instances.iter_mut().zip(starts) {
             instance.send(settings, &Request::Reset { task })?;
         }
-        let mut players = Vec::<Player<_>>::new();
+        let mut episodes = Vec::<EpisodeState<_>>::new();
         for (seat, &(_, seed)) in starts.iter().enumerate() {
-            let mut player = Player::new(Pen::new(self.frame.before.clone(), model.new_kv()), seed);
+            let mut episode = EpisodeState::new(SequenceState::new(self.frame.before.clone(), model.new_kv()), seed);
             let reply = self.instances[seat].receive(settings);
-            self.observe(&mut player, reply);
+            self.observe(&mut episode, reply);
             // A group's start is read once.
-            match players.last().filter(|last| last.pen.trace.sequence.tokens == player.pen.trace.sequence.tokens) {
-                Some(last) => player.pen.kv = last.pen.kv.clone(),
-                None => trace::read(model, &mut [&mut player.pen], 1)?,
+            match episodes.last().filter(|last| {
+                last.sequence_state.trace.sequence.tokens == episode.sequence_state.trace.sequence.tokens
+            }) {
+                Some(last) => episode.sequence_state.kv = last.sequence_state.kv.clone(),
+                None => trace::read(model, &mut [&mut episode.sequence_state], 1)?,
             }
-            players.push(player);
+            episodes.push(episode);
         }
-        while players.iter().any(|player| player.act.is_some()) {
-            self.write_turns(model, &mut players)?;
+        while episodes.iter().any(|episode| episode.act.is_some()) {
+            self.write_turns(model, &mut episodes)?;
             let mut asked = Vec::new();
-            for (seat, player) in players.iter_mut().enumerate() {
-                let Some(act) = player.act.take() else { continue };
-                let (state, action) = (player.state, act.text(&self.manner));
+            for (seat, episode) in episodes.iter_mut().enumerate() {
+                let Some(act) = episode.act.take() else { continue };
+                let (state, action) = (episode.state, act.text(&self.sampler));
                 self.instances[seat].send(settings, &Request::Step { action: &action })?;
-                player.turns.push(Turn { state, action, tokens: act.tokens(), choices: act.choices, milestone: false });
-                player.is_cut |= act.is_cut;
+                episode.turns.push(Turn::new(state, action, act.tokens(), act.choices));
+                episode.is_cut |= act.is_cut;
                 asked.push(seat);
             }
             for seat in asked {
                 let reply = self.instances[seat].receive(settings);
-                self.observe(&mut players[seat], reply);
+                self.observe(&mut episodes[seat], reply);
             }
         }
-        Ok(players)
+        Ok(episodes)
     }
 
-    fn write_turns<B: Backend>(&self, model: &Transformer<B>, players: &mut [Player<B::Kv>]) -> anyhow::Result<()> {
+    fn write_turns<B: Backend>(
+        &self,
+        model: &Transformer<B>,
+        episodes: &mut [EpisodeState<B::Kv>],
+    ) -> anyhow::Result<()> {
         loop {
             let mut writing: Vec<_> =
-                players.iter_mut().filter(|player| player.act.as_ref().is_some_and(|act| !act.is_done)).collect();
+                episodes.iter_mut().filter(|episode| episode.act.as_ref().is_some_and(|act| !act.is_done)).collect();
             if writing.is_empty() {
                 return Ok(());
             }
-            let logits =
-                trace::logits(model, &mut writing.iter_mut().map(|player| &mut player.pen).collect::<Vec<_>>())?;
-            let (rows, manner) = (logits.par_chunks(model.config().vocabulary_size), &self.manner);
-            writing.into_par_iter().zip(rows).for_each(|(Player { pen, act, random, .. }, logits)| {
-                act.iter_mut().for_each(|act| act.advance(pen, logits, manner, random));
+            let logits = trace::logits(
+                model,
+                &mut writing.iter_mut().map(|episode| &mut episode.sequence_state).collect::<Vec<_>>(),
+            )?;
+            let (rows, sampler) = (logits.par_chunks(model.config().vocabulary_size), &self.sampler);
+            writing.into_par_iter().zip(rows).for_each(|(EpisodeState { sequence_state, act, random, .. }, logits)| {
+                act.iter_mut().for_each(|act| act.advance(sequence_state, logits, sampler, random));
             });
         }
     }
 
     /// Ends the rollout, or begins its next turn.
-    fn observe<K: LayerKv>(&self, player: &mut Player<K>, reply: anyhow::Result<Reply>) {
-        let (Recipe { rl, environment, .. }, is_first) = (self.recipe, player.turns.is_empty());
-        let Reply { observation, reward, done, milestone, success, actions } = match reply {
-            Ok(reply) if is_first && reply.done => return player.success = Err(anyhow!("it was done at its reset")),
+    fn observe<K: LayerKv>(&self, episode: &mut EpisodeState<K>, reply: anyhow::Result<EnvironmentReply>) {
+        let (Recipe { rl, environment, .. }, is_first) = (self.recipe, episode.turns.is_empty());
+        let EnvironmentReply { observation, reward, done, milestone, success, actions } = match reply {
+            Ok(reply) if is_first && reply.done => return episode.success = Err(anyhow!("it was done at its reset")),
             Ok(reply) => reply,
-            Err(error) => return player.success = Err(error.context("the environment failed")),
+            Err(error) => return episode.success = Err(error.context("the environment failed")),
         };
-        if let Some(turn) = player.turns.last_mut() {
-            (turn.milestone, player.reward) = (milestone, player.reward + reward);
-            player.success = Ok(success.unwrap_or(done && player.reward > 0.0));
+        if let Some(turn) = episode.turns.last_mut() {
+            (turn.milestone, episode.reward) = (milestone, episode.reward + reward);
+            episode.success = Ok(success.unwrap_or(done && episode.reward > 0.0));
         }
-        if done || player.turns.len() == rl.max_turns {
+        if done || episode.turns.len() == rl.max_turns {
             return;
         }
         // Encoded as text, an observation cannot spell the end of the user's turn.
         let between = if is_first { &[][..] } else { &self.between };
-        let shown = [between, &self.voice.tokenizer.encode(&observation), &self.frame.after].concat();
-        let tokens = &mut player.pen.trace.sequence.tokens;
-        let (needed, context) =
-            (tokens.len() + shown.len() + rl.max_tokens, environment.context_tokens.min(self.voice.positions));
+        let shown = [between, &self.prompt_format.planner.tokenizer.encode(&observation), &self.frame.after].concat();
+        let tokens = &mut episode.sequence_state.trace.sequence.tokens;
+        let (needed, context) = (
+            tokens.len() + shown.len() + rl.max_tokens,
+            environment.context_tokens.min(self.prompt_format.planner.context),
+        );
         if needed <= context {
             tokens.extend(shown);
-            player.act =
-                Some(Act::among(actions.filter(|_| environment.constrained).unwrap_or_default(), &self.manner));
+            episode.act =
+                Some(Act::among(actions.filter(|_| environment.constrained).unwrap_or_default(), &self.sampler));
         } else if is_first {
-            player.success = Err(anyhow!("its first turn needs {needed} tokens, and the context holds {context}"));
+            episode.success = Err(anyhow!("its first turn needs {needed} tokens, and the context holds {context}"));
         } else {
-            player.is_cut = true;
+            episode.is_cut = true;
         }
-        player.state = state_of(&observation);
+        episode.state = state_of(&observation);
         if is_first {
-            player.first_observation = observation;
+            episode.first_observation = observation;
         }
     }
 }
 
-impl<K> Player<K> {
-    fn new(pen: Pen<K>, seed: u64) -> Self {
+impl<K> EpisodeState<K> {
+    fn new(sequence_state: SequenceState<K>, seed: u64) -> Self {
         Self {
-            pen,
+            sequence_state,
             random: Rng::with_seed(seed),
             act: None,
             first_observation: String::new(),

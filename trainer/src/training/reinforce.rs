@@ -3,13 +3,13 @@
 use ear_model::Differentiable;
 use serde_json::{Value, json};
 
-use super::episodes::Played;
 use super::groups::Group;
-use super::judge::{Probe, picks_best};
-use super::problem::{Problem, Purpose};
-use super::update::Credited;
-use super::{Adam, Metrics, State, Trainer, mean, metrics, reader};
-use crate::recipe::{Algorithm, Source};
+use super::judge::{JudgeEvalCase, picks_best};
+use super::prompted_sample::Purpose;
+use super::{Adam, Metrics, State, Trainer, mean, metrics};
+use crate::advantages::Estimator;
+use crate::recipe::Algorithm;
+use crate::trajectory::TrajectoryGroup;
 
 impl<B: Differentiable> Trainer<'_, B> {
     /// Also gives one of its groups.
@@ -19,15 +19,16 @@ impl<B: Differentiable> Trainer<'_, B> {
             line.extend(self.begin_reinforcement(state)?);
         }
         let shown = if recipe.has_environment() {
-            let played = self.play(state, &mut line)?;
-            self.learn_from_turns(state, &played, &mut line)?
+            let groups = self.play(state, &mut line)?;
+            self.learn_from_turns(state, groups, &mut line)?
         } else {
-            let (problems, left_out) = self.curriculum.draw(Purpose::Rollout, recipe.rl.batch, &mut state.progress)?;
-            let groups = self.roll_out(state, problems.into_iter().flatten().collect())?;
+            let (batch, left_out) = self.curriculum.draw(Purpose::Rollout, recipe.rl.batch, &mut state.progress)?;
+            let groups = self.roll_out(state, batch.into_iter().flatten().collect())?;
             line.insert("questions_left_out".into(), left_out.into());
             line.extend(self.describe(&groups)?);
             if recipe.credits_turns() {
-                self.learn_from_turns(state, &groups.into_iter().map(reader::played).collect::<Vec<_>>(), &mut line)?
+                let episodes = groups.into_iter().map(|mut group| group.take_search_episodes());
+                self.learn_from_turns(state, episodes.collect(), &mut line)?
             } else {
                 self.learn_from_replies(state, groups, &mut line)?
             }
@@ -49,7 +50,9 @@ impl<B: Differentiable> Trainer<'_, B> {
     ) -> anyhow::Result<Option<Value>> {
         let (rl, ranks) = (&self.recipe.rl, self.ranks);
         line.extend(self.reward(state, &mut groups)?);
-        let credited: Vec<_> = groups.iter().map(Group::credited).collect();
+        let mut credited: Vec<_> = groups.iter_mut().map(|group| group.take_rewarded_replies(rl)).collect();
+        // GRPO's estimator, which EAPO shares, draws nothing.
+        credited.iter_mut().for_each(|group| group.credit(Estimator::Grpo, 0));
         line.extend(self.update_policy(state, &credited)?);
         let rewards = || groups.iter().flat_map(|group| group.rewards.iter().flatten());
         line.extend(metrics(json!({
@@ -59,39 +62,42 @@ impl<B: Differentiable> Trainer<'_, B> {
             "outcome_reward": ranks.mean(rewards().map(|reward| reward.outcome))?,
             "rollouts_left_out": ranks.total(groups.len() * rl.rollouts - rewards().count())?,
         })));
-        self.group_to_show(&credited, |own| groups[own].as_json())
+        self.group_to_show(&credited, |own| groups[own].as_json(&credited[own]))
     }
 
     fn learn_from_turns(
         &mut self,
         state: &mut State,
-        groups: &[Played],
+        mut groups: Vec<TrajectoryGroup>,
         line: &mut Metrics,
     ) -> anyhow::Result<Option<Value>> {
         let (estimator, seed) = (self.recipe.estimator(state.progress.rl_steps), state.progress.fork_random().u64(..));
-        let advantages: Vec<_> = groups.iter().map(|group| group.advantages(estimator, seed)).collect();
-        line.extend(self.diagnose(groups, &advantages)?);
-        let credited: Vec<_> = groups.iter().zip(&advantages).map(|(group, own)| group.credited(own)).collect();
-        line.extend(self.update_policy(state, &credited)?);
-        self.group_to_show(&credited, |own| groups[own].as_json(&advantages[own]))
+        groups.iter_mut().for_each(|group| group.credit(estimator, seed));
+        line.extend(self.diagnose(&groups)?);
+        line.extend(self.update_policy(state, &groups)?);
+        self.group_to_show(&groups, |own| groups[own].as_json())
     }
 
     /// The first of all ranks' that teaches, or else the first.
-    fn group_to_show(&self, groups: &[Credited], as_json: impl Fn(usize) -> Value) -> anyhow::Result<Option<Value>> {
-        let order = |group: &Credited| group.number + if group.teaches() { 0 } else { self.recipe.rl.batch };
+    fn group_to_show(
+        &self,
+        groups: &[TrajectoryGroup],
+        as_json: impl Fn(usize) -> Value,
+    ) -> anyhow::Result<Option<Value>> {
+        let order = |group: &TrajectoryGroup| group.number + if group.teaches() { 0 } else { self.recipe.rl.batch };
         let offered = groups.iter().map(order).zip(0..).min().map(|(order, own)| (order, as_json(own)));
         Ok(self.ranks.collect(offered.into_iter().collect())?.into_iter().next())
     }
 
     /// What replies are like, however they are rewarded.
     fn describe(&self, groups: &[Group]) -> anyhow::Result<Metrics> {
-        let (ranks, marks) = (self.ranks, groups.iter().flat_map(|group| &group.marks));
-        let with_gold = groups.iter().filter(|group| !group.problem.sample.evidence.is_empty());
+        let (ranks, checks) = (self.ranks, groups.iter().flat_map(|group| &group.checks));
+        let with_gold = groups.iter().filter(|group| !group.prompted.sample.evidence.is_empty());
         Ok(metrics(json!({
-            "evidence_recall": ranks.mean(with_gold.flat_map(|group| &group.marks).map(|marks| marks.overlap.recall))?,
-            "verbatim_rate": ranks.mean(marks.flat_map(|own| &own.places).map(|place| f64::from(place.is_some())))?,
-            "prompt_tokens": ranks.mean(groups.iter().map(|group| group.problem.reading.prompt.tokens.len() as f64))?,
-            "reply_tokens": ranks.mean(groups.iter().flat_map(|group| &group.rollouts).map(|one| one.draft.tokens as f64))?,
+            "evidence_recall": ranks.mean(with_gold.flat_map(|group| &group.checks).map(|checks| checks.overlap.recall))?,
+            "verbatim_rate": ranks.mean(checks.flat_map(|own| &own.spans).map(|span| f64::from(span.is_some())))?,
+            "prompt_tokens": ranks.mean(groups.iter().map(|group| group.prompted.prompt_tokens() as f64))?,
+            "reply_tokens": ranks.mean(groups.iter().flat_map(|group| &group.replies).map(|reply| reply.tokens as f64))?,
         })))
     }
 
@@ -104,23 +110,22 @@ impl<B: Differentiable> Trainer<'_, B> {
         if wanted == 0 || self.recipe.rl.algorithm != Algorithm::Eapo || state.judge.is_none() {
             return Ok(Metrics::new());
         }
-        let mut samples = self.curriculum.validation();
-        samples.retain(|sample| !sample.evidence.is_empty());
-        fastrand::Rng::with_seed(0).shuffle(&mut samples);
-        let posed = samples.into_iter().filter_map(|sample| {
-            Problem::pose(sample, &Source::default(), Purpose::Rollout, &self.recipe.rl, self.voice).ok()
-        });
-        let groups = self.roll_out(state, posed.take(wanted).collect())?;
-        let probes =
-            groups.into_iter().map(|group| (group.number, Probe { recalls: group.recalls(), case: group.case }));
-        let probes = probes.filter(|(_, probe)| probe.recalls.iter().any(|&recall| recall != probe.recalls[0]));
-        state.progress.probes = self.ranks.collect(probes.collect())?;
-        let probes = &state.progress.probes;
-        let accuracy = state.judge.as_ref().map(|judge| self.probe_judge(judge, probes)).transpose()?;
-        let by_chance =
-            mean(probes.iter().filter_map(|probe| picks_best(&vec![1.0.into(); probe.recalls.len()], &probe.recalls)));
+        let groups = self.roll_out(state, self.curriculum.held_out(wanted)?)?;
+        let eval_cases = groups
+            .into_iter()
+            .map(|group| (group.number, JudgeEvalCase { recalls: group.recalls(), input: group.input }));
+        let eval_cases =
+            eval_cases.filter(|(_, eval_case)| eval_case.recalls.iter().any(|&recall| recall != eval_case.recalls[0]));
+        state.progress.eval_cases = self.ranks.collect(eval_cases.collect())?;
+        let eval_cases = &state.progress.eval_cases;
+        let accuracy = state.judge.as_ref().map(|judge| self.evaluate_judge(judge, eval_cases)).transpose()?;
+        let by_chance = mean(
+            eval_cases
+                .iter()
+                .filter_map(|eval_case| picks_best(&vec![1.0.into(); eval_case.recalls.len()], &eval_case.recalls)),
+        );
         Ok(metrics(
-            json!({"held_out_judge_accuracy": accuracy, "held_out_groups": probes.len(), "held_out_chance": by_chance}),
+            json!({"held_out_judge_accuracy": accuracy, "held_out_groups": eval_cases.len(), "held_out_chance": by_chance}),
         ))
     }
 
@@ -134,7 +139,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                 judgements.chunks(settings.batch).map(|batch| self.teach_judge(judge, batch, settings.learning_rate));
             let loss = mean(losses.collect::<anyhow::Result<Vec<_>>>()?);
             progress.judge_updates += 1;
-            let accuracy = self.probe_judge(judge, &progress.probes)?;
+            let accuracy = self.evaluate_judge(judge, &progress.eval_cases)?;
             line = metrics(
                 json!({"judge_loss": loss, "judge_groups": judgements.len(), "held_out_judge_accuracy": accuracy}),
             );

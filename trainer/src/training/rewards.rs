@@ -1,7 +1,7 @@
 //! EAPO's three rewards.
 
-use ear_core::{Document, Draft, Ending, Place, Verifier};
-use ear_engine::RemoteJudge;
+use ear_core::{Document, FinishReason, Reply, Span, Verifier};
+use ear_pipeline::RemoteJudge;
 
 use crate::recipe::{Algorithm, Rl};
 use crate::sample::Sample;
@@ -9,12 +9,12 @@ use crate::scoring::{self, Overlap};
 
 /// What a rollout wrote, checked against its sample.
 #[derive(Clone)]
-pub struct Marks {
+pub struct RolloutChecks {
     /// It ended of itself, and nothing was cut. So a truncated rollout cannot look like a success.
     pub is_well_formed: bool,
     pub quotes: Vec<String>,
     /// Where each is in the documents, if it is.
-    pub places: Vec<Option<Place>>,
+    pub spans: Vec<Option<Span>>,
     pub overlap: Overlap,
     /// None if the judge of outcomes failed.
     pub is_right: Option<bool>,
@@ -27,35 +27,36 @@ pub struct Reward {
     pub outcome: f64,
 }
 
-impl Marks {
+impl RolloutChecks {
     pub fn new(
         sample: &Sample,
         (documents, verifier): (&[Document], &Verifier),
-        draft: &Draft,
+        reply: &Reply,
         judge: Option<&RemoteJudge>,
     ) -> Self {
-        let (mut quotes, mut places) = (Vec::new(), Vec::new());
-        for quote in &draft.quotes {
+        let (mut quotes, mut spans) = (Vec::new(), Vec::new());
+        for quote in &reply.quotes {
             let (text, claimed) = quote.claim(documents);
-            places.push(verifier.verify(text, claimed).place);
+            spans.push(verifier.verify(text, claimed).span);
             quotes.push(text.to_owned());
         }
-        let is_well_formed = draft.cuts.is_empty() && draft.ending != Ending::Unfinished;
-        let is_right = match (is_well_formed, sample.is_answerable(), draft.ending) {
-            (true, false, ending) => Some(ending == Ending::NoEvidence),
-            (true, true, Ending::Answered) if scoring::exact_match(&draft.answer, &sample.answers) => Some(true),
-            (true, true, Ending::Answered) => judge.map_or(Some(false), |judge| {
-                let verdict = judge.agrees(&sample.question, &sample.answers, &draft.answer);
+        let is_well_formed = reply.cuts.is_empty() && reply.finish_reason != FinishReason::Unfinished;
+        let is_right = match (is_well_formed, sample.is_answerable(), reply.finish_reason) {
+            (true, false, finish_reason) => Some(finish_reason == FinishReason::NoEvidence),
+            (true, true, FinishReason::Answered) if scoring::exact_match(&reply.answer, &sample.answers) => Some(true),
+            (true, true, FinishReason::Answered) => judge.map_or(Some(false), |judge| {
+                let verdict = judge.agrees(&sample.question, &sample.answers, &reply.answer);
                 verdict.inspect_err(|error| eprintln!("warning: a rollout is left out: {error}")).ok()
             }),
             _ => Some(false),
         };
-        let overlap = scoring::overlap(&places.iter().flatten().copied().collect::<Vec<_>>(), &sample.evidence);
-        Self { is_well_formed, quotes, places, overlap, is_right }
+        let found: Vec<_> = spans.iter().flatten().copied().collect();
+        let overlap = scoring::overlap(&found, &sample.evidence_near(&found));
+        Self { is_well_formed, quotes, spans, overlap, is_right }
     }
 
     pub fn verbatim(&self) -> usize {
-        self.places.iter().flatten().count()
+        self.spans.iter().flatten().count()
     }
 }
 
@@ -67,15 +68,15 @@ impl Reward {
 }
 
 /// `scores` are the judge's, from 1 to 5, for the rollouts that it saw. None leaves a rollout out of its group.
-pub fn rewards(group: &[Marks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<Reward>> {
+pub fn rewards(group: &[RolloutChecks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<Reward>> {
     let (lowest, highest) = (scores.iter().flatten().min(), scores.iter().flatten().max());
-    let reward = |(marks, score): (&Marks, &Option<u8>)| {
-        let outcome = f64::from(u8::from(marks.is_right?));
+    let reward = |(checks, score): (&RolloutChecks, &Option<u8>)| {
+        let outcome = f64::from(u8::from(checks.is_right?));
         let evidence =
             match (score, lowest.zip(highest)) {
-                _ if !marks.is_well_formed => return Some(Reward::default()),
+                _ if !checks.is_well_formed => return Some(Reward::default()),
                 _ if !is_answerable => outcome,
-                (Some(score), Some((lowest, highest))) if marks.verbatim() == marks.quotes.len() => {
+                (Some(score), Some((lowest, highest))) if checks.verbatim() == checks.quotes.len() => {
                     if lowest == highest { 0.5 } else { f64::from(score - lowest) / f64::from(highest - lowest) }
                 }
                 _ => 0.0,
@@ -87,25 +88,25 @@ pub fn rewards(group: &[Marks], scores: &[Option<u8>], is_answerable: bool) -> V
 
 #[cfg(test)]
 mod tests {
-    use ear_core::DraftQuote;
+    use ear_core::ReplyQuote;
 
     use super::*;
 
-    fn marks(is_well_formed: bool, verbatim: usize, is_right: Option<bool>) -> Marks {
-        let places = vec![(verbatim == 1).then_some(Place { document: 0, start: 0, end: 1 })];
-        Marks { is_well_formed, quotes: vec!["a".into()], places, overlap: scoring::overlap(&[], &[]), is_right }
+    fn checks(is_well_formed: bool, verbatim: usize, is_right: Option<bool>) -> RolloutChecks {
+        let spans = vec![(verbatim == 1).then_some(Span { document: 0, start: 0, end: 1 })];
+        RolloutChecks { is_well_formed, quotes: vec!["a".into()], spans, overlap: scoring::overlap(&[], &[]), is_right }
     }
 
-    fn percent(rl: &Rl, group: &[Marks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<i32>> {
+    fn percent(rl: &Rl, group: &[RolloutChecks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<i32>> {
         let rewards = rewards(group, scores, is_answerable).into_iter();
         rewards.map(|reward| Some((reward?.total(rl) * 100.0).round() as i32)).collect()
     }
 
     #[test]
     fn each_rule_of_the_reward_holds() {
-        let (right, wrong, rl) = (marks(true, 1, Some(true)), marks(true, 1, Some(false)), Rl::default());
+        let (right, wrong, rl) = (checks(true, 1, Some(true)), checks(true, 1, Some(false)), Rl::default());
         let (false_quote, malformed, unjudged) =
-            (marks(true, 0, Some(true)), marks(false, 1, Some(false)), marks(true, 1, None));
+            (checks(true, 0, Some(true)), checks(false, 1, Some(false)), checks(true, 1, None));
         let group = [right.clone(), wrong.clone(), wrong.clone(), false_quote, malformed, unjudged];
         let scores = [Some(5), Some(4), Some(3), Some(5), None, None];
         assert_eq!(percent(&rl, &group, &scores, true), [Some(100), Some(25), Some(10), Some(70), Some(0), None]);
@@ -119,16 +120,15 @@ mod tests {
 
     #[test]
     fn a_right_answer_that_was_cut_is_no_success() {
-        let documents = vec![crate::sample::Passage { title: None, text: "It is blue.".into() }];
-        let (answers, evidence) = (vec!["blue".into()], Vec::new());
-        let sample =
-            Sample { id: "1".into(), question: "Colour?".into(), documents, answers, evidence, reasoning: None };
-        let quotes = vec![DraftQuote::Typed("It is blue.".into()), DraftQuote::Typed("It is red.".into())];
-        let mut draft = Draft { answer: "Blue.".into(), ending: Ending::Answered, quotes, ..Draft::default() };
+        let documents = vec![crate::sample::SampleDocument { title: None, text: "It is blue.".into() }];
+        let sample = Sample { documents, answers: vec!["blue".into()], ..Sample::default() };
+        let quotes = vec![ReplyQuote::Typed("It is blue.".into()), ReplyQuote::Typed("It is red.".into())];
+        let mut reply =
+            Reply { answer: "Blue.".into(), finish_reason: FinishReason::Answered, quotes, ..Reply::default() };
         let sources = sample.sources();
-        let mark = |draft: &Draft| Marks::new(&sample, (&sources, &Verifier::new(&sources)), draft, None);
-        assert_eq!((mark(&draft).is_right, mark(&draft).verbatim()), (Some(true), 1));
-        draft.cuts.push(ear_core::Cut::MaxEvidence);
-        assert_eq!((mark(&draft).is_right, mark(&draft).is_well_formed), (Some(false), false));
+        let mark = |reply: &Reply| RolloutChecks::new(&sample, (&sources, &Verifier::new(&sources)), reply, None);
+        assert_eq!((mark(&reply).is_right, mark(&reply).verbatim()), (Some(true), 1));
+        reply.cuts.push(ear_core::Cut::MaxEvidence);
+        assert_eq!((mark(&reply).is_right, mark(&reply).is_well_formed), (Some(false), false));
     }
 }

@@ -8,7 +8,7 @@ use ear_model::training::Parameters;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::judge::{Judgement, Probe};
+use super::judge::{JudgeEvalCase, Judgement};
 use super::{Adam, Trainer};
 use crate::recipe::Weights;
 
@@ -39,10 +39,12 @@ pub struct Progress {
     pub(super) judge_updates: usize,
     random: u64,
     /// How many draws each use of each source has made.
-    pub(super) places: BTreeMap<String, usize>,
+    #[serde(rename = "places")]
+    pub(super) cursors: BTreeMap<String, usize>,
     /// The outcome-consistent judgements since the judge's last update.
     pub(super) judgements: Vec<Judgement>,
-    pub(super) probes: Vec<Probe>,
+    #[serde(rename = "probes")]
+    pub(super) eval_cases: Vec<JudgeEvalCase>,
 }
 
 impl State {
@@ -94,5 +96,25 @@ impl<B: Differentiable> Trainer<'_, B> {
         }
         let progress = Progress { random: !recipe.seed, ..Progress::default() };
         Ok(State { policy: policy.into(), judge: judge.map(Learner::from), reference: None, progress })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn progress_is_stored_under_the_names_of_format_1() {
+        let case = json!({"question": "Who?", "sets": [["Bo."]], "seed": 3});
+        let stored = json!({
+            "sft_steps": 2, "rl_steps": 1, "judge_updates": 0, "random": 7, "places": {"Lesson own": 8},
+            "judgements": [{"case": case, "scores": [5]}], "probes": [{"case": case, "recalls": [1.0]}],
+        });
+        let progress: Progress = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(&progress).unwrap(), stored);
+        let key = format!("{} own", crate::training::prompted_sample::Purpose::Supervised.stored_name());
+        assert_eq!(progress.cursors[&key], 8);
     }
 }

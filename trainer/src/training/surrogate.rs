@@ -13,7 +13,7 @@ pub struct Sampled {
 pub struct Term {
     pub loss: f32,
     /// By the token's log-probability now.
-    pub slope: f32,
+    pub grad: f32,
     pub is_clipped: bool,
 }
 
@@ -22,9 +22,9 @@ pub fn term(rl: &Rl, Sampled { advantage, then, reference }: Sampled, now: f32) 
     let (free, bounded) =
         (ratio * advantage, ratio.clamp(1.0 - rl.clip_below as f32, 1.0 + rl.clip_above as f32) * advantage);
     let is_clipped = bounded < free;
-    let (loss, slope) = if is_clipped { (-bounded, 0.0) } else { (-free, -free) };
+    let (loss, grad) = if is_clipped { (-bounded, 0.0) } else { (-free, -free) };
     let (kl, gap) = (rl.kl as f32, reference.map_or(0.0, |reference| reference - now));
-    Term { loss: loss + kl * (gap.exp() - gap - 1.0), slope: slope + kl * (1.0 - gap.exp()), is_clipped }
+    Term { loss: loss + kl * (gap.exp() - gap - 1.0), grad: grad + kl * (1.0 - gap.exp()), is_clipped }
 }
 
 #[cfg(test)]
@@ -41,7 +41,7 @@ mod tests {
     }
 
     #[test]
-    fn the_slope_is_the_derivative_of_the_loss() {
+    fn the_grad_is_the_derivative_of_the_loss() {
         let (rl, mut random) = (Rl { kl: 0.3, ..Rl::default() }, fastrand::Rng::with_seed(1));
         for _ in 0..500 {
             let sampled =
@@ -49,7 +49,7 @@ mod tests {
             let now = -random.f32();
             let [before, at, after] = [now - 1e-3, now, now + 1e-3].map(|now| term(&rl, sampled, now));
             assert!(
-                before.is_clipped != after.is_clipped || ((after.loss - before.loss) / 2e-3 - at.slope).abs() < 5e-3
+                before.is_clipped != after.is_clipped || ((after.loss - before.loss) / 2e-3 - at.grad).abs() < 5e-3
             );
         }
     }

@@ -1,5 +1,6 @@
 //! `ear-trainer run` and `export`, on tiny Qwen3 checkpoints.
 
+mod documents;
 mod judges;
 mod learning;
 #[cfg(all(feature = "mpi", target_os = "linux"))]

@@ -13,6 +13,8 @@ const FACTS: [(&str, &str); 3] = [("Ash is red.", "red"), ("Elm is tan.", "tan")
 
 /// The supervised stage teaches all three answers alike, and reinforcement then rewards only one.
 const RECIPE: &str = r#"
+embedder = "none"
+picker = "none"
 weights = "all"
 precision = "f32"
 checkpoint_seconds = 0
@@ -82,7 +84,7 @@ impl Task {
 
     pub fn trainer(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_ear-trainer"));
-        command.current_dir(&self.folder).args(arguments);
+        command.current_dir(&self.folder).envs([("EAR_EMBEDDER", "none"), ("EAR_PICKER", "none")]).args(arguments);
         command
     }
 

@@ -6,12 +6,12 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{Field, Row};
 use serde_json::Value;
 
-use super::{Origin, Record, Sink};
+use super::{Record, RecordLocation, Sink};
 
 pub fn each_row(file: File, sink: &mut Sink) -> anyhow::Result<()> {
     for (index, row) in SerializedFileReader::new(file)?.get_row_iter(None)?.enumerate() {
-        let origin = Origin { number: Some(index + 1), ..Origin::default() };
-        sink(Record { origin, value: Ok(object(&row?)) });
+        let location = RecordLocation { number: Some(index + 1), ..RecordLocation::default() };
+        sink(Record { location, value: Ok(object(&row?)) });
     }
     Ok(())
 }

@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::anyhow;
 use ear_ingest::{Options, extract_in_child};
 
 use super::encoding::with_unix_line_ends;
-use crate::sample::Passage;
+use crate::sample::SampleDocument;
 
 const EXTENSIONS: [&str; 6] = ["pdf", "docx", "html", "htm", "md", "txt"];
 
 pub struct DocumentFiles {
     folder: PathBuf,
-    texts: HashMap<PathBuf, Result<String, String>>,
+    texts: HashMap<PathBuf, Result<Arc<str>, String>>,
 }
 
 impl DocumentFiles {
@@ -29,11 +30,11 @@ impl DocumentFiles {
             && (!text.contains(|c: char| c.is_whitespace() || !c.is_ascii()) || self.path(text).is_file())
     }
 
-    pub fn read(&mut self, name: &str) -> anyhow::Result<Passage> {
+    pub fn read(&mut self, name: &str) -> anyhow::Result<SampleDocument> {
         let path = self.path(name);
         let text = self.texts.entry(path.clone()).or_insert_with(|| text_of(&path).map_err(|error| error.to_string()));
         let text = text.clone().map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
-        Ok(Passage { title: path.file_name().map(|name| name.to_string_lossy().into_owned()), text })
+        Ok(SampleDocument { title: path.file_name().map(|name| name.to_string_lossy().into_owned()), text })
     }
 
     /// A sheet from Windows has its backslashes.
@@ -42,8 +43,8 @@ impl DocumentFiles {
     }
 }
 
-fn text_of(path: &Path) -> anyhow::Result<String> {
+fn text_of(path: &Path) -> anyhow::Result<Arc<str>> {
     let document = extract_in_child(&std::fs::read(path)?, &Options::default())?;
     document.warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
-    Ok(with_unix_line_ends(document.text).trim().to_owned())
+    Ok(with_unix_line_ends(document.text).trim().into())
 }

@@ -3,7 +3,7 @@
 use anyhow::{anyhow, bail, ensure};
 use serde_json::{Deserializer, Value};
 
-use super::{Origin, Record, Sink, line_breaks};
+use super::{Record, RecordLocation, Sink, line_breaks};
 
 struct Cursor<'a> {
     rest: &'a str,
@@ -26,8 +26,8 @@ impl<'a> Cursor<'a> {
     fn record(&mut self, number: Option<usize>) -> serde_json::Result<Record<'a>> {
         let mut values = Deserializer::from_str(self.rest).into_iter::<Value>();
         let value = values.next().transpose()?.unwrap_or_default();
-        let origin = Origin { line: Some(self.line), number, text: self.advance(values.byte_offset()) };
-        Ok(Record { origin, value: Ok(value) })
+        let location = RecordLocation { line: Some(self.line), number, text: self.advance(values.byte_offset()) };
+        Ok(Record { location, value: Ok(value) })
     }
 
     /// Past an error in a value of several lines, there is no telling where the next record starts.
@@ -47,8 +47,9 @@ pub fn each_value(text: &str, sink: &mut Sink) -> anyhow::Result<()> {
                 if line.trim() == "{" {
                     return Err(cursor.fatal(&error));
                 }
-                let origin = Origin { line: Some(cursor.line), number: None, text: cursor.advance(line.len()) };
-                sink(Record { origin, value: Err(anyhow!("not valid JSON: {}", cause(&error))) });
+                let location =
+                    RecordLocation { line: Some(cursor.line), number: None, text: cursor.advance(line.len()) };
+                sink(Record { location, value: Err(anyhow!("not valid JSON: {}", cause(&error))) });
             }
         }
         cursor.skip_separators();

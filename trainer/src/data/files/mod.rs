@@ -16,12 +16,12 @@ use serde_json::Value;
 pub use documents::DocumentFiles;
 
 pub struct Record<'a> {
-    pub origin: Origin<'a>,
+    pub location: RecordLocation<'a>,
     pub value: anyhow::Result<Value>,
 }
 
 #[derive(Default)]
-pub struct Origin<'a> {
+pub struct RecordLocation<'a> {
     /// From 1. Parquet has no lines.
     line: Option<usize>,
     /// From 1, where a line does not tell records apart.
@@ -32,7 +32,7 @@ pub struct Origin<'a> {
 
 type Sink<'a> = dyn FnMut(Record) + 'a;
 
-impl Origin<'_> {
+impl RecordLocation<'_> {
     /// Where the question `id` is, in a record that may hold thousands.
     pub fn describe(&self, id: Option<&str>) -> String {
         let before = id.and_then(|id| self.text.split_once(&format!("\"{id}\""))).map_or("", |(before, _)| before);

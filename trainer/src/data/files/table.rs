@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::Value;
 
-use super::{Origin, Record, Sink, line_breaks};
+use super::{Record, RecordLocation, Sink, line_breaks};
 use crate::data::formats::is_header;
 
 /// Titles and notes may stand above the header.
@@ -29,8 +29,8 @@ pub fn each_row(text: &str, sink: &mut Sink) -> anyhow::Result<()> {
         line += line_breaks(&text[counted..end - spelled.len()]);
         (counted, start) = (end - spelled.len(), end);
         if row != header && row.iter().any(|cell| !cell.trim().is_empty()) {
-            let origin = Origin { line: Some(line), ..Origin::default() };
-            sink(Record { origin, value: object(&header, &row, spelled, line) });
+            let location = RecordLocation { line: Some(line), ..RecordLocation::default() };
+            sink(Record { location, value: object(&header, &row, spelled, line) });
         }
     }
     Ok(())

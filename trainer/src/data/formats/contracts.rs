@@ -1,7 +1,7 @@
 //! ContractNLI: each hypothesis about a contract becomes a question for yes or no.
 
 use anyhow::{Context, anyhow, bail};
-use ear_core::Place;
+use ear_core::Span;
 use serde_json::Value;
 
 use super::fields::{self, byte_offset, filled, index, list, text};
@@ -31,12 +31,12 @@ fn question(contract: &Value, label: &Value, annotation: &Value) -> anyhow::Resu
         other => bail!("its choice {other:?} is not Entailment, Contradiction or NotMentioned"),
     };
     let text = text(contract, "text")?;
-    let place = |number: &Value| {
+    let span = |number: &Value| {
         let span = &contract["spans"][index(number)?];
         let [start, end] = [0, 1].map(|side| byte_offset(&text, index(&span[side])?));
-        Some(Place { document: 0, start: start?, end: end? }).filter(|place| place.start <= place.end)
+        Some(Span { document: 0, start: start?, end: end? }).filter(|span| span.start <= span.end)
     };
-    let checked = |number| place(number).with_context(|| format!("its span {number} is not in the contract"));
+    let checked = |number| span(number).with_context(|| format!("its span {number} is not in the contract"));
     let evidence = list(annotation, "spans")?.iter().map(checked).collect::<Result<_, _>>()?;
-    Ok(Sample { evidence, ..sample(question, untitled(text), vec![answer.into()]) })
+    Ok(Sample { evidence, any_evidence_suffices: true, ..sample(question, untitled(text), vec![answer.into()]) })
 }

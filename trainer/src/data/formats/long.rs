@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::fields::{filled, list, scalar, text, texts, title};
 use super::{sample, untitled};
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 
 const CHOICES: [&str; 4] = ["A", "B", "C", "D"];
 
@@ -34,7 +34,8 @@ pub fn longbench_v2(record: &Value) -> anyhow::Result<Sample> {
 
 pub fn sealqa(record: &Value) -> anyhow::Result<Sample> {
     let pages = |name| {
-        let page = |page: &Value| Some(Passage { title: title(&page["title"]), text: scalar(&page["text"])? });
+        let page =
+            |page: &Value| Some(SampleDocument { title: title(&page["title"]), text: scalar(&page["text"])?.into() });
         let pages = list(record, name).unwrap_or_default();
         pages.iter().filter_map(page).filter(|page| !page.text.trim().is_empty()).collect::<Vec<_>>()
     };

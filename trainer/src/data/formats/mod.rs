@@ -4,24 +4,26 @@ mod contracts;
 mod fields;
 mod long;
 mod multihop;
-pub mod ours;
-mod own;
+pub mod native;
+mod paired;
 mod squad;
+mod user;
 
 use anyhow::{anyhow, ensure};
 use serde_json::Value;
 
 use super::files::DocumentFiles;
 use super::text::{find_words, whole_sentences};
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 pub use fields::scalar;
-pub use own::is_header;
+pub use paired::{PairedDocuments, QUESTIONS, documents_file, names_its_document};
+pub use user::is_header;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Published,
     /// A user's own, where an empty answer may be an oversight.
-    Own,
+    User,
 }
 
 /// Takes each question's id, if it has one, and its sample, whose own id is not yet set.
@@ -30,10 +32,10 @@ type Sink<'a> = dyn FnMut(Option<String>, anyhow::Result<Sample>, Format) + 'a;
 pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
     let has = |name| record.get(name).is_some();
     if !record.is_object() {
-        return sink(None, Err(anyhow!("it is not an object")), Format::Own);
+        return sink(None, Err(anyhow!("it is not an object")), Format::User);
     }
-    if has(ours::VERSION_FIELD) {
-        return sink(record["id"].as_str().map(String::from), ours::read(record), Format::Published);
+    if has(native::VERSION_FIELD) {
+        return sink(record["id"].as_str().map(String::from), native::read(record), Format::Published);
     }
     let read = if has("question_decomposition") || record["paragraphs"][0].get("paragraph_text").is_some() {
         multihop::musique
@@ -56,7 +58,7 @@ pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
     } else if let Some(inner) = wrapped(record) {
         return inner.iter().for_each(|record| each_sample(record, files, sink));
     } else {
-        return sink(own::id(record), own::read(record, files).and_then(finish), Format::Own);
+        return sink(user::id(record), user::read(record, files).and_then(finish), Format::User);
     };
     sink(fields::id(record), read(record).and_then(finish), Format::Published);
 }
@@ -64,15 +66,15 @@ pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
 /// The records inside one that only wraps them, as SQuAD's file does its articles, and those their paragraphs.
 fn wrapped(record: &Value) -> Option<&Vec<Value>> {
     let mut lists = record.as_object()?.values().filter_map(Value::as_array);
-    lists.find(|list| list.iter().any(Value::is_object)).filter(|_| !own::has_question(record))
+    lists.find(|list| list.iter().any(Value::is_object)).filter(|_| !user::has_question(record))
 }
 
-fn sample(question: String, documents: Vec<Passage>, answers: Vec<String>) -> Sample {
-    Sample { id: String::new(), question, documents, answers, evidence: Vec::new(), reasoning: None }
+fn sample(question: String, documents: Vec<SampleDocument>, answers: Vec<String>) -> Sample {
+    Sample { question, documents, answers, ..Sample::default() }
 }
 
-fn untitled(text: String) -> Vec<Passage> {
-    vec![Passage { title: None, text }]
+fn untitled(text: String) -> Vec<SampleDocument> {
+    vec![SampleDocument { title: None, text: text.into() }]
 }
 
 /// What every format's samples go through.
@@ -94,7 +96,7 @@ fn finish(mut sample: Sample) -> anyhow::Result<Sample> {
 /// The first answer as the evidence spells it, where only letter case differs: a model learns to copy.
 fn spelling(sample: &Sample) -> Option<String> {
     let (answer, sources) = (sample.answers.first()?.trim(), sample.sources());
-    let mut quotes = sample.evidence.iter().rev().map(|place| place.text(&sources));
+    let mut quotes = sample.evidence.iter().rev().map(|span| span.text(&sources));
     if ["yes", "no"].contains(&answer.to_lowercase().as_str()) || quotes.clone().any(|quote| quote.contains(answer)) {
         return None;
     }

@@ -4,18 +4,19 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::{Context, ensure};
-use ear_core::{Place, sentences};
+use ear_core::{Span, sentences};
 use serde_json::{Value, json};
 
 use super::fields::{filled, index, list, scalar, text, texts, title};
 use super::sample;
 use crate::data::text::{find_words, shared_terms, terms};
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 
 pub fn musique(record: &Value) -> anyhow::Result<Sample> {
     let paragraphs = list(record, "paragraphs")?;
     let passage = |paragraph: &Value| {
-        text(paragraph, "paragraph_text").map(|text| Passage { title: title(&paragraph["title"]), text })
+        text(paragraph, "paragraph_text")
+            .map(|text| SampleDocument { title: title(&paragraph["title"]), text: text.into() })
     };
     let documents = paragraphs.iter().map(passage).collect::<Result<_, _>>()?;
     let mut sample = sample(text(record, "question")?, documents, Vec::new());
@@ -35,7 +36,7 @@ pub fn musique(record: &Value) -> anyhow::Result<Sample> {
         let document = paragraphs.iter().position(|paragraph| !support.is_null() && paragraph["idx"] == *support);
         let found = document.and_then(|at| Some((at, best_sentence(&sample.documents[at].text, &question, &answer)?)));
         let (document, Range { start, end }) = found.with_context(|| format!("it has no paragraph {support}"))?;
-        sample.evidence.push(Place { document, start, end });
+        sample.evidence.push(Span { document, start, end });
         steps.push(match question.split_once(" >> ") {
             Some((subject, relation)) => fact(subject, relation, &answer),
             None => format!("{}? {}.", question.trim_end_matches(['?', ' ']), answer.trim_end_matches('.')),
@@ -72,16 +73,16 @@ pub fn hotpot(record: &Value) -> anyhow::Result<Sample> {
             starts.push(text.len()..text.len() + part.trim().len());
             text += part.trim();
         }
-        documents.push(Passage { title: title(&name), text });
+        documents.push(SampleDocument { title: title(&name), text: text.into() });
         ranges.push(starts);
     }
     let mut evidence = Vec::new();
     for [name, number] in pairs(record, "supporting_facts", ["sent_id"; 2])? {
-        let place = |document: usize| {
+        let span = |document: usize| {
             let &Range { start, end } = ranges[document].get(index(&number)?)?;
-            (documents[document].title == title(&name)).then_some(Place { document, start, end })
+            (documents[document].title == title(&name)).then_some(Span { document, start, end })
         };
-        let found = (0..documents.len()).find_map(place);
+        let found = (0..documents.len()).find_map(span);
         evidence.push(found.with_context(|| format!("its context lacks the supporting sentence {number} of {name}"))?);
     }
     let triple =

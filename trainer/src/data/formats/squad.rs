@@ -1,7 +1,7 @@
 //! SQuAD 1 and 2, XQuAD and CMRC: nested as their authors publish them, or in the hub's flat rows.
 
 use anyhow::{Context, bail, ensure};
-use ear_core::Place;
+use ear_core::Span;
 use serde_json::Value;
 
 use super::fields::{self, byte_offset, index, list, scalar, text, texts};
@@ -46,17 +46,17 @@ fn question(paragraph: &Value, asked: &Value) -> anyhow::Result<Sample> {
         let near = start.and_then(|start| byte_offset(&context, start)).unwrap_or(0);
         let found =
             answers.iter().enumerate().find_map(|(at, answer)| Some((at, locate(&context, answer.trim(), near)?)));
-        let Some((at, place)) = found else { bail!("its answer {first:?} is not in its passage") };
+        let Some((at, span)) = found else { bail!("its answer {first:?} is not in its passage") };
         answers[..=at].rotate_right(1);
-        evidence.push(place);
+        evidence.push(span);
     }
     let question = either(asked, "question", "query_text").context("cannot read its question")?;
     Ok(Sample { evidence, ..sample(question, untitled(context), answers) })
 }
 
 /// The occurrence nearest to the published offset, which in CMRC is sometimes wrong.
-fn locate(context: &str, answer: &str, near: usize) -> Option<Place> {
+fn locate(context: &str, answer: &str, near: usize) -> Option<Span> {
     let exact = context.match_indices(answer).map(|(at, _)| at..at + answer.len()).filter(|found| !found.is_empty());
     let found = exact.min_by_key(|found| found.start.abs_diff(near)).or_else(|| find_words(context, answer))?;
-    Some(Place { document: 0, start: found.start, end: found.end })
+    Some(Span { document: 0, start: found.start, end: found.end })
 }

@@ -2,14 +2,15 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
-use super::formats::{self, Format};
+use super::formats::{self, Format, PairedDocuments};
 use super::{files, sets};
 use crate::sample::Sample;
 
-const EXTENSIONS: [&str; 4] = ["json", "jsonl", "csv", "parquet"];
+const EXTENSIONS: [&str; 5] = ["json", "jsonl", "csv", "parquet", formats::QUESTIONS];
 
 #[derive(Debug, Default)]
 pub struct Loaded {
@@ -60,24 +61,39 @@ impl Loaded {
         let file = member.map_or_else(|| path.to_owned(), |member| path.join(member)).display().to_string();
         let (mut good, mut bad, mut unanswered) = (0, 0, 0);
         let mut documents = files::DocumentFiles::beside(path);
+        let beside = formats::documents_file(path);
+        let paired = beside.clone().filter(|file| file.exists()).map(PairedDocuments::read).transpose()?;
+        let (mut texts, mut lacks_documents) = (HashSet::<Arc<str>>::new(), false);
         let read = files::each_record(path, member, &mut |record| {
             let mut take = |id: Option<String>, sample: anyhow::Result<Sample>, format| match sample {
-                Ok(sample) => {
+                Ok(mut sample) => {
+                    // A pair of files has each text once already.
+                    for document in sample.documents.iter_mut().filter(|_| paired.is_none()) {
+                        document.text = texts.get(&document.text).unwrap_or(&document.text).clone();
+                        texts.insert(document.text.clone());
+                    }
                     good += 1;
-                    unanswered += usize::from(format == Format::Own && !sample.is_answerable());
+                    unanswered += usize::from(format == Format::User && !sample.is_answerable());
                     self.samples.push(Sample { id: id.unwrap_or_else(|| (good + bad).to_string()), ..sample });
                 }
                 Err(error) => {
                     bad += 1;
-                    eprintln!("warning: {file}, {}: {error:#}; skipped", record.origin.describe(id.as_deref()));
+                    eprintln!("warning: {file}, {}: {error:#}; skipped", record.location.describe(id.as_deref()));
                 }
             };
             match record.value {
+                Ok(value) if let Some(paired) = &paired => paired.each_sample(&value, &mut take),
+                Ok(value) if beside.is_some() && formats::names_its_document(&value, &documents) => {
+                    lacks_documents = true
+                }
                 Ok(value) => formats::each_sample(&value, &mut documents, &mut take),
-                Err(error) => take(None, Err(error), Format::Own),
+                Err(error) => take(None, Err(error), Format::User),
             }
         });
         read.with_context(|| file.clone())?;
+        if let Some(missing) = beside.filter(|_| lacks_documents) {
+            bail!("{file} names its documents by id, and {} does not exist", missing.display());
+        }
         ensure!(good > 0, "{file} has no usable record (bad ones: {bad})");
         if bad > 0 {
             eprintln!("warning: {file}: skipped {bad} of {} records", good + bad);
@@ -85,7 +101,7 @@ impl Loaded {
         if unanswered > 0 {
             eprintln!("note: {file}: empty answers, taken to mean that the document does not say: {unanswered}");
         }
-        self.skipped += bad;
+        self.skipped += bad + paired.map_or(0, |paired| paired.skipped);
         Ok(())
     }
 
@@ -99,7 +115,7 @@ impl Loaded {
                     self.skipped += 1;
                     eprintln!(
                         "warning: {file}, {}: the set has no documents for it; skipped",
-                        record.origin.describe(None)
+                        record.location.describe(None)
                     );
                 }
             }

@@ -13,13 +13,13 @@ const TAILS: &str =
 const TRADES: &str = "Logistics|Foods|Textiles|Marine|Optics|Holdings|Instruments|Energy|Press|Ceramics|Freight|Labs|\
     Partners|Software|Mills|Works|Analytics|Timber|Trust|Group|Robotics|Supply Company|Trading House|Cooperative";
 
-pub struct Writer<'a> {
+pub struct TextGenerator<'a> {
     pub random: &'a mut Rng,
     /// No name is given twice, so that samples can pad each other.
     names: HashSet<String>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> TextGenerator<'a> {
     pub fn new(random: &'a mut Rng) -> Self {
         Self { random, names: HashSet::new() }
     }

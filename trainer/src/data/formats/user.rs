@@ -1,13 +1,13 @@
 //! Users' own records: a question, a document, an answer and perhaps evidence, under whatever names.
 
 use anyhow::{Context, bail, ensure};
-use ear_core::{Place, Verifier, sentences};
+use ear_core::{Span, Verifier, sentences};
 use serde_json::Value;
 
 use super::fields::{scalar, title};
 use super::sample;
 use crate::data::files::DocumentFiles;
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 
 // Where a record has several names of one field, the earliest here counts. A final "s" is ignored.
 const QUESTION: &[&str] = &["question", "questiontext", "query", "q", "prompt", "input", "问题"];
@@ -82,6 +82,8 @@ pub fn read(record: &Value, files: &mut DocumentFiles) -> anyhow::Result<Sample>
     let mut sample = sample(question, documents, answers);
     sample.reasoning = field(record, &["reasoning", "rationale", "explanation"]).and_then(title);
     sample.evidence = locate(&sample, &quotes)?;
+    // Several quotes may be hops; the sentences of one are not.
+    sample.any_evidence_suffices = sample.evidence.len() == 1;
     Ok(sample)
 }
 
@@ -106,15 +108,15 @@ fn file_names(value: &Value) -> Option<Vec<String>> {
     strings(field(value, FILE)?).filter(|names| !has_text && !names.is_empty())
 }
 
-fn passage(value: &Value, files: &mut DocumentFiles) -> anyhow::Result<Passage> {
+fn passage(value: &Value, files: &mut DocumentFiles) -> anyhow::Result<SampleDocument> {
     let passage = if let Some([name]) = file_names(value).as_deref() {
         files.read(name)?
     } else {
         let text = scalar(field(value, DOCUMENT).unwrap_or(value));
         let text = text.context("its document is neither text nor an object with a text")?.trim().to_owned();
-        if files.is_name(&text) { files.read(&text)? } else { Passage { title: None, text } }
+        if files.is_name(&text) { files.read(&text)? } else { SampleDocument { title: None, text: text.into() } }
     };
-    Ok(Passage { title: field(value, &["title"]).and_then(title).or(passage.title), ..passage })
+    Ok(SampleDocument { title: field(value, &["title"]).and_then(title).or(passage.title), ..passage })
 }
 
 /// The texts that are not blank: of a text, a list, a cell that spells a JSON list, or objects with a `text`.
@@ -127,22 +129,22 @@ fn strings(value: &Value) -> Option<Vec<String>> {
     }
 }
 
-fn locate(sample: &Sample, quotes: &[String]) -> anyhow::Result<Vec<Place>> {
+fn locate(sample: &Sample, quotes: &[String]) -> anyhow::Result<Vec<Span>> {
     if quotes.is_empty() {
         return Ok(Vec::new());
     }
     let sources = sample.sources();
     let verifier = Verifier::new(&sources);
-    let find = |quote: &str| verifier.verify(quote, None).place;
-    let mut places = Vec::new();
+    let find = |quote: &str| verifier.verify(quote, None).span;
+    let mut spans = Vec::new();
     for quote in quotes {
         // One cell may hold several quotes from different places.
         let lines = quote.split(['\n', '|']).flat_map(|line| sentences(line).into_iter().map(|range| &line[range]));
-        let found = find(quote).map(|place| vec![place]).or_else(|| lines.map(find).collect());
+        let found = find(quote).map(|span| vec![span]).or_else(|| lines.map(find).collect());
         let Some(found) = found.filter(|found| !found.is_empty()) else {
             bail!("its evidence {:?} is not in its document", &quote[..quote.floor_char_boundary(120)]);
         };
-        places.extend(found);
+        spans.extend(found);
     }
-    Ok(places)
+    Ok(spans)
 }

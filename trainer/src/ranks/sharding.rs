@@ -25,18 +25,18 @@ pub fn in_pieces(arrays: &mut [Vec<f32>], limit: usize, mut work: impl FnMut(&[f
     let mut parts = arrays.iter_mut().flat_map(|array| array.chunks_mut(limit)).peekable();
     let (mut given, mut written) = (Vec::new(), Vec::new());
     while parts.peek().is_some() {
-        let mut places = Vec::new();
+        let mut spans = Vec::new();
         given.clear();
         while let Some(part) = parts.next_if(|part| given.len() + part.len() <= limit) {
             given.extend_from_slice(part);
-            places.push(part);
+            spans.push(part);
         }
         written.resize(given.len(), 0.0);
         work(&given, &mut written);
         let mut start = 0;
-        for place in places {
-            place.copy_from_slice(&written[start..][..place.len()]);
-            start += place.len();
+        for span in spans {
+            span.copy_from_slice(&written[start..][..span.len()]);
+            start += span.len();
         }
     }
 }

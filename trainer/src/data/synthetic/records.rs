@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use ear_core::Place;
+use ear_core::Span;
 use fastrand::Rng;
 use serde::Deserialize;
 
-use super::writer::Writer;
-use crate::sample::{Passage, Sample};
+use super::text_generator::TextGenerator;
+use crate::sample::{Sample, SampleDocument};
 
 const KINDS: [&str; 4] = [
     include_str!("records/company.toml"),
@@ -56,20 +56,22 @@ struct Question {
 /// `count` questions, three or four to a passage.
 pub fn records(count: usize, random: &mut Rng) -> Vec<Sample> {
     let kinds = KINDS.map(|kind| toml::from_str::<Kind>(kind).expect("the built-in templates are valid"));
-    let (mut writer, mut samples) = (Writer::new(random), Vec::new());
+    let (mut generator, mut samples) = (TextGenerator::new(random), Vec::new());
     while samples.len() < count {
-        let kind = &kinds[writer.random.usize(..kinds.len())];
-        let (sentences, questions) = draft(kind, &mut writer);
-        let (text, ranges) = shuffled(&sentences, writer.random);
+        let kind = &kinds[generator.random.usize(..kinds.len())];
+        let (sentences, questions) = draft(kind, &mut generator);
+        let (text, ranges) = shuffled(&sentences, generator.random);
+        let document = SampleDocument { title: None, text: text.into() };
         for Question { text: question, answer, evidence, reasoning } in questions {
-            let place = |at: usize| Place { document: 0, start: ranges[at].start, end: ranges[at].end };
+            let span = |at: usize| Span { document: 0, start: ranges[at].start, end: ranges[at].end };
             samples.push(Sample {
                 id: format!("records-{}", samples.len() + 1),
                 question,
-                documents: vec![Passage { title: None, text: text.clone() }],
+                documents: vec![document.clone()],
                 answers: vec![answer],
-                evidence: evidence.into_iter().map(place).collect(),
+                evidence: evidence.into_iter().map(span).collect(),
                 reasoning,
+                ..Sample::default()
             });
         }
     }
@@ -77,34 +79,34 @@ pub fn records(count: usize, random: &mut Rng) -> Vec<Sample> {
     samples
 }
 
-fn draft(kind: &Kind, writer: &mut Writer) -> (Vec<String>, Vec<Question>) {
-    let (subject, party) = (writer.fill(&kind.subject, &[]), writer.fill("{org}", &[]));
+fn draft(kind: &Kind, generator: &mut TextGenerator) -> (Vec<String>, Vec<Question>) {
+    let (subject, party) = (generator.fill(&kind.subject, &[]), generator.fill("{org}", &[]));
     let parties = [("s", subject.as_str()), ("p", party.as_str())];
-    let (mut sentences, mut questions) = (vec![writer.sentence(&kind.opens, &parties)], Vec::new());
+    let (mut sentences, mut questions) = (vec![generator.sentence(&kind.opens, &parties)], Vec::new());
 
-    let has_chain = writer.random.u8(..3) == 0;
+    let has_chain = generator.random.u8(..3) == 0;
     if has_chain {
-        let chain = &kind.chains[writer.random.usize(..kind.chains.len())];
-        let (link, answer) = (writer.fill("{org}", &[]), writer.fill(&chain.value, &[]));
+        let chain = &kind.chains[generator.random.usize(..kind.chains.len())];
+        let (link, answer) = (generator.fill("{org}", &[]), generator.fill(&chain.value, &[]));
         let known = [parties[0], parties[1], ("x", &link), ("v", &answer)];
-        sentences.extend([writer.sentence(&chain.names, &known), writer.sentence(&chain.says, &known)]);
+        sentences.extend([generator.sentence(&chain.names, &known), generator.sentence(&chain.says, &known)]);
         // The same is told of the other party, or the second sentence alone would give the answer away.
-        let decoy = writer.fill(&chain.value, &[]);
-        sentences.push(writer.sentence(&chain.says, &[("x", &party), ("v", &decoy)]));
-        let (text, reasoning) = (writer.sentence(&chain.asks, &known), Some(writer.fill(&chain.reasons, &known)));
+        let decoy = generator.fill(&chain.value, &[]);
+        sentences.push(generator.sentence(&chain.says, &[("x", &party), ("v", &decoy)]));
+        let (text, reasoning) = (generator.sentence(&chain.asks, &known), Some(generator.fill(&chain.reasons, &known)));
         questions.push(Question { text, answer, evidence: vec![1, 2], reasoning });
     }
     let mut facts: Vec<&Fact> = kind.facts.iter().collect();
-    writer.random.shuffle(&mut facts);
-    facts.truncate(writer.random.usize(if has_chain { 2..=3 } else { 3..=6 }));
+    generator.random.shuffle(&mut facts);
+    facts.truncate(generator.random.usize(if has_chain { 2..=3 } else { 3..=6 }));
     for fact in facts {
-        let answer = writer.fill(&fact.value, &[]);
+        let answer = generator.fill(&fact.value, &[]);
         let known = [parties[0], parties[1], ("v", &answer)];
-        let (text, evidence) = (writer.sentence(&fact.asks, &known), vec![sentences.len()]);
-        sentences.push(writer.sentence(&fact.says, &known));
+        let (text, evidence) = (generator.sentence(&fact.asks, &known), vec![sentences.len()]);
+        sentences.push(generator.sentence(&fact.says, &known));
         questions.push(Question { text, answer, evidence, reasoning: None });
     }
-    questions.truncate(writer.random.usize(3..=4));
+    questions.truncate(generator.random.usize(3..=4));
     (sentences, questions)
 }
 

@@ -12,10 +12,10 @@ use crate::sample::Sample;
 
 fn quotes(sample: &Sample) -> Vec<&str> {
     let sources = sample.sources();
-    for place in &sample.evidence {
-        assert!(sentences(sources[place.document].text).contains(&(place.start..place.end)), "{sample:?}");
+    for span in &sample.evidence {
+        assert!(sentences(sources[span.document].text).contains(&(span.start..span.end)), "{sample:?}");
     }
-    sample.evidence.iter().map(|place| place.text(&sources)).collect()
+    sample.evidence.iter().map(|span| span.text(&sources)).collect()
 }
 
 /// Answers a question over tables from `lines`, as a reader would.
@@ -81,7 +81,7 @@ proptest! {
     fn computed_answers_follow_from_the_documents_and_from_the_evidence_alone(seed: u64) {
         for sample in tables(30, &mut Rng::with_seed(seed)) {
             let kind = sample.id.rsplit('-').next().unwrap();
-            let texts = sample.documents.iter().map(|passage| passage.text.as_str());
+            let texts = sample.documents.iter().map(|passage| &*passage.text);
             let all: Vec<&str> = texts.flat_map(|text| sentences(text).into_iter().map(|range| &text[range])).collect();
             prop_assert_eq!(&solve(&sample.question, kind, &all), &sample.answers[0], "{:?}", sample);
             prop_assert_eq!(&solve(&sample.question, kind, &quotes(&sample)), &sample.answers[0], "{:?}", sample);

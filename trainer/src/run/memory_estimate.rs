@@ -3,7 +3,7 @@
 use anyhow::Context;
 use ear_model::ModelConfig;
 
-use crate::recipe::{Precision, Recipe, Source, Weights};
+use crate::recipe::{DataSource, Precision, Recipe, Weights};
 
 /// For data with no length of its own.
 const USUAL_DOCUMENT: usize = 2048;
@@ -66,7 +66,7 @@ pub fn describe(recipe: &Recipe) -> anyhow::Result<String> {
         used.map(|source| source.most_read().or(source.tokens.map(|[_, most]| most)).unwrap_or(USUAL_DOCUMENT)).max();
     // In turns, each rollout is shown text of its own.
     let shown =
-        rl.mix.keys().map(|name| &recipe.data[name]).filter(|source| source.agent).filter_map(Source::most_read);
+        rl.mix.keys().map(|name| &recipe.data[name]).filter(|source| source.agent).filter_map(DataSource::most_read);
     let reply = match recipe.has_environment() {
         true => recipe.environment.context_tokens,
         false => rl.max_tokens + shown.max().unwrap_or(0),

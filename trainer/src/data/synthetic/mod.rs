@@ -5,7 +5,7 @@ mod records;
 mod tables;
 #[cfg(test)]
 mod tests;
-mod writer;
+mod text_generator;
 
 pub use cloze::cloze;
 pub use records::records;

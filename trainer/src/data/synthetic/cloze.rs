@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use ear_core::{Place, is_boundary, sentences};
+use ear_core::{Span, is_boundary, sentences};
 use fastrand::Rng;
 
-use super::writer::MONTHS;
+use super::text_generator::MONTHS;
 use crate::data::text::{find_words, is_common, shared_terms, terms};
-use crate::sample::{Passage, Sample};
+use crate::sample::{Sample, SampleDocument};
 
 /// A longer document is not a passage.
 const LONGEST_PASSAGE: usize = 4000;
@@ -28,7 +28,7 @@ struct Word<'a> {
 }
 
 /// Words that could be an answer, and the ways to open a question for them.
-struct Span {
+struct Phrase {
     words: Range<usize>,
     openings: &'static [&'static str],
 }
@@ -36,7 +36,7 @@ struct Span {
 /// `count` questions, two or three to a passage; fewer if the passages give no more.
 pub fn cloze(samples: &[Sample], count: usize, random: &mut Rng) -> Vec<Sample> {
     let mut seen = HashSet::new();
-    let passages = samples.iter().flat_map(|sample| &sample.documents).map(|passage| passage.text.as_str());
+    let passages = samples.iter().flat_map(|sample| &sample.documents).map(|passage| &*passage.text);
     let mut passages: Vec<&str> = passages.filter(|&text| text.len() <= LONGEST_PASSAGE && seen.insert(text)).collect();
     random.shuffle(&mut passages);
 
@@ -54,14 +54,15 @@ pub fn cloze(samples: &[Sample], count: usize, random: &mut Rng) -> Vec<Sample> 
         if asked.len() < 2 {
             continue;
         }
+        let document = SampleDocument { title: None, text: text.into() };
         for (&Range { start, end }, (question, answer)) in asked {
             made.push(Sample {
                 id: format!("cloze-{}", made.len() + 1),
                 question,
-                documents: vec![Passage { title: None, text: text.to_owned() }],
+                documents: vec![document.clone()],
                 answers: vec![answer],
-                evidence: vec![Place { document: 0, start, end }],
-                reasoning: None,
+                evidence: vec![Span { document: 0, start, end }],
+                ..Sample::default()
             });
         }
     }
@@ -109,7 +110,7 @@ fn words(sentence: &str) -> Vec<Word<'_>> {
     words
 }
 
-fn spans(words: &[Word]) -> Vec<Span> {
+fn spans(words: &[Word]) -> Vec<Phrase> {
     let (mut spans, mut at) = (Vec::new(), 0);
     while at < words.len() {
         let span = span_at(words, at);
@@ -119,7 +120,7 @@ fn spans(words: &[Word]) -> Vec<Span> {
     spans
 }
 
-fn span_at(words: &[Word], at: usize) -> Option<Span> {
+fn span_at(words: &[Word], at: usize) -> Option<Phrase> {
     let word = |index: usize| words.get(index).map_or("", |word| word.text);
     let joins = |index: usize| index < words.len() && !words[index - 1].pauses;
     let run = |fits: &dyn Fn(usize) -> bool| (at + 1..).find(|&index| !joins(index) || !fits(index)).unwrap_or(at + 1);
@@ -129,7 +130,7 @@ fn span_at(words: &[Word], at: usize) -> Option<Span> {
     let is_name = |index| word(index).starts_with(char::is_uppercase) && !is_common(word(index));
     let is_plain =
         |index| word(index).len() > 2 && word(index).chars().all(char::is_lowercase) && !is_common(word(index));
-    let span = |end, openings| Some(Span { words: at..end, openings });
+    let span = |end, openings| Some(Phrase { words: at..end, openings });
     let lead = (0..at).rev().map(word).find(|word| !["a", "an", "the"].contains(word)).unwrap_or_default();
 
     if (is_day(at) && is_month(at + 1)) || (is_month(at) && is_day(at + 1)) {
@@ -174,7 +175,9 @@ fn span_at(words: &[Word], at: usize) -> Option<Span> {
     } else if is_plain(at) && (PREPOSITIONS.contains(&lead) || lead.ends_with("ed")) {
         let end = run(&is_plain);
         let is_whole = !joins(end) || is_common(word(end));
-        let is_noun = is_whole && end - at <= 3 && !["ed", "ly"].iter().any(|ending| word(end - 1).ends_with(ending));
+        let is_noun = is_whole
+            && end - at <= 3
+            && !["ed", "ly"].iter().any(|finish_reason| word(end - 1).ends_with(finish_reason));
         span(end, if is_noun { &["What", "What did", "What is", "What was"] } else { &[] })
     } else {
         None
@@ -182,7 +185,7 @@ fn span_at(words: &[Word], at: usize) -> Option<Span> {
 }
 
 /// A model that is asked the sentence itself learns only to match strings.
-fn noised(words: &[Word], span: &Span, random: &mut Rng) -> Option<String> {
+fn noised(words: &[Word], span: &Phrase, random: &mut Rng) -> Option<String> {
     let Range { start, end } = span.words;
     let mut nearby: Vec<usize> =
         (start.saturating_sub(REACH)..start).chain(end..words.len().min(end + REACH)).collect();

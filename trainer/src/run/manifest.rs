@@ -1,0 +1,59 @@
+//! What an export tells the server of how it was trained to be prompted.
+
+use ear_pipeline::{Manifest, Role};
+
+use super::checkpoint::Checkpoint;
+use super::export::JUDGE;
+use crate::recipe::Recipe;
+
+pub fn of_policy(run: &Checkpoint) -> Manifest {
+    let mut manifest = Manifest::default();
+    manifest.base = Some(run.model.clone());
+    manifest.roles = roles(&run.recipe);
+    manifest.read_budget = read_budget(&run.recipe);
+    manifest.best_sentences = run.recipe.best_sentences;
+    manifest.languages = run.languages.clone();
+    manifest.judge = run.has_servable_judge().then(|| JUDGE.to_owned());
+    manifest
+}
+
+pub fn of_judge(run: &Checkpoint, base: String) -> Manifest {
+    let mut manifest = Manifest::default();
+    (manifest.base, manifest.roles, manifest.languages) = (Some(base), vec![Role::Judge], run.languages.clone());
+    manifest
+}
+
+/// None for a run in an environment alone.
+fn roles(recipe: &Recipe) -> Vec<Role> {
+    let is_trained = |in_turns| recipe.trained_sources().any(|(_, source, _)| source.agent == in_turns);
+    [(Role::Policy, false), (Role::Reader, true)].into_iter().filter(|own| is_trained(own.1)).map(|own| own.0).collect()
+}
+
+/// The most that any source has it read. None if all are read whole, which leaves it to the server.
+fn read_budget(recipe: &Recipe) -> Option<usize> {
+    let most = recipe
+        .trained_sources()
+        .filter_map(|(_, source, _)| source.most_read().or(source.tokens.map(|[_, most]| most)));
+    most.max().filter(|_| recipe.searches())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn roles_and_the_budget_follow_the_sources_that_are_drawn_from() {
+        let of = |name, settings: &[&str]| {
+            let recipe =
+                crate::recipe::load(name, &settings.iter().map(|&own| own.into()).collect::<Vec<_>>()).unwrap();
+            (roles(&recipe), read_budget(&recipe))
+        };
+        assert_eq!(of("qwen3-4b", &[]), (vec![Role::Policy], None));
+        assert_eq!(of("reader", &[]), (vec![Role::Reader], Some(800)));
+        assert_eq!(of("textworld", &[]), (vec![], None));
+        assert_eq!(
+            of("qwen3-4b", &["data.squad.agent=true", "rl.steps=0"]),
+            (vec![Role::Policy, Role::Reader], Some(8000))
+        );
+    }
+}
