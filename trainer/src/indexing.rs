@@ -40,7 +40,13 @@ pub fn may_search(question: &Question, tokens_total: usize, prompting: Prompting
 
 impl Indexer {
     pub fn tokens(&self, tokenizer: &ModelTokenizer, documents: &[SampleDocument]) -> usize {
-        documents.iter().map(|own| *self.entry(&own.text).tokens.get_or_init(|| tokenizer.count(&own.text))).sum()
+        let tokens_of = |document: &SampleDocument| {
+            let entry = self.entry(&document.text);
+            // Counted outside the cell, so that none of rayon's tasks waits for another.
+            let tokens = entry.tokens.get().copied().unwrap_or_else(|| tokenizer.count(&document.text));
+            *entry.tokens.get_or_init(|| tokens)
+        };
+        documents.iter().map(tokens_of).sum()
     }
 
     /// With all their vectors. A caller waits while another indexes the same text, so two of rayon's tasks, which may
