@@ -31,8 +31,10 @@ struct Entry {
 /// Whether the planner may search documents of `tokens_total` tokens. Embedding any others would be wasted.
 pub fn may_search(question: &Question, tokens_total: usize, prompting: Prompting, longest_request: usize) -> bool {
     match question.reading {
+        _ if prompting.best_sentences > 0 => true,
         ReadingMode::Whole => false,
         ReadingMode::Agent => true,
+        ReadingMode::Auto if prompting.in_turns => true,
         // The reply takes at most a quarter of a request.
         ReadingMode::Auto | ReadingMode::Select => tokens_total > prompting.read_budget.min(longest_request / 2),
     }

@@ -29,7 +29,7 @@ impl Recipe {
         for (key, name) in [("embedder", &self.embedder), ("picker", &self.picker)] {
             ensure!(name.as_deref() != Some(""), "`{key}` is empty; it takes a hub name, a folder, or `none`");
         }
-        check!(self: best_sentences in 0..=100);
+        check!(self: best_sentences in 0..=16);
         within("yarn", self.yarn.unwrap_or(1.0), 1.0..=64.0)?;
         within("memory.activation_mib", self.memory.activation_mib.unwrap_or(0), 0..=1 << 24)?;
         check!(self: lora.rank in 1..=1024, lora.alpha in 1e-3..=1e6, sft.batch in COUNT, sft.learning_rate in AMOUNT);

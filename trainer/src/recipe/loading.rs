@@ -89,7 +89,7 @@ mod tests {
             ("rl.algorithm=beacon", "agent = true"),
             ("environment.command=['game']", "rl.algorithm"),
             ("picker=", "`picker` is empty"),
-            ("best_sentences=101", "best_sentences"),
+            ("best_sentences=17", "best_sentences"),
             ("beacon.gamma=2", "beacon.gamma"),
             ("planpo.only=segment", "planpo.only"),
             ("data.records.part=[0.5, 0.2]", "data.records.part"),

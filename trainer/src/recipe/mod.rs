@@ -219,8 +219,8 @@ impl Recipe {
         })
     }
 
-    /// Whether any source is searched, and so needs the embedder.
-    pub fn searches(&self) -> bool {
+    /// Whether any source is read only in part.
+    pub fn has_read_budget(&self) -> bool {
         self.trained_sources().any(|(_, source, _)| source.most_read().is_some())
     }
 

@@ -7,20 +7,19 @@ use super::export::JUDGE;
 use crate::recipe::Recipe;
 
 pub fn of_policy(run: &Checkpoint) -> Manifest {
-    let mut manifest = Manifest::default();
-    manifest.base = Some(run.model.clone());
-    manifest.roles = roles(&run.recipe);
-    manifest.read_budget = read_budget(&run.recipe);
-    manifest.best_sentences = run.recipe.best_sentences;
-    manifest.languages = run.languages.clone();
-    manifest.judge = run.has_servable_judge().then(|| JUDGE.to_owned());
-    manifest
+    Manifest {
+        base: Some(run.model.clone()),
+        roles: roles(&run.recipe),
+        read_budget: read_budget(&run.recipe),
+        best_sentences: run.recipe.best_sentences,
+        languages: run.languages.clone(),
+        judge: run.has_servable_judge().then(|| JUDGE.to_owned()),
+        ..Manifest::default()
+    }
 }
 
 pub fn of_judge(run: &Checkpoint, base: String) -> Manifest {
-    let mut manifest = Manifest::default();
-    (manifest.base, manifest.roles, manifest.languages) = (Some(base), vec![Role::Judge], run.languages.clone());
-    manifest
+    Manifest { base: Some(base), roles: vec![Role::Judge], languages: run.languages.clone(), ..Manifest::default() }
 }
 
 /// None for a run in an environment alone.
@@ -34,7 +33,7 @@ fn read_budget(recipe: &Recipe) -> Option<usize> {
     let most = recipe
         .trained_sources()
         .filter_map(|(_, source, _)| source.most_read().or(source.tokens.map(|[_, most]| most)));
-    most.max().filter(|_| recipe.searches())
+    most.max().filter(|_| recipe.has_read_budget())
 }
 
 #[cfg(test)]

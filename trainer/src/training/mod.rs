@@ -67,11 +67,12 @@ impl PromptFormat {
     }
 }
 
-/// With only the models that the recipe uses, so that one which reads whole downloads neither.
+/// A recipe that never searches downloads no model for it.
 fn retriever_of(recipe: &Recipe) -> anyhow::Result<Retriever> {
-    let embedder = if recipe.searches() { recipe.embedder.as_deref() } else { Some("none") };
-    let picker = if recipe.searches() || recipe.best_sentences > 0 { recipe.picker.as_deref() } else { Some("none") };
-    Ok(load_retriever(embedder, picker)?)
+    if !recipe.has_read_budget() && recipe.best_sentences == 0 {
+        return Ok(Retriever::default());
+    }
+    Ok(load_retriever(recipe.embedder.as_deref(), recipe.picker.as_deref())?)
 }
 
 /// Every rank draws the same questions and the same seeds, and puts its own share of them through the model.

@@ -134,8 +134,8 @@ impl<'a> Prompter<'a> {
     ) -> anyhow::Result<Result<Arc<AnswerPlan>, LeftOut>> {
         let (planner, question) = (&self.prompt_format.planner, self.question(sample, source, purpose));
         let is_searched = self.is_searched(sample, source, &question);
-        // Only the picker makes a plan costly, and a reader in turns has not called it yet.
-        let is_costly = !source.agent && (is_searched || self.recipe.best_sentences > 0);
+        // Only a search makes a plan costly, and a reader in turns has made none yet.
+        let is_costly = is_searched && !source.agent;
         let key = (is_costly && !source.is_reshaped()).then(|| {
             (purpose == Purpose::Rollout, source.read_budget, sample.question.clone(), sample.documents.clone())
         });
