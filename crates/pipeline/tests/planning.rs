@@ -21,7 +21,7 @@ fn planner(context: usize) -> Planner {
 
 fn question(text: &str, reading: ReadingMode) -> Question {
     let mut question = Question::new(text);
-    (question.reading, question.max_tokens) = (reading, 100);
+    (question.reading, question.max_tokens) = (reading, if reading == ReadingMode::Auto { 1000 } else { 100 });
     question
 }
 
@@ -57,17 +57,19 @@ fn haystack(filler: &str, needles: [&str; 2]) -> String {
     format!("{straw}{}{straw}{}{straw}", needles[0], needles[1])
 }
 
-/// Past an empty analysis.
+/// Past an analysis of one word.
 fn at_evidence<'a>(plan: &'a AnswerPlan, documents: &'a [Document<'a>]) -> Decoder<'a> {
     let mut decoder = plan.decoder(&PLANNER.tokenizer, documents);
-    assert!(decoder.accept(PLANNER.tokenizer.vocabulary().end_tokens()[0]) && decoder.stage() == Stage::Evidence);
+    let tokens = [PLANNER.tokenizer.encode("a")[0], PLANNER.tokenizer.vocabulary().end_tokens()[0]];
+    assert!(tokens.into_iter().all(|token| decoder.accept(token)) && decoder.stage() == Stage::Evidence);
     decoder
 }
 
 #[test]
 fn whole_takes_what_just_fits_and_refuses_one_token_more() {
     let texts = ["x ".repeat(1000)];
-    let whole = |context| plan_on(&planner(context), &documents(&texts), &question("Why?", ReadingMode::Whole), PROMPTING);
+    let whole =
+        |context| plan_on(&planner(context), &documents(&texts), &question("Why?", ReadingMode::Whole), PROMPTING);
     let needed = whole(3000).unwrap().prompt_plan.prompt.tokens.len() + 100;
     assert!(whole(needed).is_ok());
     let Err(PipelineError::Reading(error)) = whole(needed - 1) else { panic!("it fits") };
@@ -158,7 +160,8 @@ fn a_reader_in_turns_is_shown_passages_under_their_titles_and_headings() {
 }
 
 fn text() -> impl Strategy<Value = String> {
-    let parts = vec!["Rent is due. ", "押金为九百元。", "\n\n", "Terms\n", "a | 1 | 2\n", "rent and ", "  ", "4.2 Notice. "];
+    let parts =
+        vec!["Rent is due. ", "押金为九百元。", "\n\n", "Terms\n", "a | 1 | 2\n", "rent and ", "  ", "4.2 Notice. "];
     prop::collection::vec(prop::sample::select(parts), 0..200).prop_map(|parts| parts.concat())
 }
 
