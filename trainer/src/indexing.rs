@@ -134,6 +134,22 @@ mod tests {
     }
 
     #[test]
+    fn vectors_that_were_kept_rank_as_those_made_anew() {
+        let embedder = ear_model::Embedder::load("../crates/model/tests/parity/fixtures/bert_embedder").unwrap();
+        let (indexer, retriever) = (Indexer::default(), Retriever::default().with_embedder(embedder).unwrap());
+        let paragraph = |subject| format!("The {subject} is in the house. ").repeat(16);
+        for (subjects, kept) in [(["rent", "dog", "key"], 3), (["key", "roof", "rent"], 4)] {
+            let own = document(&subjects.map(paragraph).join("\n\n"));
+            let documents = [ear_core::Document { title: None, text: &own[0].text }];
+            let rank = |indexes| retriever.corpus(&documents, indexes).search(&documents, "The house?", 9).unwrap();
+            let indexes = indexer.indexes(&retriever, &own).unwrap();
+            let (found, anew) = (rank(&indexes).passages, rank(&[]).passages);
+            assert_eq!((found.len(), lock(&indexer.vectors).len()), (3, kept));
+            assert_eq!(found, anew);
+        }
+    }
+
+    #[test]
     fn only_the_passages_without_a_vector_are_embedded() {
         assert_eq!(missing_runs(&[None, None, Some(()), None, Some(())]), [0..2, 3..4]);
     }

@@ -167,9 +167,9 @@ mod tests {
     fn a_query_holds_only_what_the_reader_knows() {
         let documents = [Document { title: Some("Bo Lund (vet)"), text: "Bo Lund was born in Oslo." }];
         let (question, gold) = ("Where was the owner of Rex born?", Span::all_of(&documents)[0]);
-        assert_eq!(queries(question, question, &documents, gold), ["Where owner Rex born", "born"]);
+        assert_eq!(queries(question, question, &documents, gold), ["owner Rex born", "born"]);
         let known = format!("{question} Rex belongs to Bo Lund.");
-        assert_eq!(queries(question, &known, &documents, gold), ["Bo Lund", "Where owner Rex born", "born Bo Lund"]);
+        assert_eq!(queries(question, &known, &documents, gold), ["Bo Lund", "owner Rex born", "born Bo Lund"]);
         let joined = [Document { title: None, text: "Rex\n\nA dog.\n\nBo Lund\n\nHe was born in Oslo." }];
         assert_eq!(queries(question, &known, &joined, Span { document: 0, start: 22, end: 42 })[0], "Bo Lund");
     }
