@@ -116,8 +116,15 @@ impl TrajectoryGroup {
     }
 
     pub fn as_json(&self) -> Value {
-        let turn = |Turn { action, tokens, milestone, advantage, .. }: &Turn| json!({"action": action, "tokens": tokens, "milestone": milestone, "advantage": advantage});
-        let episode = |Trajectory { reward, success, turns, .. }: &Trajectory| json!({"reward": reward, "success": success, "turns": turns.iter().map(turn).collect::<Value>()});
+        let turn = |Turn { action, tokens, milestone, advantage, .. }: &Turn| {
+            json!({
+                "action": action, "tokens": tokens, "milestone": milestone, "advantage": advantage,
+            })
+        };
+        let episode = |Trajectory { reward, success, turns, .. }: &Trajectory| {
+            let turns: Value = turns.iter().map(turn).collect();
+            json!({"reward": reward, "success": success, "turns": turns})
+        };
         let episodes: Value = self.trajectories.iter().map(episode).collect();
         json!({"question": self.task, "answers": self.answers, "episodes": episodes})
     }

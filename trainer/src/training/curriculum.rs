@@ -73,8 +73,8 @@ impl<'a> Curriculum<'a> {
         hasher.finalize()
     }
 
-    /// Each source is gone through in a new order in each epoch. A supervised draw has several questions on one document;
-    /// for other purposes there is one. Also returns how many questions were left out.
+    /// Each source is gone through in a new order in each epoch. A supervised draw has several questions on one
+    /// document; for other purposes there is one. Also returns how many questions were left out.
     pub fn draw(
         &self,
         purpose: Purpose,
