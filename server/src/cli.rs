@@ -14,7 +14,7 @@ use ear_model::Precision;
 pub use admin::{BackupOptions, KeyCommand, KeyOptions, LimitOptions, StoreOptions};
 pub use serving::{AccessOptions, JobOptions, UpkeepOptions};
 
-use crate::api::{QuoteUnit, Quoting, ReadingChoice};
+use crate::http::wire::{QuoteUnit, Quoting, ReadingChoice};
 
 #[derive(Parser)]
 #[command(version, about, args_conflicts_with_subcommands = true)]
@@ -89,10 +89,14 @@ pub struct ModelOptions {
     /// adapter, else the context]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
-    /// Help a small model with the question's words: read narrowly, and lean the first quote toward them [default:
-    /// true with the starter adapter]
-    #[arg(long, env = "EAR_WORD_MATCHING", value_name = "BOOL")]
-    pub word_matching: Option<bool>,
+    /// What finds passages by meaning: a hub name, a folder, or `none` [default:
+    /// sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]
+    #[arg(long, env = "EAR_EMBEDDER", value_name = "MODEL|none")]
+    pub embedder: Option<String>,
+    /// What ranks the best passages: a hub name, the folder of a model or of an adapter, or `none` [default:
+    /// cross-encoder/ms-marco-MiniLM-L6-v2, with the built-in adapter]
+    #[arg(long, env = "EAR_PICKER", value_name = "MODEL|none")]
+    pub picker: Option<String>,
 }
 
 #[derive(Args)]
@@ -153,7 +157,7 @@ pub struct ServeOptions {
     /// The native engine's disk space for documents' KV; 0 keeps none
     #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
     pub kv_disk: u32,
-    /// How many questions may wait for the model; the next gets 429
+    /// How many questions may wait for the model, and how many searches for a core; the next gets 429
     #[arg(long, env = "EAR_MAX_QUEUE", default_value_t = 32)]
     pub max_queue: u16,
     /// The most document text in one request; a body may be four times this

@@ -1,6 +1,6 @@
 //! Limits on what a request may hold. `docs/api.md` states each.
 
-use crate::problem::{Code, Problem};
+use crate::error::{Code, ApiError};
 
 /// About four million tokens of English.
 pub const DEFAULT_TEXT_BYTES: u32 = 16 << 20;
@@ -10,20 +10,21 @@ pub const QUESTION_CHARACTERS: usize = 32_768;
 pub const QUOTES: usize = 1000;
 pub const EVIDENCE: usize = 100;
 pub const TURNS: usize = 100;
+pub const PASSAGES: usize = 100;
 pub const PAGE_SIZE: u32 = 200;
 
 /// Refuses `count` of `what` above `limit`, with both numbers.
-pub fn check_count(count: usize, limit: usize, what: &str) -> Result<(), Problem> {
+pub fn check_count(count: usize, limit: usize, what: &str) -> Result<(), ApiError> {
     if count > limit {
-        return Err(Problem::invalid(format!("{count} {what} are more than the limit of {limit}")));
+        return Err(ApiError::invalid(format!("{count} {what} are more than the limit of {limit}")));
     }
     Ok(())
 }
 
-pub fn check_text_bytes(bytes: usize, limit: usize) -> Result<(), Problem> {
+pub fn check_text_bytes(bytes: usize, limit: usize) -> Result<(), ApiError> {
     if bytes > limit {
         let detail = format!("{bytes} bytes of text are more than the limit of {limit} for one request");
-        return Err(Problem::new(Code::TooLarge, detail));
+        return Err(ApiError::new(Code::TooLarge, detail));
     }
     Ok(())
 }

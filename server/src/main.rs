@@ -1,35 +1,23 @@
 //! `ear-server`: answers questions about long documents, over HTTP or in the terminal.
+//!
+//! Imports go one way: `commands` and `cli`, then `http`, `service` and `store`, and last the three files that all
+//! of them share.
 
-mod account;
-mod admin;
-mod answering;
-mod api;
-mod ask;
-mod background;
 mod cli;
-mod compatible;
-mod file;
+mod commands;
+mod error;
 mod http;
 mod limits;
-mod logging;
-mod metrics;
-mod model;
 mod owner;
-mod problem;
-mod queue;
-mod retry;
-mod serve;
-mod source;
+mod service;
 mod store;
-mod tally;
-mod turns;
-mod upkeep;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use cli::{Cli, Command};
+use commands::{admin, ask, serve};
 
 /// It takes huge pages and keeps freed buffers, both of which the model's speed depends on.
 #[global_allocator]

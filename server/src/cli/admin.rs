@@ -41,7 +41,7 @@ pub enum KeyCommand {
     List,
     /// Refuse a key from now on. What it stored stays
     Revoke { name: String },
-    /// Change a key's limits
+    /// OwnerTransaction a key's limits
     Limit {
         name: String,
         #[command(flatten)]

@@ -23,7 +23,7 @@ pub struct JobOptions {
     /// How many may be unfinished, on all replicas together; the next gets 429
     #[arg(long, env = "EAR_MAX_JOBS", default_value_t = 10_000)]
     pub max_jobs: u32,
-    /// How long after its server's last sign of life a job is taken over
+    /// How long after its server's last sign of life a job, or the indexing of a document, is taken over
     #[arg(long, env = "EAR_JOB_LEASE", default_value_t = 15, value_parser = value_parser!(u32).range(1..),
           value_name = "SECONDS")]
     pub job_lease: u32,
@@ -32,13 +32,13 @@ pub struct JobOptions {
     pub job_attempts: u32,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 #[command(next_help_heading = "Retention")]
 pub struct UpkeepOptions {
     /// Delete answers and documents of this age [default: keep them]
     #[arg(long, env = "EAR_RETENTION_DAYS", value_parser = days, value_name = "DAYS")]
     pub retention_days: Option<f64>,
-    /// How often to look for those, and for the KV of documents that another replica deleted
+    /// How often to look for those, for the KV of documents that another replica deleted, and for documents with no index
     #[arg(long, env = "EAR_UPKEEP_INTERVAL", default_value_t = 60, value_parser = value_parser!(u32).range(1..),
           value_name = "SECONDS")]
     pub upkeep_interval: u32,

@@ -4,15 +4,16 @@ use std::io::{self, Write};
 
 use anyhow::ensure;
 
-use crate::api::timestamp;
 use crate::cli::{BackupOptions, KeyCommand, KeyOptions, LimitOptions};
-use crate::store::{Key, KeyLimits, Store};
+use crate::owner::KeyLimits;
+use crate::store::records::timestamp;
+use crate::store::{Key, Store};
 
 const DEFAULT_LIMITS: KeyLimits = KeyLimits { rate: 6000, queue_share: 50, storage: 10_240 };
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn keys(options: KeyOptions) -> anyhow::Result<()> {
-    let store = Store::open(&options.store).await?;
+    let store = Store::open(options.store.database_url.as_deref(), &options.store.data_dir).await?;
     let outcome = run(&store, options.command).await;
     store.close().await;
     outcome
@@ -20,7 +21,7 @@ pub async fn keys(options: KeyOptions) -> anyhow::Result<()> {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn backup(BackupOptions { file, store: options }: BackupOptions) -> anyhow::Result<()> {
-    let store = Store::open_existing(&options).await?;
+    let store = Store::open_existing(options.database_url.as_deref(), &options.data_dir).await?;
     let outcome = store.back_up(&file).await;
     store.close().await;
     outcome

@@ -9,12 +9,14 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use ear_ingest::Options;
 
-use crate::answering::{Listener, Prepared};
-use crate::api::{Answer, AnswerRequest, Location, Status, Step, StreamEvent};
+use super::{loading, logging};
 use crate::cli::{AskOptions, LogFormat};
+use crate::http::wire::{Answer, AnswerRequest};
 use crate::owner::Owner;
-use crate::source::Source;
-use crate::{file, logging, model};
+use crate::service::answering::{AnswerEvent, Listener, Prepared};
+use crate::service::files::read_file;
+use crate::service::loaded_document::LoadedDocument;
+use crate::service::records::{AnswerRecord, AnswerStatus, LocationRecord, StepRecord};
 
 const MAX_FILE_BYTES: usize = 256 << 20;
 
@@ -38,22 +40,22 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     let question = request.check()?;
     let limits = options.file_limits.limits(MAX_FILE_BYTES);
     let reading = Options { encoding: options.encoding, password: options.password, limits };
-    let read = |file: &std::path::PathBuf| read_source(file, &reading).with_context(|| file.display().to_string());
-    let sources = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let read = |file: &std::path::PathBuf| read_document(file, &reading).with_context(|| file.display().to_string());
+    let documents = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
 
-    let model = model::load(&options.model, None)?;
-    let prepared = Prepared::new(&model, Owner::local(), question, sources, Instant::now())?;
-    let mut answer = prepared.run(&model, &mut StatusLine)?;
+    let answerer = loading::load(&options.model, None)?;
+    let prepared = Prepared::new(&answerer, Owner::local(), &question, documents, Instant::now())?;
+    let mut answer = prepared.run(&answerer, &mut StatusLine)?;
     StatusLine.show("");
-    for (file, source) in options.files.iter().zip(&prepared.sources) {
-        answer.warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
+    for (file, document) in options.files.iter().zip(&prepared.documents) {
+        answer.warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
     }
 
     let output = if options.json {
-        serde_json::to_string_pretty(&answer)?
+        serde_json::to_string_pretty(&Answer::from(answer))?
     } else {
         answer.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-        render(&answer, &prepared.sources)?
+        render(&answer, &prepared.documents)?
     };
     match writeln!(io::stdout(), "{output}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
@@ -61,17 +63,17 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     }
 }
 
-fn read_source(file: &Path, options: &Options) -> anyhow::Result<Source> {
+fn read_document(file: &Path, options: &Options) -> anyhow::Result<LoadedDocument> {
     let is_stdin = file == Path::new("-");
     let reader: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_FILE_BYTES, "the file has more than the limit of {MAX_FILE_BYTES} bytes");
     let title = file.file_name().filter(|_| !is_stdin).map(|name| name.to_string_lossy().into_owned());
-    Ok(file::read(&bytes, title, options)?)
+    Ok(read_file(&bytes, title, options)?)
 }
 
-fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error> {
+fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String, std::fmt::Error> {
     let mut text = String::new();
     for (heading, body) in [("Thinking", &answer.thinking), ("Analysis", &answer.analysis)] {
         if !body.is_empty() {
@@ -79,10 +81,10 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
         }
     }
     if !answer.steps.is_empty() {
-        let line = |step: &Step| match step {
-            Step::Search { query, hits } => format!("Searched for \"{query}\": {} found", hits.len()),
-            Step::Open { passage } => format!("Opened {}", origin(passage, sources)),
-            Step::Quote { evidence_index } => format!("Quoted [{}]", evidence_index + 1),
+        let line = |step: &StepRecord| match step {
+            StepRecord::Search { query, hits } => format!("Searched for \"{query}\": {} found", hits.len()),
+            StepRecord::Open { passage } => format!("Opened {}", origin(passage, documents)),
+            StepRecord::Quote { evidence_index } => format!("Quoted [{}]", evidence_index + 1),
         };
         writeln!(text, "Steps\n{}\n", indented(&answer.steps.iter().map(line).collect::<Vec<_>>().join("\n")))?;
     }
@@ -91,7 +93,7 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
     }
     for (number, quote) in (1..).zip(&answer.evidence) {
         let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
-            format!("{} ({})", origin(location, sources), quote.kind.name())
+            format!("{} ({})", origin(location, documents), quote.kind.name())
         });
         writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
     }
@@ -101,23 +103,23 @@ fn render(answer: &Answer, sources: &[Source]) -> Result<String, std::fmt::Error
         }
     }
     let meaning = match answer.status {
-        Status::Answered => "every quote is in the documents",
-        Status::NoEvidence => "the model found nothing on this in what it read",
-        Status::Unverified => "a quote is not in the documents",
+        AnswerStatus::Answered => "every quote is in the documents",
+        AnswerStatus::NoEvidence => "the model found nothing on this in what it read",
+        AnswerStatus::Unverified => "a quote is not in the documents",
         _ => "the model did not finish",
     };
     write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
     Ok(text)
 }
 
-fn origin(location: &Location, sources: &[Source]) -> String {
-    let source = &sources[location.document_index];
+fn origin(location: &LocationRecord, documents: &[LoadedDocument]) -> String {
+    let document = &documents[location.document_index];
     let place = match location.page_start.zip(location.page_end) {
         Some((first, last)) if first < last => format!("pages {first}-{last}"),
         Some((page, _)) => format!("page {page}"),
-        None => format!("line {}", 1 + source.text[..location.byte_start].matches('\n').count()),
+        None => format!("line {}", 1 + document.text[..location.byte_start].matches('\n').count()),
     };
-    let title = source.title.as_deref().unwrap_or("standard input");
+    let title = document.title.as_deref().unwrap_or("standard input");
     format!("{title}, {place}, characters {}-{}", location.start, location.end)
 }
 
@@ -143,12 +145,12 @@ impl Listener for StatusLine {
         false
     }
 
-    fn notify(&mut self, event: StreamEvent) {
+    fn notify(&mut self, event: AnswerEvent) {
         match event {
-            StreamEvent::Progress { tokens_read, tokens_total } => {
+            AnswerEvent::Progress { tokens_read, tokens_total } => {
                 self.show(&format!("reading: {tokens_read} of {tokens_total} tokens"))
             }
-            StreamEvent::Stage { stage } => self.show(&format!("writing: {stage}")),
+            AnswerEvent::Stage(stage) => self.show(&format!("writing: {stage}")),
             _ => {}
         }
     }

@@ -11,13 +11,17 @@ use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
 
+use super::{loading, logging};
 use crate::cli::ServeOptions;
-use crate::http::{self, App};
+use crate::http::{self, HttpSettings, Origins};
+use crate::service::background::{indexing, job_worker, upkeep};
+use crate::service::jobs::JobLimits;
+use crate::service::shutdown::Shutdown;
+use crate::service::wiring::{ServiceSettings, Services};
 use crate::store::Store;
-use crate::{background, logging, model, upkeep};
 
+const SECONDS_A_DAY: f64 = 86_400.0;
 /// Time for the last errors to be sent, and for jobs to be put back, once the grace is over.
 const FAREWELL: Duration = Duration::from_secs(2);
 /// Connections that may wait to be accepted. Past tokio's 128, each would wait a second for its packet to be resent.
@@ -33,14 +37,15 @@ pub fn run(options: ServeOptions) -> anyhow::Result<()> {
 }
 
 async fn serve(options: ServeOptions) -> anyhow::Result<()> {
-    let mut signals = Signals::new()?;
+    let mut signals = ShutdownSignals::new()?;
     let listener = listen(&options.host, options.port)
         .await
         .with_context(|| format!("cannot listen on {} port {}", options.host, options.port))?;
-    let store = Store::open(&options.store).await?;
-    let app = Arc::new(App::new(store, &options)?);
+    let store = Store::open(options.store.database_url.as_deref(), &options.store.data_dir).await?;
+    let (shutdown, (service_settings, http_settings)) = (Shutdown::default(), settings(&options));
+    let services = Arc::new(Services::new(&store, &service_settings, &shutdown)?);
     let address = listener.local_addr()?;
-    if !address.ip().to_canonical().is_loopback() && !app.access.has_keys(&app.store).await? {
+    if !address.ip().to_canonical().is_loopback() && !services.access.has_keys().await? {
         ensure!(
             options.access.allow_no_keys,
             "{} is beyond loopback, and no API key exists; run `ear-server keys create NAME` on the same database, \
@@ -51,23 +56,30 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     }
 
     // Health checks and the verifier work while the model downloads and loads.
-    let closing = CancellationToken::new();
+    let Shutdown { closing, stopping, tasks } = shutdown;
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
     let server =
-        axum::serve(listener, http::router(app.clone())).with_graceful_shutdown(closing.clone().cancelled_owned());
+        axum::serve(listener, http::router(services.clone(), http_settings)).with_graceful_shutdown(closing.clone().cancelled_owned());
     let mut serving = JoinSet::new();
     serving.spawn(async move { _ = server.await });
     tracing::info!(url = %format_args!("http://{address}"), "listening");
 
-    let (loaded, loading) = oneshot::channel();
+    let (sender, loaded) = oneshot::channel();
     let model_options = options.model.clone();
     let kv_disk = Some((options.store.data_dir.join("kv"), u64::from(options.kv_disk) << 20));
-    std::thread::spawn(move || _ = loaded.send(model::load(&model_options, kv_disk)));
+    std::thread::spawn(move || _ = sender.send(loading::load(&model_options, kv_disk)));
+    let upkeep = upkeep::run(
+        services.documents.clone(),
+        services.indexer.clone(),
+        Duration::from_secs(options.upkeep.upkeep_interval.into()),
+        options.upkeep.retention_days.map(|days| Duration::from_secs_f64(days * SECONDS_A_DAY)),
+    );
     tokio::select! {
-        model = loading => {
-            app.set_model(model.context("loading the model crashed; its files may be damaged")??);
-            serving.spawn(background::work(app.clone(), closing.clone()));
-            tokio::spawn(closing.clone().run_until_cancelled_owned(upkeep::run(app.clone(), options.upkeep.clone())));
+        answerer = loaded => {
+            services.start_answering(answerer.context("loading the model crashed; its files may be damaged")??);
+            serving.spawn(job_worker::run(services.jobs.clone(), closing.clone()));
+            tasks.spawn(indexing::run(services.indexer.clone(), closing.clone()));
+            tokio::spawn(closing.clone().run_until_cancelled_owned(upkeep));
             tracing::info!(page = %format_args!("http://{address}/"), docs = %format_args!("http://{address}/docs"), "ready");
             signals.next().await;
         }
@@ -82,14 +94,33 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
         () = tokio::time::sleep(Duration::from_secs(options.shutdown_grace.into())) => false,
         () = signals.next() => false,
     };
-    app.stopping.cancel();
+    stopping.cancel();
     if !drained {
         _ = tokio::time::timeout(FAREWELL, drain).await;
     }
-    app.tasks.close();
-    _ = tokio::time::timeout(FAREWELL, app.tasks.wait()).await;
-    _ = tokio::time::timeout(FAREWELL, app.store.close()).await;
+    tasks.close();
+    _ = tokio::time::timeout(FAREWELL, tasks.wait()).await;
+    _ = tokio::time::timeout(FAREWELL, store.close()).await;
     Ok(())
+}
+
+fn settings(options: &ServeOptions) -> (ServiceSettings, HttpSettings) {
+    let ServeOptions { access, jobs, files, host, .. } = options;
+    let max_text_bytes = options.max_text_bytes as usize;
+    let request_timeout = Duration::from_secs(options.request_timeout.into());
+    let services = ServiceSettings {
+        max_text_bytes,
+        max_queue: options.max_queue.into(),
+        request_timeout,
+        file_limits: files.limits(max_text_bytes),
+        job_limits: JobLimits {
+            max_jobs: jobs.max_jobs as usize,
+            lease: Duration::from_secs(jobs.job_lease.into()),
+            attempts: jobs.job_attempts,
+        },
+    };
+    let origins = Origins::new(access.allowed_host.iter().chain([host]), access.cors_origin.clone());
+    (services, HttpSettings { origins, max_text_bytes, request_timeout })
 }
 
 /// On the first of the host's addresses that will have it.
@@ -108,11 +139,11 @@ async fn listen(host: &str, port: u16) -> io::Result<TcpListener> {
 }
 
 /// Ctrl-C and SIGTERM, caught from the moment this is made.
-struct Signals {
+struct ShutdownSignals {
     streams: [Signal; 2],
 }
 
-impl Signals {
+impl ShutdownSignals {
     fn new() -> std::io::Result<Self> {
         Ok(Self { streams: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
     }

@@ -1,11 +1,6 @@
 //! Decides whether a request is let in, and as whom, before its body is read.
 
-mod origins;
-mod rate;
-
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -14,15 +9,12 @@ use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::{App, body};
-use crate::account::Account;
-use crate::cli::ServeOptions;
+use super::body;
+use super::origins::Origins;
+use super::state::HttpSettings;
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::problem::{Code, Problem};
-use crate::store::Store;
-use crate::tally::Tally;
-pub use origins::Origins;
-use rate::Rates;
+use crate::service::access::Access;
 
 /// They hold nothing of any owner, and are asked by names that the server cannot know.
 pub const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
@@ -30,30 +22,21 @@ const API: &str = "/v1/";
 /// How many an owner's requests under way may hold together.
 const LARGEST_BODIES: usize = 8;
 
-pub struct Access {
-    pub origins: Origins,
-    rates: Rates,
-    bytes: Tally,
-    /// Once true, always true: losing the table must not open the server.
-    has_keys: AtomicBool,
-}
-
-pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
+pub async fn admit(State(access): State<Arc<Access>>, State(settings): State<Arc<HttpSettings>>, request: Request, next: Next) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
-    let caller = match app.access.caller(&app.store, &parts).await {
+    let caller = match identify(&access, &settings.origins, &parts).await {
         Ok(Some(caller)) => caller,
         // Nothing outside the API reads a body, so nobody without a key gets one into memory.
         Ok(None) => {
             body::discard_unread(&parts, body);
             return Ok(next.run(Request::from_parts(parts, Body::empty())).await);
         }
-        Err(problem) => {
+        Err(error) => {
             body::discard_unread(&parts, body);
-            return Err(problem);
+            return Err(error);
         }
     };
-    let byte_limit = if caller.limits.is_some() { LARGEST_BODIES * body::limit(&app) } else { usize::MAX };
-    let account = Account { owner: caller.owner.clone(), bytes: app.access.bytes.open(&caller.owner), byte_limit };
+    let account = access.open_account(&caller, LARGEST_BODIES * settings.max_body_bytes());
     parts.extensions.insert(caller);
     let mut response = account.charge_for(next.run(Request::from_parts(parts, body))).await;
     // A proxy's cache does not know that `x-api-key` tells owners apart.
@@ -61,39 +44,17 @@ pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) ->
     Ok(response)
 }
 
-impl Access {
-    pub fn new(options: &ServeOptions) -> Self {
-        Self {
-            origins: Origins::new(options),
-            rates: Rates::default(),
-            bytes: Tally::default(),
-            has_keys: false.into(),
-        }
+/// None outside the API.
+async fn identify(access: &Access, origins: &Origins, parts: &Parts) -> Result<Option<Caller>, ApiError> {
+    let (path, is_local) = (parts.uri.path(), origins.check(parts));
+    if PROBES.contains(&path) || (!path.starts_with(API) && (is_local.is_ok() || access.has_keys().await?)) {
+        return Ok(None);
     }
-
-    pub async fn has_keys(&self, store: &Store) -> sqlx::Result<bool> {
-        if !self.has_keys.load(Ordering::SeqCst) && store.has_keys().await? {
-            self.has_keys.store(true, Ordering::SeqCst);
-        }
-        Ok(self.has_keys.load(Ordering::SeqCst))
+    if !access.has_keys().await? {
+        return is_local.map(|()| Some(Caller { owner: Owner::local(), limits: None, idempotency_key: None }));
     }
-
-    /// None outside the API. Keys are looked up at every request, so that one is revoked at once on all replicas.
-    async fn caller(&self, store: &Store, parts: &Parts) -> Result<Option<Caller>, Problem> {
-        let (path, is_local) = (parts.uri.path(), self.origins.check(parts));
-        if PROBES.contains(&path) || (!path.starts_with(API) && (is_local.is_ok() || self.has_keys(store).await?)) {
-            return Ok(None);
-        }
-        if !self.has_keys(store).await? {
-            return is_local.map(|()| Some(Caller { owner: Owner::local(), limits: None, retry: None }));
-        }
-        let refused = |detail| Problem::new(Code::Unauthorized, detail);
-        let secret = sent_key(&parts.headers)
-            .ok_or_else(|| refused("an API key is needed, in `Authorization: Bearer` or in `x-api-key`"))?;
-        let key = store.key(secret).await?.ok_or_else(|| refused("the API key is unknown, or was revoked"))?;
-        self.rates.take(&key.name, key.limits.rate, Instant::now())?;
-        Ok(Some(Caller { owner: key.owner, limits: Some(key.limits), retry: None }))
-    }
+    let needed = || ApiError::new(Code::Unauthorized, "an API key is needed, in `Authorization: Bearer` or in `x-api-key`");
+    access.admit(sent_key(&parts.headers).ok_or_else(needed)?).await.map(Some)
 }
 
 /// `x-api-key` comes first, as a proxy may use `Authorization` for a login of its own.

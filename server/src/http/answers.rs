@@ -1,23 +1,25 @@
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
-use futures::{Stream, stream};
+use futures::stream;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::extract::{Id, JsonBody};
-use super::{App, job, sources};
-use crate::api::{Answer, AnswerRequest, Page, PageQuery, StreamEvent};
-use crate::background;
+use super::sse::event_stream;
+use super::wire::{Answer, AnswerRequest, PageQuery, Paginated, StreamEvent, requested};
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::problem::{Code, Problem};
-use crate::store::PageRequest;
+use crate::service::PageRequest;
+use crate::service::answering::AnswerEvent;
+use crate::service::answers::{Answers, Submission};
+use crate::service::jobs::Jobs;
 
-const HEARTBEAT: Duration = Duration::from_secs(5);
+
 
 /// Answer a question
 ///
@@ -28,60 +30,57 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
                content((Answer = "application/json"), (StreamEvent = "text/event-stream"))),
               (status = ACCEPTED, description = "With `background`: the job is stored", body = Answer)))]
 pub async fn create(
-    State(app): State<Arc<App>>,
+    State(answers): State<Arc<Answers>>,
+    State(jobs): State<Arc<Jobs>>,
     caller: Caller,
-    JsonBody(mut request): JsonBody<AnswerRequest>,
-) -> Result<Response, Problem> {
+    JsonBody(request): JsonBody<AnswerRequest>,
+) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     let question = request.check()?;
-    let sources = sources::resolve(&app, &caller.owner, std::mem::take(&mut request.documents)).await?;
+    let documents = requested(request.documents)?;
     if request.background == Some(true) {
-        let answer = background::accept(&app, &caller, &request, question, sources).await?;
+        let answer = Answer::from(jobs.accept(&caller, question, documents).await?);
         let location = [(header::LOCATION, format!("/v1/answers/{}", answer.id))];
         return Ok((StatusCode::ACCEPTED, location, Json(answer)).into_response());
     }
-    let events = job::submit(app, caller, question, sources, Vec::new(), arrived).await?;
+    let events = answers.submit(caller, Submission { question, documents, warnings: Vec::new(), arrived }).await?;
     if request.stream == Some(true) { Ok(as_stream(events)) } else { as_one_reply(events).await }
 }
 
-fn as_stream(mut events: UnboundedReceiver<StreamEvent>) -> Response {
-    let encode = |event: StreamEvent| {
-        if let StreamEvent::Error(problem) = &event {
-            problem.log();
+fn as_stream(mut events: UnboundedReceiver<AnswerEvent>) -> Response {
+    let encode = |event: AnswerEvent| {
+        if let AnswerEvent::Error(error) = &event {
+            error.log();
         }
+        let event = StreamEvent::from(event);
         Event::default().event(event.name()).json_data(&event)
     };
     event_stream(stream::poll_fn(move |context| events.poll_recv(context).map(|event| event.map(encode))))
 }
 
-pub fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Response {
-    // The header keeps nginx from holding events back.
-    ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
-}
-
-async fn as_one_reply(mut events: UnboundedReceiver<StreamEvent>) -> Result<Response, Problem> {
+async fn as_one_reply(mut events: UnboundedReceiver<AnswerEvent>) -> Result<Response, ApiError> {
     while let Some(event) = events.recv().await {
         match event {
-            StreamEvent::Done(answer) => return Ok(Json(answer).into_response()),
-            StreamEvent::Error(problem) => return Err(problem),
+            AnswerEvent::Done(answer) => return Ok(Json(Answer::from(*answer)).into_response()),
+            AnswerEvent::Error(error) => return Err(error),
             _ => {}
         }
     }
-    Err(Problem::new(Code::Internal, "the answer ended without a reply"))
+    Err(ApiError::new(Code::Internal, "the answer ended without a reply"))
 }
 
 /// List answers
 #[utoipa::path(get, path = "/v1/answers", tag = "answers", operation_id = "list_answers", params(PageQuery),
-    responses((status = OK, description = "Newest first", body = Page<Answer>)))]
-pub async fn list(State(app): State<Arc<App>>, owner: Owner, page: PageRequest) -> Result<Json<Page<Answer>>, Problem> {
-    Ok(Json(app.store.answers(&owner, page).await?))
+    responses((status = OK, description = "Newest first", body = Paginated<Answer>)))]
+pub async fn list(State(answers): State<Arc<Answers>>, owner: Owner, page: PageRequest) -> Result<Json<Paginated<Answer>>, ApiError> {
+    Ok(Json(answers.list(&owner, page).await?.into()))
 }
 
 /// Get an answer
 #[utoipa::path(get, path = "/v1/answers/{id}", tag = "answers", operation_id = "get_answer", params(("id" = String, Path)),
     responses((status = OK, description = "The reply as it was sent, or a background answer as it stands", body = Answer)))]
-pub async fn get(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<Json<Answer>, Problem> {
-    app.store.answer(&owner, &id).await?.map(Json).ok_or_else(|| Problem::not_found("answer", &id))
+pub async fn get(State(answers): State<Arc<Answers>>, owner: Owner, Id(id): Id) -> Result<Json<Answer>, ApiError> {
+    Ok(Json(answers.get(&owner, &id).await?.into()))
 }
 
 /// Cancel a background answer
@@ -89,10 +88,8 @@ pub async fn get(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Resul
 /// It stays in the history as `cancelled`. An answer that has ended is returned as it is.
 #[utoipa::path(post, path = "/v1/answers/{id}/cancel", tag = "answers", operation_id = "cancel_answer",
     params(("id" = String, Path)), responses((status = OK, description = "The answer as it stands", body = Answer)))]
-pub async fn cancel(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<Json<Answer>, Problem> {
-    app.store.cancel_job(&owner, &id).await?;
-    app.background.recheck();
-    get(State(app), owner, Id(id)).await
+pub async fn cancel(State(answers): State<Arc<Answers>>, owner: Owner, Id(id): Id) -> Result<Json<Answer>, ApiError> {
+    Ok(Json(answers.cancel(&owner, &id).await?.into()))
 }
 
 /// Delete an answer
@@ -100,8 +97,6 @@ pub async fn cancel(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Re
 /// Also stops the work on a background one. Its documents stay.
 #[utoipa::path(delete, path = "/v1/answers/{id}", tag = "answers", operation_id = "delete_answer", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
-pub async fn delete(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<StatusCode, Problem> {
-    let existed = app.store.delete_answer(&owner, &id).await?;
-    app.background.recheck();
-    existed.then_some(StatusCode::NO_CONTENT).ok_or_else(|| Problem::not_found("answer", &id))
+pub async fn delete(State(answers): State<Arc<Answers>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
+    answers.delete(&owner, &id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -12,45 +12,38 @@ use axum::response::Response;
 use futures::StreamExt;
 use tokio::time::timeout;
 
-use super::App;
-use crate::account;
-use crate::owner::Caller;
-use crate::problem::{Code, Problem};
-use crate::retry::Retry;
+use super::state::HttpSettings;
+use crate::error::{ApiError, Code};
+use crate::owner::{Caller, IdempotencyKey};
+use crate::service::account;
+use crate::service::compute::Compute;
 
-/// JSON's escapes can make a text this many times longer.
-const BODY_PER_TEXT: usize = 4;
-const SMALLEST_LIMIT: usize = 1 << 20;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const DISCARD_TIME: Duration = Duration::from_secs(10);
 
-pub fn limit(app: &App) -> usize {
-    (app.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_LIMIT)
-}
-
-pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, Problem> {
-    let limit = limit(&app);
+pub async fn buffer(State(settings): State<Arc<HttpSettings>>, State(compute): State<Compute>, request: Request, next: Next) -> Result<Response, ApiError> {
+    let limit = settings.max_body_bytes();
     let (mut parts, body) = request.into_parts();
     let declared = body.size_hint().lower() as usize;
     let too_large =
-        |size: String| Problem::new(Code::TooLarge, format!("the body has {size} bytes, and the limit is {limit}"));
+        |size: String| ApiError::new(Code::TooLarge, format!("the body has {size} bytes, and the limit is {limit}"));
     if declared > limit {
         discard_unread(&parts, body);
         return Err(too_large(declared.to_string()));
     }
 
     let stalled = |_| {
-        Problem::new(Code::UploadStalled, format!("no part of the body came for {} seconds", LONGEST_PAUSE.as_secs()))
+        ApiError::new(Code::UploadStalled, format!("no part of the body came for {} seconds", LONGEST_PAUSE.as_secs()))
     };
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
     while let Some(chunk) = timeout(LONGEST_PAUSE, chunks.next()).await.map_err(stalled)? {
         let chunk =
-            chunk.map_err(|error| Problem::new(Code::MalformedRequest, format!("the body broke off: {error}")))?;
+            chunk.map_err(|error| ApiError::new(Code::MalformedRequest, format!("the body broke off: {error}")))?;
         bytes.extend_from_slice(&chunk);
         let is_over = (bytes.len() > limit).then(|| too_large(format!("at least {}", bytes.len())));
-        if let Some(problem) = is_over.or_else(|| account::hold(chunk.len()).err()) {
+        if let Some(error) = is_over.or_else(|| account::hold(chunk.len()).err()) {
             discard(chunks);
-            return Err(problem);
+            return Err(error);
         }
     }
     let bytes = Bytes::from(bytes);
@@ -58,7 +51,7 @@ pub async fn buffer(State(app): State<Arc<App>>, request: Request, next: Next) -
         && let Some(caller) = parts.extensions.get_mut::<Caller>()
     {
         let (uri, bytes) = (parts.uri.clone(), bytes.clone());
-        caller.retry = Some(app.compute(move || Retry::new(key.as_bytes(), uri.path(), &bytes)).await?);
+        caller.idempotency_key = Some(compute.run(move || IdempotencyKey::new(key.as_bytes(), uri.path(), &bytes)).await?);
     }
     Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
 }

@@ -4,18 +4,21 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 
-use super::App;
 use super::extract::Id;
 use super::upload::Uploaded;
-use crate::api::{DocumentInfo, DocumentUpload, NewDocument, Page, PageQuery};
+use super::wire::{DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated};
+use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
-use crate::problem::Problem;
-use crate::store::PageRequest;
+use crate::service::PageRequest;
+use crate::service::documents::Documents;
+
+
 
 /// Store a document
 ///
 /// Takes JSON, a form with the field `file`, or the file as the body: text, Markdown, HTML, PDF or DOCX.
 /// The same file under the same title is stored once, and keeps its id.
+/// It can be asked about at once; its `index` is `pending` until its passages have their vectors.
 #[utoipa::path(post, path = "/v1/documents", tag = "documents", operation_id = "create_document",
     params(
         ("X-Document-Title" = Option<String>, Header, description = "For a file sent as the body"),
@@ -30,61 +33,43 @@ use crate::store::PageRequest;
     )),
     responses((status = CREATED, description = "Stored", body = DocumentInfo)))]
 pub async fn create(
-    State(app): State<Arc<App>>,
+    State(documents): State<Arc<Documents>>,
     caller: Caller,
-    Uploaded(mut source): Uploaded,
-) -> Result<(StatusCode, Json<DocumentInfo>), Problem> {
-    let (model, owner) = (app.model()?, caller.owner.clone());
-    let measure = move || {
-        source.assign_id(&owner);
-        source.count_tokens(&model.tokenizer);
-        Ok(source)
-    };
-    let source = app.compute(measure).await?;
-    Ok((StatusCode::CREATED, Json(app.store.add_document(&caller, &source).await?)))
+    Uploaded(document): Uploaded,
+) -> Result<(StatusCode, Json<DocumentInfo>), ApiError> {
+    Ok((StatusCode::CREATED, Json(documents.add(&caller, document).await?.into())))
 }
 
 /// List documents
 #[utoipa::path(get, path = "/v1/documents", tag = "documents", operation_id = "list_documents", params(PageQuery),
-    responses((status = OK, description = "Newest first", body = Page<DocumentInfo>)))]
+    responses((status = OK, description = "Newest first", body = Paginated<DocumentInfo>)))]
 pub async fn list(
-    State(app): State<Arc<App>>,
+    State(documents): State<Arc<Documents>>,
     owner: Owner,
     page: PageRequest,
-) -> Result<Json<Page<DocumentInfo>>, Problem> {
-    Ok(Json(app.store.documents(&owner, page).await?))
+) -> Result<Json<Paginated<DocumentInfo>>, ApiError> {
+    Ok(Json(documents.list(&owner, page).await?.into()))
 }
 
 /// Describe a document
 #[utoipa::path(get, path = "/v1/documents/{id}", tag = "documents", operation_id = "get_document", params(("id" = String, Path)),
     responses((status = OK, description = "The document, without its text", body = DocumentInfo)))]
-pub async fn get(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<Json<DocumentInfo>, Problem> {
-    app.store.document_info(&owner, &id).await?.map(Json).ok_or_else(|| Problem::not_found("document", &id))
+pub async fn get(State(documents): State<Arc<Documents>>, owner: Owner, Id(id): Id) -> Result<Json<DocumentInfo>, ApiError> {
+    Ok(Json(documents.describe(&owner, &id).await?.into()))
 }
 
 /// Get a document's text
 #[utoipa::path(get, path = "/v1/documents/{id}/text", tag = "documents", operation_id = "get_document_text", params(("id" = String, Path)),
     responses((status = OK, description = "The exact text that offsets index", body = String, content_type = "text/plain")))]
-pub async fn text(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<String, Problem> {
-    app.store.document(&owner, &id).await?.map(|source| source.text).ok_or_else(|| Problem::not_found("document", &id))
+pub async fn text(State(documents): State<Arc<Documents>>, owner: Owner, Id(id): Id) -> Result<String, ApiError> {
+    Ok(documents.load(&owner, &id).await?.text)
 }
 
 /// Delete a document
 ///
-/// Also deletes every answer that read it or waits to, and the model's cache of it.
+/// Also deletes every answer that read it or waits to, its index, and the model's cache of it.
 #[utoipa::path(delete, path = "/v1/documents/{id}", tag = "documents", operation_id = "delete_document", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
-pub async fn delete(State(app): State<Arc<App>>, owner: Owner, Id(id): Id) -> Result<StatusCode, Problem> {
-    // Its KV on disk is the engine's to delete, so nothing is deleted while the model loads.
-    app.model()?;
-    // A hang-up must not leave it half done.
-    let tasks = app.tasks.clone();
-    let delete = async move {
-        if !app.store.delete_document(&owner, &id).await? {
-            return Err(Problem::not_found("document", &id));
-        }
-        app.background.recheck();
-        app.forget(owner, id).await.map(|()| StatusCode::NO_CONTENT)
-    };
-    tasks.spawn(delete).await?
+pub async fn delete(State(documents): State<Arc<Documents>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
+    documents.delete(owner, id).await.map(|()| StatusCode::NO_CONTENT)
 }

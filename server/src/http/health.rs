@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -8,8 +7,8 @@ use axum::response::IntoResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::App;
-use crate::problem::{Code, Problem};
+use crate::error::ApiError;
+use crate::service::health::Health;
 
 #[derive(Serialize, ToSchema)]
 pub struct Alive {
@@ -40,29 +39,23 @@ pub async fn alive() -> Json<Alive> {
 ///
 /// 503 until the model is loaded, and while the database fails.
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses((status = OK, description = "Ready", body = Ready)))]
-pub async fn ready(State(app): State<Arc<App>>) -> Result<Json<Ready>, Problem> {
-    let model = app.model()?;
-    app.store.ping().await?;
-    let info = model.engine.info();
+pub async fn ready(State(health): State<Arc<Health>>) -> Result<Json<Ready>, ApiError> {
+    let answerer = health.ready().await?;
+    let info = answerer.engine.info();
     Ok(Json(Ready {
         status: "ready",
-        model: model.name.clone(),
+        model: answerer.name.clone(),
         engine: info.name,
         gpu: info.on_gpu,
         max_context: info.longest_job(),
-        read_budget: model.read_budget,
-        judge: model.has_judge(),
+        read_budget: answerer.prompting.read_budget,
+        judge: answerer.has_judge(),
     }))
 }
 
 /// Prometheus metrics
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = OK, description = "The text format", body = String, content_type = "text/plain")))]
-pub async fn metrics(State(app): State<Arc<App>>) -> Result<impl IntoResponse, Problem> {
-    // The other metrics matter most when the database is away.
-    if let Ok(Ok(jobs)) = tokio::time::timeout(Duration::from_secs(1), app.store.count_jobs()).await {
-        app.metrics.record_jobs(jobs);
-    }
-    let text = app.metrics.render().map_err(|error| Problem::new(Code::Internal, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+pub async fn metrics(State(health): State<Arc<Health>>) -> Result<impl IntoResponse, ApiError> {
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], health.metrics().await?))
 }

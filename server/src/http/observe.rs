@@ -9,8 +9,8 @@ use axum::middleware::Next;
 use axum::response::Response;
 use tracing::Instrument;
 
-use super::App;
 use super::access::PROBES;
+use crate::service::metrics::Metrics;
 
 const REQUEST_ID: &str = "x-request-id";
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -18,7 +18,7 @@ const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OP
 #[derive(Clone, Default)]
 pub struct RequestId(pub String);
 
-pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
+pub async fn observe(State(metrics): State<Arc<Metrics>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
     let is_tame = |id: &&str| {
         (1..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
@@ -33,7 +33,7 @@ pub async fn observe(State(app): State<Arc<App>>, mut request: Request, next: Ne
     let span = tracing::info_span!("request", request_id = id);
     let mut response = next.run(request).instrument(span.clone()).await;
     let (status, elapsed) = (response.status(), started.elapsed());
-    app.metrics.record_request(method, &route, status.as_str(), elapsed);
+    metrics.record_request(method, &route, status.as_str(), elapsed);
     if !PROBES.contains(&route.as_str()) {
         tracing::info!(parent: &span, method, route, status = status.as_u16(), ms = elapsed.as_millis() as u64, "responded");
     }

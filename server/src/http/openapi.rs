@@ -6,20 +6,21 @@ use utoipa::openapi::schema::{AnyOf, AnyOfBuilder, ObjectBuilder, Type};
 use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{self, ContentBuilder, Ref, RefOr, ResponseBuilder, Schema};
 
-use crate::compatible::errors::{AnthropicError, OpenAiError, Vendor};
-use crate::problem::Problem;
+use super::compatible::errors::{AnthropicError, OpenAiError, Vendor};
+use super::errors::ProblemDetails;
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "EAR", description = "Answers questions about long documents, and proves where each answer came from."),
     tags(
         (name = "answers", description = "Questions, answered in four stages with verified quotes"),
+        (name = "search", description = "The search by itself"),
         (name = "verify", description = "The verifier by itself"),
         (name = "documents", description = "Documents stored once and asked about by id"),
         (name = "compatible", description = "The same answers, for Anthropic's and OpenAI's clients"),
         (name = "operations", description = "Health and metrics"),
     ),
-    components(schemas(Problem, AnthropicError, OpenAiError))
+    components(schemas(ProblemDetails, AnthropicError, OpenAiError))
 )]
 struct Preamble;
 

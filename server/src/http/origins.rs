@@ -8,8 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderName, Method, header};
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
-use crate::cli::ServeOptions;
-use crate::problem::{Code, Problem};
+use crate::error::{Code, ApiError};
 
 pub struct Origins {
     hosts: Vec<String>,
@@ -17,9 +16,9 @@ pub struct Origins {
 }
 
 impl Origins {
-    pub fn new(options: &ServeOptions) -> Self {
-        let hosts = options.access.allowed_host.iter().chain([&options.host]);
-        Self { hosts: hosts.map(|host| host.to_ascii_lowercase()).collect(), pages: options.access.cors_origin.clone() }
+    /// `hosts` are the server's own names, and `pages` the other origins that may call it.
+    pub fn new<'a>(hosts: impl Iterator<Item = &'a String>, pages: Vec<String>) -> Self {
+        Self { hosts: hosts.map(|host| host.to_ascii_lowercase()).collect(), pages }
     }
 
     pub fn cors(&self) -> Option<CorsLayer> {
@@ -32,11 +31,11 @@ impl Origins {
         (!self.pages.is_empty()).then_some(layer)
     }
 
-    pub fn check(&self, request: &Parts) -> Result<(), Problem> {
+    pub fn check(&self, request: &Parts) -> Result<(), ApiError> {
         let text =
             |name| request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
         let host = text(header::HOST).or_else(|| request.uri.authority().map(Authority::to_string));
-        let refused = |detail| Err(Problem::new(Code::ForeignOrigin, format!("this server has no API keys, {detail}")));
+        let refused = |detail| Err(ApiError::new(Code::ForeignOrigin, format!("this server has no API keys, {detail}")));
         if let Some(host) = host.as_ref().filter(|host| !self.is_own_host(host)) {
             return refused(format!("and {host:?} is not its name; create a key, or add `--allowed-host`"));
         }

@@ -1,21 +1,5 @@
 //! The routes, and the layers around them.
 
-mod access;
-mod answers;
-mod app;
-mod body;
-mod documents;
-pub mod extract;
-mod health;
-pub mod job;
-mod observe;
-mod openapi;
-pub mod sources;
-mod sweep;
-mod upload;
-mod verify;
-mod web;
-
 use std::sync::Arc;
 
 use axum::error_handling::HandleErrorLayer;
@@ -29,26 +13,27 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-pub use answers::event_stream;
-pub use app::App;
-pub use observe::RequestId;
-pub use sweep::Sweep;
+use super::compatible::{self, anthropic, openai};
+use super::state::{HttpSettings, RouterState};
+use super::{access, answers, body, documents, health, observe, openapi, search, verify, web};
+use crate::error::{ApiError, Code};
+use crate::service::wiring::Services;
 
-use crate::compatible::{self, anthropic, openai};
-use crate::problem::{Code, Problem};
-
-pub fn router(app: Arc<App>) -> Router {
+pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
+    let (timeout, cors) = (settings.request_timeout, settings.origins.cors());
+    let state = RouterState { services, settings: Arc::new(settings) };
     let (routes, specification) = OpenApiRouter::with_openapi(openapi::preamble())
         .routes(routes!(answers::create, answers::list))
         .routes(routes!(answers::get, answers::delete))
         .routes(routes!(answers::cancel))
+        .routes(routes!(search::search))
         .routes(routes!(verify::verify))
         .routes(routes!(documents::create, documents::list))
         .routes(routes!(documents::get, documents::delete))
         .routes(routes!(documents::text))
-        .routes(routes!(anthropic::create))
-        .routes(routes!(openai::create))
-        .routes(routes!(openai::models))
+        .routes(routes!(anthropic::route::create))
+        .routes(routes!(openai::routes::create))
+        .routes(routes!(openai::routes::models))
         .routes(routes!(health::alive))
         .routes(routes!(health::ready))
         .routes(routes!(health::metrics))
@@ -58,28 +43,27 @@ pub fn router(app: Arc<App>) -> Router {
         .url("/openapi.json", openapi::with_problems(openapi::with_keys(specification)))
         .config(Config::default().validator_url("none").try_it_out_enabled(true));
 
-    let timed_out = app.timed_out();
     let layers = ServiceBuilder::new()
         .layer(middleware::from_fn(compatible::errors::reshape))
         .layer(CatchPanicLayer::custom(|_| {
-            Problem::new(Code::Internal, "the request crashed; the server's log says where").into_response()
+            ApiError::new(Code::Internal, "the request crashed; the server's log says where").into_response()
         }))
-        .layer(HandleErrorLayer::new(move |_: BoxError| std::future::ready(timed_out.clone())))
-        .timeout(app.request_timeout)
-        .layer(middleware::from_fn_with_state(app.clone(), access::admit))
-        .layer(middleware::from_fn_with_state(app.clone(), body::buffer))
+        .layer(HandleErrorLayer::new(move |_: BoxError| std::future::ready(ApiError::timed_out(timeout))))
+        .timeout(timeout)
+        .layer(middleware::from_fn_with_state(state.clone(), access::admit))
+        .layer(middleware::from_fn_with_state(state.clone(), body::buffer))
         .layer(DefaultBodyLimit::disable());
     let mut router = routes
         .merge(docs)
         .merge(web::router())
-        .fallback(async |uri: Uri| Problem::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path())))
+        .fallback(async |uri: Uri| ApiError::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path())))
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
-            Problem::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
+            ApiError::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
         })
         .layer(layers);
     // Outside the check of keys, which a browser's preflight does not carry.
-    if let Some(cors) = app.access.origins.cors() {
+    if let Some(cors) = cors {
         router = router.layer(cors);
     }
-    router.layer(middleware::from_fn_with_state(app.clone(), observe::observe)).with_state(app)
+    router.layer(middleware::from_fn_with_state(state.clone(), observe::observe)).with_state(state)
 }

@@ -1,25 +1,25 @@
 //! The three ways to send a document: JSON, a form, or the file as the body.
 
-use std::sync::Arc;
-
 use axum::extract::multipart::MultipartError;
 use axum::extract::{FromRequest, Multipart, Request};
 use axum::http::header;
-use ear_ingest::Options;
 
-use super::App;
 use super::extract::{JsonBody, body_bytes};
-use crate::api::{DocumentUpload, NewDocument};
-use crate::problem::{Code, Problem};
-use crate::source::Source;
-use crate::{file, limits};
+use super::state::RouterState;
+use super::wire::{DocumentUpload, NewDocument};
+use crate::error::{ApiError, Code};
+use crate::limits;
+use crate::service::files::FileDetails;
+use crate::service::loaded_document::LoadedDocument;
 
-pub struct Uploaded(pub Source);
 
-impl FromRequest<Arc<App>> for Uploaded {
-    type Rejection = Problem;
 
-    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+pub struct Uploaded(pub LoadedDocument);
+
+impl FromRequest<RouterState> for Uploaded {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &RouterState) -> Result<Self, ApiError> {
         let headers = request.headers();
         let header = |name: &str| headers.get(name).map(|value| utf8(name, value.as_bytes())).transpose();
         let content_type = header(header::CONTENT_TYPE.as_str())?.unwrap_or_default().to_ascii_lowercase();
@@ -31,28 +31,27 @@ impl FromRequest<Arc<App>> for Uploaded {
         };
         match content_type.split(';').next().unwrap_or_default().trim() {
             "application/json" => {
-                let JsonBody(NewDocument { text, title }) = JsonBody::from_request(request, app).await?;
-                limits::check_text_bytes(text.len(), app.max_text_bytes)?;
-                return Source::new(text, title.or(upload.title)).map(Self);
+                let JsonBody(NewDocument { text, title }) = JsonBody::from_request(request, state).await?;
+                limits::check_text_bytes(text.len(), state.settings.max_text_bytes)?;
+                return LoadedDocument::new(text, title.or(upload.title)).map(Self);
             }
             "multipart/form-data" => read_form(request, &mut upload).await?,
             _ => upload.file = Some(body_bytes(request).await?),
         }
         let DocumentUpload { file, title, encoding, password } = upload;
-        let bytes = file.ok_or_else(|| Problem::invalid("the form has no field `file`"))?;
-        let options = Options { encoding, password, ..app.file_options() };
-        let mut source = file::from_file(bytes.into(), title, options).await?;
-        if content_type.starts_with("application/x-www-form-urlencoded") && source.text.starts_with("{\"") {
-            source
+        let bytes = file.ok_or_else(|| ApiError::invalid("the form has no field `file`"))?;
+        let mut document = state.services.files.read(bytes.into(), FileDetails { title, encoding, password }).await?;
+        if content_type.starts_with("application/x-www-form-urlencoded") && document.text.starts_with("{\"") {
+            document
                 .warnings
                 .push("The body was stored as it is; to send JSON, set `Content-Type: application/json`.".into());
         }
-        Ok(Self(source))
+        Ok(Self(document))
     }
 }
 
-async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), Problem> {
-    let malformed = |cause: String| Problem::new(Code::MalformedRequest, format!("the form cannot be read: {cause}"));
+async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), ApiError> {
+    let malformed = |cause: String| ApiError::new(Code::MalformedRequest, format!("the form cannot be read: {cause}"));
     let broken = |error: MultipartError| malformed(error.body_text());
     let mut form = Multipart::from_request(request, &()).await.map_err(|rejection| malformed(rejection.body_text()))?;
     while let Some(field) = form.next_field().await.map_err(broken)? {
@@ -61,7 +60,7 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
         let bytes = field.bytes().await.map_err(broken)?;
         let setting = match name.as_str() {
             "file" if upload.file.is_some() => {
-                return Err(Problem::invalid("the form has more than one `file`; send each by itself"));
+                return Err(ApiError::invalid("the form has more than one `file`; send each by itself"));
             }
             "file" => {
                 upload.file = Some(bytes);
@@ -72,7 +71,7 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
             "encoding" => &mut upload.encoding,
             "password" => &mut upload.password,
             _ => {
-                return Err(Problem::invalid(format!(
+                return Err(ApiError::invalid(format!(
                     "unknown field `{name}`, expected `file`, `title`, `encoding` or `password`"
                 )));
             }
@@ -85,6 +84,6 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
     Ok(())
 }
 
-fn utf8(name: &str, bytes: &[u8]) -> Result<String, Problem> {
-    String::from_utf8(bytes.to_vec()).map_err(|_| Problem::invalid(format!("`{name}` is not UTF-8")))
+fn utf8(name: &str, bytes: &[u8]) -> Result<String, ApiError> {
+    String::from_utf8(bytes.to_vec()).map_err(|_| ApiError::invalid(format!("`{name}` is not UTF-8")))
 }

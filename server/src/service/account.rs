@@ -1,13 +1,13 @@
 //! Whose request the current task serves. Cores and memory are shared out by it, far from the routes.
 
 use crate::owner::Owner;
-use crate::problem::{Code, Problem};
-use crate::tally::Held;
+use crate::error::{Code, ApiError};
+use super::owner_counts::CountGuard;
 
 pub struct Account {
     pub owner: Owner,
     /// Bytes of bodies and documents in memory.
-    pub bytes: Held,
+    pub bytes: CountGuard,
     /// For all of the owner's requests together.
     pub byte_limit: usize,
 }
@@ -28,11 +28,11 @@ pub fn owner() -> Owner {
 }
 
 /// Counts `bytes` until the request's response begins.
-pub fn hold(bytes: usize) -> Result<(), Problem> {
+pub fn hold(bytes: usize) -> Result<(), ApiError> {
     let over = ACCOUNT
         .try_with(|Account { bytes: held, byte_limit, .. }| (!held.add(bytes, *byte_limit)).then_some(*byte_limit));
     over.ok().flatten().map_or(Ok(()), |limit| {
         let detail = format!("this key's requests under way may hold {limit} bytes of bodies and documents together");
-        Err(Problem::new(Code::RateLimited, detail))
+        Err(ApiError::new(Code::RateLimited, detail))
     })
 }

@@ -1,139 +1,178 @@
-//! One accepted question: it waits its turn, runs, is stored, and ends in `done` or `error`.
+//! Questions whose callers wait: each takes its turn, runs, is stored, and ends in `Done` or `Error`. Also the history.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use ear_engine::Question;
-use tokio::sync::OwnedMutexGuard;
+use ear_pipeline::Question;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::{OwnedMutexGuard, watch};
 use tracing::Instrument;
 
-use super::App;
-use super::sweep::Sweep;
-use crate::answering::{Listener, Prepared};
-use crate::api::{Answer, StreamEvent};
-use crate::owner::Caller;
-use crate::problem::{Code, Problem};
-use crate::queue::Place;
-use crate::source::Source;
+use super::answering::{AnswerEvent, Listener, Prepared};
+use super::in_flight_keys::InFlightKeys;
+use super::loader::RequestedDocument;
+use super::metrics::Metrics;
+use super::model_slot::ModelSlot;
+use super::planning::Planning;
+use super::queue::QueueTicket;
+use super::shutdown::Shutdown;
+use super::sweep::{Sweep, Sweeper};
+use crate::error::ApiError;
+use crate::owner::{Caller, Owner};
+use crate::store::records::AnswerRecord;
+use crate::store::{Listing, PageRequest, Store};
 
-struct AnswerJob {
-    app: Arc<App>,
+pub struct Answers {
+    pub(super) store: Store,
+    pub(super) model: ModelSlot,
+    pub(super) planning: Planning,
+    pub(super) sweeper: Sweeper,
+    pub(super) in_flight: InFlightKeys,
+    pub(super) job_doubts: watch::Sender<()>,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) shutdown: Shutdown,
+    /// From a question's arrival.
+    pub(super) timeout: Duration,
+}
+
+pub struct Submission {
+    pub question: Question,
+    pub documents: Vec<RequestedDocument>,
+    /// About the request itself.
+    pub warnings: Vec<String>,
+    pub arrived: Instant,
+}
+
+struct AnswerTask {
+    answers: Arc<Answers>,
     caller: Caller,
-    place: Place,
+    ticket: QueueTicket,
     prepared: Prepared,
-    events: UnboundedSender<StreamEvent>,
+    events: UnboundedSender<AnswerEvent>,
 }
 
-/// The job stops when the receiver is dropped, which a hang-up does. `warnings` are the request's own.
-pub async fn submit(
-    app: Arc<App>,
-    caller: Caller,
-    question: Question,
-    sources: Vec<Source>,
-    warnings: Vec<String>,
-    arrived: Instant,
-) -> Result<UnboundedReceiver<StreamEvent>, Problem> {
-    let (sender, events) = unbounded_channel();
-    // A retry's answer needs no place in the queue, but its wait for an earlier try does.
-    if replay(&app, &caller, &sender).await? {
-        return Ok(events);
+impl Answers {
+    /// The work stops when the receiver is dropped, which a hang-up does.
+    pub async fn submit(
+        self: Arc<Self>,
+        caller: Caller,
+        submission: Submission,
+    ) -> Result<UnboundedReceiver<AnswerEvent>, ApiError> {
+        let Submission { question, documents, warnings, arrived } = submission;
+        let (sender, events) = unbounded_channel();
+        // A retry's answer needs no place in the queue, but its wait for an earlier try does.
+        if self.replay(&caller, &sender).await? {
+            return Ok(events);
+        }
+        let ticket = self.model.queue()?.join(&caller)?;
+        let only_try = self.in_flight.begin(&caller).await;
+        if self.replay(&caller, &sender).await? {
+            return Ok(events);
+        }
+        let prepared = self.planning.prepare(&caller.owner, question, documents, arrived).await?;
+        if prepared.plan.question.store {
+            self.store.check_room(&caller, &prepared.inline_rows(&self.model.index_kind()?)).await?;
+        }
+        let mut task = AnswerTask { answers: self, caller, ticket, prepared, events: sender };
+        task.prepared.warnings = warnings;
+        tokio::spawn(task.run(only_try).in_current_span());
+        Ok(events)
     }
-    let (model, place) = (app.model()?, app.queue()?.join(&caller)?);
-    let only_try = app.tries.begin(&caller).await;
-    if replay(&app, &caller, &sender).await? {
-        return Ok(events);
+
+    pub async fn list(&self, owner: &Owner, page: PageRequest) -> Result<Listing<AnswerRecord>, ApiError> {
+        Ok(self.store.answers(owner, page).await?)
     }
-    let owner = caller.owner.clone();
-    let mut prepared = app.compute(move || Prepared::new(&model, owner, question, sources, arrived)).await?;
-    if prepared.question.store {
-        app.store.check_room(&caller, &prepared.sources).await?;
+
+    pub async fn get(&self, owner: &Owner, id: &str) -> Result<AnswerRecord, ApiError> {
+        self.store.answer(owner, id).await?.ok_or_else(|| ApiError::not_found("answer", id))
     }
-    prepared.warnings = warnings;
-    tokio::spawn(AnswerJob { app, caller, place, prepared, events: sender }.run(only_try).in_current_span());
-    Ok(events)
+
+    /// Stops a background answer, and returns it as it stands.
+    pub async fn cancel(&self, owner: &Owner, id: &str) -> Result<AnswerRecord, ApiError> {
+        self.store.cancel_job(owner, id).await?;
+        self.job_doubts.send_replace(());
+        self.get(owner, id).await
+    }
+
+    pub async fn delete(&self, owner: &Owner, id: &str) -> Result<(), ApiError> {
+        let existed = self.store.delete_answer(owner, id).await?;
+        self.job_doubts.send_replace(());
+        existed.then_some(()).ok_or_else(|| ApiError::not_found("answer", id))
+    }
+
+    /// Returns whether an earlier try of this request has been answered.
+    async fn replay(&self, caller: &Caller, to: &UnboundedSender<AnswerEvent>) -> Result<bool, ApiError> {
+        let Some(earlier) = self.store.earlier_answer(caller).await? else { return Ok(false) };
+        AnswerEvent::all_of(earlier).into_iter().for_each(|event| _ = to.send(event));
+        Ok(true)
+    }
+
+    /// A reply that cannot be stored is still sent, with a warning.
+    async fn keep(&self, caller: &Caller, mut answer: AnswerRecord, prepared: Prepared) -> AnswerRecord {
+        self.metrics.record_answer(&answer);
+        if !prepared.plan.question.store {
+            return answer;
+        }
+        let add = async { self.store.add_answer(caller, &answer, &prepared.inline_rows(&self.model.index_kind()?)).await };
+        match add.await {
+            Ok(earlier) => {
+                self.planning.indexes.queued.notify_one();
+                earlier.unwrap_or(answer)
+            }
+            Err(error) => {
+                error.log();
+                answer.warnings.push(format!("This answer and its inline documents were not stored: {error}."));
+                answer
+            }
+        }
+    }
 }
 
-/// Returns whether an earlier try of this request has been answered.
-async fn replay(app: &App, caller: &Caller, to: &UnboundedSender<StreamEvent>) -> Result<bool, Problem> {
-    let earlier = app.store.earlier_answer(caller).await?;
-    Ok(earlier.map(|answer| answer.into_events().into_iter().try_for_each(|event| to.send(event).ok())).is_some())
-}
-
-impl Listener for UnboundedSender<StreamEvent> {
+impl Listener for UnboundedSender<AnswerEvent> {
     fn is_gone(&self) -> bool {
         self.is_closed()
     }
 
-    fn notify(&mut self, event: StreamEvent) {
+    fn notify(&mut self, event: AnswerEvent) {
         _ = self.send(event);
     }
 }
 
-impl AnswerJob {
+impl AnswerTask {
     async fn run(self, _only_try: Option<OwnedMutexGuard<()>>) {
-        let (app, caller, events) = (self.app.clone(), self.caller.clone(), self.events.clone());
-        let deadline = self.prepared.arrived + app.request_timeout;
+        let (answers, caller, events) = (self.answers.clone(), self.caller.clone(), self.events.clone());
+        let deadline = self.prepared.arrived + answers.timeout;
         // It runs once both the engine's work and the storing are over, whichever ends last.
-        let (owner, documents) = (self.prepared.owner.clone(), self.prepared.document_ids());
-        let sweep = self.prepared.question.store.then(|| Arc::new(Sweep::new(app.clone(), owner, documents)));
+        let sweep = || Arc::new(answers.sweeper.after_reading(caller.owner.clone(), self.prepared.document_ids()));
+        let sweep = self.prepared.plan.question.store.then(sweep);
         let outcome = tokio::select! {
             outcome = self.generate(sweep.clone()) => outcome,
-            () = tokio::time::sleep_until(deadline.into()) => Err(app.timed_out()),
-            () = app.stopping.cancelled() => Err(Problem::new(Code::ShuttingDown, "the server is shutting down")),
+            () = tokio::time::sleep_until(deadline.into()) => Err(ApiError::timed_out(answers.timeout)),
+            () = answers.shutdown.stopping.cancelled() => Err(ApiError::shutting_down()),
             () = events.closed() => return tracing::info!("the client hung up; its work is stopped"),
         };
         _ = events.send(match outcome {
-            Ok((answer, prepared)) => StreamEvent::Done(Box::new(keep(&app, &caller, answer, prepared).await)),
-            Err(problem) => StreamEvent::Error(problem),
+            Ok((answer, prepared)) => AnswerEvent::Done(Box::new(answers.keep(&caller, answer, prepared).await)),
+            Err(error) => AnswerEvent::Error(error),
         });
     }
 
     /// Dropping this future frees the place at once, and stops the engine after its current step.
-    async fn generate(mut self, sweep: Option<Arc<Sweep>>) -> Result<(Answer, Prepared), Problem> {
-        let model = self.app.model()?;
-        let queued = Instant::now();
-        let turn = self.app.queue()?.turn(&self.caller, &mut self.place).await;
-        self.app.metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
+    async fn generate(mut self, sweep: Option<Arc<Sweep>>) -> Result<(AnswerRecord, Prepared), ApiError> {
+        let Answers { model, planning, metrics, shutdown, .. } = &*self.answers;
+        let (answerer, queued) = (model.answerer()?, Instant::now());
+        let held = (model.queue()?.wait(&self.caller, &mut self.ticket).await, sweep, planning.while_writing());
+        metrics.queue_wait.observe(queued.elapsed().as_secs_f64());
 
         let (mut listener, mut events) = unbounded_channel();
         let prepared = self.prepared;
-        let work = self.app.tasks.spawn_blocking(move || {
-            let _held = (turn, sweep);
-            prepared.run(&model, &mut listener).map(|answer| (answer, prepared))
+        let work = shutdown.tasks.spawn_blocking(move || {
+            let _held = held;
+            prepared.run(&answerer, &mut listener).map(|answer| (answer, prepared))
         });
         while let Some(event) = events.recv().await {
             self.events.notify(event);
         }
         work.await?
     }
-}
-
-/// A reply that cannot be stored is still sent, with a warning.
-async fn keep(app: &App, caller: &Caller, mut answer: Answer, prepared: Prepared) -> Answer {
-    record(app, &answer);
-    if !prepared.question.store {
-        return answer;
-    }
-    match app.store.add_answer(caller, &answer, &prepared.sources).await {
-        Ok(earlier) => earlier.unwrap_or(answer),
-        Err(problem) => {
-            problem.log();
-            answer.warnings.push(format!("This answer and its inline documents were not stored: {problem}."));
-            answer
-        }
-    }
-}
-
-pub fn record(app: &App, answer: &Answer) {
-    app.metrics.record_answer(answer);
-    tracing::info!(
-        answer_id = answer.id,
-        status = answer.status.name(),
-        quotes = answer.evidence.len(),
-        prompt_tokens = answer.usage.prompt_tokens,
-        completion_tokens = answer.usage.completion_tokens,
-        ms = answer.timings.total_ms,
-        "answered"
-    );
 }

@@ -1,156 +1,157 @@
-//! One attempt at a job: it takes up the last milestone, stores each new one, and keeps its lease alive.
+//! One attempt at a job: it takes up the last resume point, stores each new one, and keeps its lease alive.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ear_engine::Milestone;
+use ear_pipeline::ResumePoint;
 use tokio::sync::watch;
 
-use crate::answering::{Listener, Prepared};
-use crate::api::{Answer, AnswerRequest, Failure, StreamEvent};
-use crate::http::{App, Sweep, job, sources};
-use crate::problem::{Code, Problem};
-use crate::store::{Claim, Ending};
+use super::answering::{AnswerEvent, Listener, stage_of};
+use super::job_record::question_of;
+use super::jobs::Jobs;
+use crate::error::{ApiError, Code};
+use crate::store::records::{AnswerRecord, FailureRecord};
+use crate::store::{AttemptOutcome, Lease};
+
+
 
 /// Before a job is tried again after its engine failed, and before the database is.
 const PAUSE: Duration = Duration::from_secs(1);
 /// Before a job is tried again whose engine or database is away.
 const LONG_PAUSE: Duration = Duration::from_secs(5);
 
-/// A milestone's text, and the reply as it stood there.
-type Reached = Option<Arc<(String, Answer)>>;
+/// A resume point's text, and the reply as it stood there.
+type SavedProgress = Option<Arc<(String, AnswerRecord)>>;
 
-pub async fn run(app: Arc<App>, mut claim: Claim) {
-    if claim.is_taken_over {
-        app.metrics.jobs_taken_over.inc();
-        tracing::warn!(crashes = claim.crashes, "a job whose lease ran out is taken over");
+pub async fn run(jobs: Arc<Jobs>, mut lease: Lease) {
+    if lease.is_taken_over {
+        jobs.metrics.jobs_taken_over.inc();
+        tracing::warn!(crashes = lease.crashes, "a job whose lease ran out is taken over");
     }
-    if claim.is_taken_over && claim.crashes >= app.background.attempts {
+    if lease.is_taken_over && lease.crashes >= jobs.limits.attempts {
         let detail = format!(
             "the server that worked on this answer died {} times in a row with no progress; \
              it may have run out of memory, and its log may say more",
-            claim.crashes
+            lease.crashes
         );
-        return end(&app, &claim, Ending::Failed(Failure { code: Code::WorkerCrashed, detail })).await;
+        return end(&jobs, &lease, AttemptOutcome::Failed(FailureRecord { code: Code::WorkerCrashed, detail })).await;
     }
 
-    let (sender, mut reached) = watch::channel(None);
-    let outcome = tokio::select! {
-        outcome = answer(&app, &claim, sender) => outcome,
-        () = hold(&app, &claim, &mut reached) => return log_lost(),
-        () = app.stopping.cancelled() => Err(Problem::new(Code::ShuttingDown, "the server is shutting down")),
+    let (sender, mut progress) = watch::channel(None);
+    let result = tokio::select! {
+        result = answer(&jobs, &lease, sender) => result,
+        () = hold(&jobs, &lease, &mut progress) => return log_lost(),
+        () = jobs.shutdown.stopping.cancelled() => Err(ApiError::shutting_down()),
     };
     // Dropping the receiver stops the engine.
-    let last = reached.borrow().clone();
-    drop(reached);
-    let ending = match outcome {
-        Ok(answer) => Ending::Finished(Box::new(answer)),
-        Err(problem) => {
-            if last.is_some() && renew(&app, &claim, &last).await.is_ok() {
-                claim.crashes = 0;
+    let last = progress.borrow().clone();
+    drop(progress);
+    let outcome = match result {
+        Ok(answer) => AttemptOutcome::Finished(Box::new(answer)),
+        Err(error) => {
+            if last.is_some() && renew(&jobs, &lease, &last).await.is_ok() {
+                lease.crashes = 0;
             }
-            ending_of(problem, claim.crashes + 1, app.background.attempts)
+            outcome_of(error, lease.crashes + 1, jobs.limits.attempts)
         }
     };
-    end(&app, &claim, ending).await;
+    end(&jobs, &lease, outcome).await;
 }
 
 /// What is not the job's fault costs it no attempt, and what would only happen again gets none.
-fn ending_of(problem: Problem, attempt: u32, attempts: u32) -> Ending {
-    problem.log();
-    let Problem { code, detail, .. } = problem;
+fn outcome_of(error: ApiError, attempt: u32, attempts: u32) -> AttemptOutcome {
+    error.log();
+    let ApiError { code, detail, .. } = error;
     match code {
-        Code::ShuttingDown => Ending::Released { pause: Duration::ZERO, crashed: false },
+        Code::ShuttingDown => AttemptOutcome::Released { pause: Duration::ZERO, crashed: false },
         Code::DatabaseUnavailable | Code::DiskFull | Code::EngineUnavailable => {
-            Ending::Released { pause: LONG_PAUSE, crashed: false }
+            AttemptOutcome::Released { pause: LONG_PAUSE, crashed: false }
         }
-        Code::EngineFailed | Code::Internal if attempt < attempts => Ending::Released { pause: PAUSE, crashed: true },
-        Code::EngineFailed | Code::Internal => Ending::Failed(Failure {
+        Code::EngineFailed | Code::Internal if attempt < attempts => AttemptOutcome::Released { pause: PAUSE, crashed: true },
+        Code::EngineFailed | Code::Internal => AttemptOutcome::Failed(FailureRecord {
             code,
             detail: format!("{attempt} attempts in a row failed; in the last, {detail}"),
         }),
-        _ => Ending::Failed(Failure { code, detail }),
+        _ => AttemptOutcome::Failed(FailureRecord { code, detail }),
     }
 }
 
-async fn answer(app: &Arc<App>, claim: &Claim, reached: watch::Sender<Reached>) -> Result<Answer, Problem> {
-    let waited = (chrono::Utc::now().timestamp_millis() - claim.created_at).max(0) as u64;
-    let request: AnswerRequest = serde_json::from_str(&claim.request).map_err(|error| {
-        Problem::new(Code::Internal, format!("the stored job is damaged at column {}", error.column()))
-    })?;
-    let (question, arrived) = (request.check()?, Instant::now());
-    let sources = sources::resolve(app, &claim.owner, request.documents).await?;
-    let accepted = app.store.answer(&claim.owner, &claim.id).await?;
-    let Answer { id, created_at, .. } = accepted.ok_or_else(|| Problem::not_found("answer", &claim.id))?;
+async fn answer(jobs: &Jobs, lease: &Lease, progress: watch::Sender<SavedProgress>) -> Result<AnswerRecord, ApiError> {
+    let waited = (chrono::Utc::now().timestamp_millis() - lease.created_at).max(0) as u64;
+    let (question, documents) = question_of(lease.request()?);
+    let accepted = jobs.store.answer(&lease.owner, &lease.id).await?;
+    let AnswerRecord { id, created_at, .. } = accepted.ok_or_else(|| ApiError::not_found("answer", &lease.id))?;
+    let mut prepared = jobs.planning.prepare(&lease.owner, question, documents, Instant::now()).await?;
 
-    let (model, owner, milestone) = (app.model()?, claim.owner.clone(), claim.milestone.clone());
-    let prepare = move || {
-        let mut prepared = Prepared::new(&model, owner, question, sources, arrived)?;
-        let resumes = |text: &String| Milestone::from_text(text).is_some_and(|last| prepared.resume(&model, &last));
-        let stored = milestone.as_ref().map(resumes);
+    let (answerer, point) = (jobs.model.answerer()?, lease.resume_point.clone());
+    let resume = move || {
+        let resumes = |text: &String| ResumePoint::from_text(text).is_some_and(|last| prepared.resume(&answerer, &last));
+        let stored = point.as_ref().map(resumes);
         if stored == Some(false) {
-            prepared.warnings.push("This answer was begun again: the model or its settings had changed.".into());
+            let warning = "This answer was begun again: the model, its settings or the passages found had changed.";
+            prepared.warnings.push(warning.into());
         }
-        let so_far = Answer { id, created_at, ..prepared.outline(&model) };
-        let recorder = Recorder { so_far, last: milestone.filter(|_| stored == Some(true)), reached };
-        Ok((prepared, recorder, model))
+        let so_far = AnswerRecord { id, created_at, ..prepared.outline(&answerer) };
+        let recorder = Recorder { so_far, last: point.filter(|_| stored == Some(true)), progress };
+        Ok((prepared, recorder, answerer))
     };
-    let (prepared, mut recorder, model) = app.compute(prepare).await?;
+    let (prepared, mut recorder, answerer) = jobs.planning.compute.run(resume).await?;
 
-    let turn = app.queue()?.turns.take(&claim.owner).await;
-    let sweep = Sweep::new(app.clone(), claim.owner.clone(), prepared.document_ids());
+    let permit = jobs.model.queue()?.permits.take(&lease.owner).await;
+    let sweep = jobs.sweeper.after_reading(lease.owner.clone(), prepared.document_ids());
+    let held = (permit, sweep, jobs.planning.while_writing());
     let write = move || {
-        let _held = (turn, sweep);
-        let written = prepared.run(&model, &mut recorder)?;
-        Ok::<_, Problem>(Answer { id: recorder.so_far.id, created_at: recorder.so_far.created_at, ..written })
+        let _held = held;
+        let written = prepared.run(&answerer, &mut recorder)?;
+        Ok::<_, ApiError>(AnswerRecord { id: recorder.so_far.id, created_at: recorder.so_far.created_at, ..written })
     };
-    let mut answer = app.tasks.spawn_blocking(write).await??;
+    let mut answer = jobs.shutdown.tasks.spawn_blocking(write).await??;
     answer.timings.queue_ms += waited;
     answer.timings.total_ms += waited;
     Ok(answer)
 }
 
 /// Returns when the job is no longer this attempt's. While the database is away, the work goes on.
-async fn hold(app: &App, claim: &Claim, reached: &mut watch::Receiver<Reached>) {
-    let (mut doubts, mut unsaved) = (app.background.doubts.subscribe(), None);
+async fn hold(jobs: &Jobs, lease: &Lease, progress: &mut watch::Receiver<SavedProgress>) {
+    let (mut doubts, mut unsaved) = (jobs.doubts.subscribe(), None);
     loop {
         tokio::select! {
-            Ok(()) = reached.changed() => unsaved = reached.borrow_and_update().clone(),
+            Ok(()) = progress.changed() => unsaved = progress.borrow_and_update().clone(),
             _ = doubts.changed() => {}
-            () = tokio::time::sleep(app.background.lease / 3) => {}
+            () = tokio::time::sleep(jobs.limits.lease / 3) => {}
         }
-        match renew(app, claim, &unsaved).await {
+        match renew(jobs, lease, &unsaved).await {
             Ok(true) => unsaved = None,
             Ok(false) => return,
-            Err(error) => tracing::warn!(detail = Problem::from(error).detail, "a job's lease cannot be renewed"),
+            Err(error) => tracing::warn!(detail = ApiError::from(error).detail, "a job's lease cannot be renewed"),
         }
     }
 }
 
-async fn renew(app: &App, claim: &Claim, reached: &Reached) -> sqlx::Result<bool> {
-    let reached = reached.as_deref().map(|(milestone, so_far)| (milestone.as_str(), so_far));
-    app.store.renew_job(claim, app.background.lease, reached).await
+async fn renew(jobs: &Jobs, lease: &Lease, progress: &SavedProgress) -> sqlx::Result<bool> {
+    let progress = progress.as_deref().map(|(point, so_far)| (point.as_str(), so_far));
+    jobs.store.renew_job(lease, jobs.limits.lease, progress).await
 }
 
 /// Tries for as long as the server runs, so that an outage costs no finished work.
-async fn end(app: &App, claim: &Claim, ending: Ending) {
+async fn end(jobs: &Jobs, lease: &Lease, outcome: AttemptOutcome) {
     let was_held = loop {
-        match app.store.end_job(claim, &ending).await {
+        match jobs.store.end_job(lease, &outcome).await {
             Ok(was_held) => break was_held,
-            Err(error) => tracing::warn!(detail = Problem::from(error).detail, "a job's end cannot be stored"),
+            Err(error) => tracing::warn!(detail = ApiError::from(error).detail, "a job's end cannot be stored"),
         }
-        if app.stopping.run_until_cancelled(tokio::time::sleep(PAUSE)).await.is_none() {
+        if jobs.shutdown.stopping.run_until_cancelled(tokio::time::sleep(PAUSE)).await.is_none() {
             return;
         }
     };
-    match ending {
+    match outcome {
         _ if !was_held => log_lost(),
-        Ending::Finished(answer) => job::record(app, &answer),
-        Ending::Failed(Failure { code, .. }) => {
-            app.metrics.jobs_failed.inc();
+        AttemptOutcome::Finished(answer) => jobs.metrics.record_answer(&answer),
+        AttemptOutcome::Failed(FailureRecord { code, .. }) => {
+            jobs.metrics.jobs_failed.inc();
             tracing::error!(?code, "a job failed");
         }
-        Ending::Released { .. } => tracing::info!("a job was put back"),
+        AttemptOutcome::Released { .. } => tracing::info!("a job was put back"),
     }
 }
 
@@ -159,33 +160,33 @@ fn log_lost() {
 }
 
 struct Recorder {
-    so_far: Answer,
-    /// The milestone that was resumed from, until it is passed.
+    so_far: AnswerRecord,
+    /// The resume point that was resumed from, until it is passed.
     last: Option<String>,
-    reached: watch::Sender<Reached>,
+    progress: watch::Sender<SavedProgress>,
 }
 
 impl Listener for Recorder {
     fn is_gone(&self) -> bool {
-        self.reached.is_closed()
+        self.progress.is_closed()
     }
 
-    fn notify(&mut self, event: StreamEvent) {
+    fn notify(&mut self, event: AnswerEvent) {
         match event {
-            StreamEvent::Delta { stage, text } => {
-                self.so_far.stage_mut(stage).into_iter().for_each(|all| *all += &text)
+            AnswerEvent::Delta { stage, text } => {
+                stage_of(&mut self.so_far, stage).into_iter().for_each(|all| *all += &text)
             }
-            StreamEvent::Evidence(quote) => self.so_far.evidence.push(quote),
-            StreamEvent::Step(step) => self.so_far.steps.push(step),
+            AnswerEvent::Evidence(quote) => self.so_far.evidence.push(quote),
+            AnswerEvent::Step(step) => self.so_far.steps.push(step),
             _ => {}
         }
     }
 
-    fn on_milestone(&mut self, milestone: Milestone) {
-        // Coming to the same milestone again is no progress, and must not wipe out the count of crashes.
-        let text = milestone.to_text();
+    fn on_resume_point(&mut self, point: ResumePoint) {
+        // Coming to the same resume point again is no progress, and must not wipe out the count of crashes.
+        let text = point.to_text();
         if self.last.as_ref() != Some(&text) {
-            self.reached.send_replace(Some(Arc::new((text, self.so_far.clone()))));
+            self.progress.send_replace(Some(Arc::new((text, self.so_far.clone()))));
         }
     }
 }

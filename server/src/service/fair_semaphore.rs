@@ -7,27 +7,27 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::owner::Owner;
 
-pub struct Turns {
+pub struct FairSemaphore {
     free: Arc<Semaphore>,
     /// Only the front of an owner's line waits for a turn, so a long line holds no other owner up.
     fronts: Mutex<HashMap<Owner, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 /// It is given up by being dropped. It stays with the work, which may outlast its request.
-pub struct Turn {
+pub struct Permit {
     _permit: OwnedSemaphorePermit,
 }
 
-impl Turns {
+impl FairSemaphore {
     pub fn new(at_once: usize) -> Self {
         Self { free: Semaphore::new(at_once).into(), fronts: Mutex::default() }
     }
 
-    pub async fn take(&self, owner: &Owner) -> Turn {
+    pub async fn take(&self, owner: &Owner) -> Permit {
         let front =
             self.fronts.lock().unwrap_or_else(PoisonError::into_inner).entry(owner.clone()).or_default().clone();
         let _front = front.lock().await;
-        Turn { _permit: self.free.clone().acquire_owned().await.expect("the semaphore is never closed") }
+        Permit { _permit: self.free.clone().acquire_owned().await.expect("the semaphore is never closed") }
     }
 
     pub fn has_free(&self) -> bool {
@@ -46,7 +46,7 @@ mod tests {
     fn owners_take_turns() {
         for seed in 0..200 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let turns = Turns::new(1);
+            let turns = FairSemaphore::new(1);
             let owners = ["a", "b", "c"].map(|name| Owner::named(name.into()));
             let arrivals: Vec<usize> = (0..random.usize(1..30)).map(|_| random.usize(..9).saturating_sub(6)).collect();
             let mut waiting: Vec<_> =
@@ -58,7 +58,7 @@ mod tests {
                 for at in (0..waiting.len()).chain(0..waiting.len()) {
                     let (owner, wait) = &mut waiting[at];
                     let polled = wait.as_mut().map(|wait| wait.as_mut().poll(&mut Context::from_waker(Waker::noop())));
-                    if let Some(std::task::Poll::Ready(Turn { _permit: permit })) = polled {
+                    if let Some(std::task::Poll::Ready(Permit { _permit: permit })) = polled {
                         (*wait, turn) = (None, Some(permit));
                         served.push(*owner);
                     }

@@ -1,39 +1,50 @@
 //! A file's bytes as a document.
 
-use std::sync::LazyLock;
-
-use ear_ingest::{EXTRACTOR_VERSION, ErrorKind, Extracted, Format, Options};
+use ear_ingest::{EXTRACTOR_VERSION, ErrorKind, Extracted, Format, Limits, Options};
 use sha2::{Digest, Sha256};
 
-use crate::account;
-use crate::problem::{Code, Problem};
-use crate::source::{Origin, Source};
-use crate::turns::Turns;
+use super::compute::{Compute, cores};
+use super::loaded_document::LoadedDocument;
+use crate::error::{ApiError, Code};
+use crate::store::records::Extraction;
 
-/// One for each core: each may take all the memory that its limit allows.
-static READERS: LazyLock<Turns> =
-    LazyLock::new(|| Turns::new(std::thread::available_parallelism().map_or(2, usize::from)));
-
-/// A document that is not stored yet. `App::file_options` has the server's limits.
-pub async fn from_file(bytes: Vec<u8>, title: Option<String>, options: Options) -> Result<Source, Problem> {
-    let turn = READERS.take(&account::owner()).await;
-    tokio::task::spawn_blocking(move || {
-        let _turn = turn;
-        read(&bytes, title, &options)
-    })
-    .await?
+pub struct Files {
+    limits: Limits,
+    readers: Compute,
 }
 
-/// As [`from_file`], but it blocks.
-pub fn read(bytes: &[u8], title: Option<String>, options: &Options) -> Result<Source, Problem> {
+/// What a user may say of a file.
+#[derive(Default)]
+pub struct FileDetails {
+    pub title: Option<String>,
+    pub encoding: Option<String>,
+    pub password: Option<String>,
+}
+
+impl Files {
+    pub fn new(limits: Limits) -> Self {
+        // One for each core: each may take all the memory that its limit allows.
+        Self { limits, readers: Compute::new(cores()) }
+    }
+
+    /// A document that is not stored yet.
+    pub async fn read(&self, bytes: Vec<u8>, details: FileDetails) -> Result<LoadedDocument, ApiError> {
+        let FileDetails { title, encoding, password } = details;
+        let options = Options { encoding, password, limits: self.limits };
+        self.readers.run(move || read_file(&bytes, title, &options)).await
+    }
+}
+
+/// As [`Files::read`], but it blocks.
+pub fn read_file(bytes: &[u8], title: Option<String>, options: &Options) -> Result<LoadedDocument, ApiError> {
     let Extracted { text, format, encoding, pages, warnings } = ear_ingest::extract_in_child(bytes, options)?;
     let is_plain = format == Format::Text && encoding.as_deref() == Some("UTF-8");
-    let digest = (!is_plain).then(|| format!("{:x}", Sha256::digest(bytes)));
-    let origin = Origin { format, encoding, extractor_version: Some(EXTRACTOR_VERSION), digest };
-    Ok(Source { warnings, pages, origin, ..Source::new(text, title)? })
+    let file_digest = (!is_plain).then(|| format!("{:x}", Sha256::digest(bytes)));
+    let extraction = Extraction { format, encoding, extractor_version: Some(EXTRACTOR_VERSION) };
+    Ok(LoadedDocument { warnings, pages, extraction, file_digest, ..LoadedDocument::new(text, title)? })
 }
 
-impl From<ear_ingest::Error> for Problem {
+impl From<ear_ingest::Error> for ApiError {
     fn from(error: ear_ingest::Error) -> Self {
         let code = match error.kind {
             ErrorKind::Unsupported => Code::UnsupportedDocument,

@@ -1,71 +1,83 @@
 //! Questions that are answered after their request has ended. They wait in the database, from where
 //! any replica takes them.
 
-mod attempt;
-mod worker;
-
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ear_engine::Question;
+use ear_pipeline::Question;
 use tokio::sync::{Notify, watch};
 
-pub use worker::work;
+use super::job_record::record_of;
+use super::loader::RequestedDocument;
+use super::metrics::Metrics;
+use super::model_slot::ModelSlot;
+use super::planning::Planning;
+use super::shutdown::Shutdown;
+use super::sweep::Sweeper;
+use crate::error::ApiError;
+use crate::owner::{Caller, Owner};
+use crate::store::records::AnswerRecord;
+use crate::store::{Lease, NewJob, Store};
 
-use crate::answering::Prepared;
-use crate::api::{Answer, AnswerRequest};
-use crate::cli::JobOptions;
-use crate::http::App;
-use crate::owner::Caller;
-use crate::problem::Problem;
-use crate::source::Source;
-use crate::store::NewJob;
-
-pub struct Background {
-    max_jobs: usize,
-    lease: Duration,
-    attempts: u32,
-    added: Notify,
-    /// Bumped when a job may have been cancelled or deleted.
-    doubts: watch::Sender<()>,
+#[derive(Clone, Copy)]
+pub struct JobLimits {
+    /// Unfinished, on all replicas.
+    pub max_jobs: usize,
+    pub lease: Duration,
+    pub attempts: u32,
 }
 
-impl Background {
-    pub fn new(options: &JobOptions) -> Self {
-        Self {
-            max_jobs: options.max_jobs as usize,
-            lease: Duration::from_secs(options.job_lease.into()),
-            attempts: options.job_attempts,
-            added: Notify::new(),
-            doubts: watch::Sender::new(()),
+pub struct Jobs {
+    pub(super) store: Store,
+    pub(super) model: ModelSlot,
+    pub(super) planning: Planning,
+    pub(super) sweeper: Sweeper,
+    pub(super) metrics: Arc<Metrics>,
+    pub(super) shutdown: Shutdown,
+    pub(super) limits: JobLimits,
+    pub(super) added: Notify,
+    /// Bumped when a job may have been cancelled or deleted, so that those which run here see at once whether they
+    /// are still wanted. Elsewhere they see it with their next lease.
+    pub(super) doubts: watch::Sender<()>,
+}
+
+impl Jobs {
+    /// Returns once the job is on disk. A question that could never be answered is refused here, not failed later.
+    pub async fn accept(
+        &self,
+        caller: &Caller,
+        question: Question,
+        documents: Vec<RequestedDocument>,
+    ) -> Result<AnswerRecord, ApiError> {
+        if let Some(earlier) = self.store.earlier_answer(caller).await? {
+            return Ok(earlier);
         }
+        let (answerer, kind) = (self.model.answerer()?, self.model.index_kind()?);
+        self.store.check_job_room(caller, self.limits.max_jobs).await?;
+        let prepared = self.planning.prepare(&caller.owner, question, documents, Instant::now()).await?;
+        let (answer, prepared) = self.planning.compute.run(move || Ok((prepared.outline(&answerer), prepared))).await?;
+        let request = record_of(&prepared.plan.question, prepared.document_ids());
+        let job = NewJob { answer: &answer, request: &request, inline: &prepared.inline_rows(&kind) };
+        let earlier = self.store.add_job(caller, job, self.limits.max_jobs).await?;
+        self.added.notify_one();
+        self.planning.indexes.queued.notify_one();
+        Ok(earlier.unwrap_or(answer))
     }
 
-    /// Has the jobs that run here see at once whether they are still wanted. Elsewhere they see it with their next lease.
-    pub fn recheck(&self) {
-        self.doubts.send_replace(());
+    /// Whether one more job should run here beside `running`. One always waits its turn, so that other questions
+    /// cannot keep jobs out. More are left to idle replicas.
+    pub(super) fn has_room(&self, running: usize) -> Result<bool, ApiError> {
+        let concurrency = self.model.answerer()?.engine.info().concurrency;
+        Ok(running == 0 || (running < concurrency && self.model.queue()?.permits.has_free()))
     }
-}
 
-/// Returns once the job is on disk. A question that could never be answered is refused here, not failed later.
-pub async fn accept(
-    app: &App,
-    caller: &Caller,
-    request: &AnswerRequest,
-    question: Question,
-    sources: Vec<Source>,
-) -> Result<Answer, Problem> {
-    if let Some(earlier) = app.store.earlier_answer(caller).await? {
-        return Ok(earlier);
+    /// The owner, id and crashes of those that may be claimed next.
+    pub(super) async fn due(&self, limit: usize) -> Result<Vec<(Owner, String, u32)>, ApiError> {
+        Ok(self.store.due_jobs(limit).await?)
     }
-    let (model, owner) = (app.model()?, caller.owner.clone());
-    let prepare = move || {
-        let prepared = Prepared::new(&model, owner, question, sources, Instant::now())?;
-        Ok((prepared.outline(&model), prepared))
-    };
-    let (answer, prepared) = app.compute(prepare).await?;
-    let request = request.as_job(prepared.question.seed, &prepared.document_ids());
-    let job = NewJob { answer: &answer, request: &request, sources: &prepared.sources };
-    let earlier = app.store.add_job(caller, job, app.background.max_jobs).await?;
-    app.background.added.notify_one();
-    Ok(earlier.unwrap_or(answer))
+
+    /// None if another attempt was quicker.
+    pub(super) async fn claim(&self, owner: &Owner, id: &str) -> Result<Option<Lease>, ApiError> {
+        Ok(self.store.claim_job(owner, id, self.limits.lease).await?)
+    }
 }

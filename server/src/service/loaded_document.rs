@@ -1,18 +1,21 @@
-//! A document within a request, and the check of quotes against some.
+//! A document within a request.
 
-use std::cell::OnceCell;
+use std::sync::Arc;
 
-use ear_core::{Document, OffsetMap, Place, Verifier, is_blank};
-use ear_ingest::{Format, PageMap};
+use ear_core::{Document, is_blank};
+use ear_ingest::PageMap;
 use ear_model::ModelTokenizer;
+use ear_retrieval::DocumentIndex;
 use sha2::{Digest, Sha256};
 
-use crate::api::{Evidence, Location};
+use crate::error::ApiError;
 use crate::limits;
 use crate::owner::Owner;
-use crate::problem::Problem;
+use crate::store::records::Extraction;
+use crate::store::{DocumentRow, IndexKind, NewDocumentRow};
 
-pub struct Source {
+#[derive(Clone, Default)]
+pub struct LoadedDocument {
     /// None for text that is not kept.
     pub id: Option<String>,
     pub title: Option<String>,
@@ -23,41 +26,35 @@ pub struct Source {
     /// Its length in tokens, with the fingerprint of the tokenizer that counted.
     pub counted: Option<(usize, String)>,
     pub pages: PageMap,
-    pub origin: Origin,
+    /// Known only until it is stored.
+    pub extraction: Extraction,
+    /// Of a file that is not UTF-8 text, likewise: two with one text may differ in pages and warnings.
+    pub file_digest: Option<String>,
+    /// Its stored index, once that has been looked for and if there is one.
+    pub index: Option<Arc<DocumentIndex>>,
 }
 
-/// How the text was got from a file. The default is for text that came as text.
-#[derive(Default)]
-pub struct Origin {
-    pub format: Format,
-    pub encoding: Option<String>,
-    pub extractor_version: Option<u32>,
-    /// Of a file that is not UTF-8 text, until it is stored: two with one text may differ in pages and warnings.
-    pub digest: Option<String>,
-}
-
-impl Source {
-    pub fn new(text: String, title: Option<String>) -> Result<Self, Problem> {
+impl LoadedDocument {
+    pub fn new(text: String, title: Option<String>) -> Result<Self, ApiError> {
         if text.chars().all(is_blank) {
-            return Err(Problem::invalid("the document's text is empty or blank"));
+            return Err(ApiError::invalid("the document's text is empty or blank"));
         }
         let title = title.filter(|title| !title.chars().all(is_blank));
         if let Some(title) = &title {
             limits::check_count(title.chars().count(), limits::TITLE_CHARACTERS, "characters in `title`")?;
             if title.contains('\0') {
-                return Err(Problem::invalid("`title` holds the character U+0000"));
+                return Err(ApiError::invalid("`title` holds the character U+0000"));
             }
         }
-        let (pages, origin) = Default::default();
-        Ok(Self { id: None, title, text, warnings: Vec::new(), is_stored: false, counted: None, pages, origin })
+        Ok(Self { title, text, ..Self::default() })
     }
 
-    /// The id follows from the content, so the same document is stored once and its id can be
-    /// given out before it is.
-    pub fn assign_id(&mut self, owner: &Owner) -> &str {
-        self.id.get_or_insert_with(|| {
+    /// The id that it has, or would have if it were stored. That follows from the content, so the same document is
+    /// stored once and its id can be given out before it is.
+    pub fn id_for(&self, owner: &Owner) -> String {
+        self.id.clone().unwrap_or_else(|| {
             let parts = [owner.as_str(), "\0", self.title.as_deref().unwrap_or_default(), "\0", &self.text];
-            let file = self.origin.digest.iter().flat_map(|digest| ["\0", digest]);
+            let file = self.file_digest.iter().flat_map(|digest| ["\0", digest]);
             format!("doc_{:.32x}", parts.into_iter().chain(file).fold(Sha256::new(), Sha256::chain_update).finalize())
         })
     }
@@ -66,57 +63,28 @@ impl Source {
         self.counted.take_if(|(_, counter)| counter != tokenizer.fingerprint());
         self.counted.get_or_insert_with(|| (tokenizer.count(&self.text), tokenizer.fingerprint().to_owned())).0
     }
+
+    /// None unless it is still to be stored, and has its id and its count of tokens.
+    pub fn new_row<'a>(&'a self, index_kind: &'a IndexKind) -> Option<NewDocumentRow<'a>> {
+        let Self { title, text, warnings, pages, extraction, .. } = self;
+        let (id, (tokens, tokenizer)) = (self.id.as_deref().filter(|_| !self.is_stored)?, self.counted.as_ref()?);
+        let (title, tokens) = (title.as_deref(), *tokens);
+        Some(NewDocumentRow { id, title, text, tokens, tokenizer, warnings, pages, extraction, index_kind })
+    }
 }
 
-pub fn documents_of(sources: &[Source]) -> Vec<Document<'_>> {
-    sources.iter().map(|source| Document { title: source.title.as_deref(), text: &source.text }).collect()
+impl From<DocumentRow> for LoadedDocument {
+    fn from(DocumentRow { id, title, text, tokens, tokenizer, pages }: DocumentRow) -> Self {
+        let counted = Some((tokens, tokenizer));
+        Self { id: Some(id), title, text, is_stored: true, counted, pages, ..Self::default() }
+    }
 }
 
-/// The only maker of [`Evidence`], so that no quote goes out unverified.
-pub struct QuoteChecker<'a> {
-    sources: &'a [Source],
-    documents: &'a [Document<'a>],
-    verifier: Verifier<'a>,
-    offsets: Vec<OnceCell<OffsetMap<'a>>>,
+pub fn texts_of(documents: &[LoadedDocument]) -> Vec<Document<'_>> {
+    documents.iter().map(|document| Document { title: document.title.as_deref(), text: &document.text }).collect()
 }
 
-impl<'a> QuoteChecker<'a> {
-    pub fn new(sources: &'a [Source], documents: &'a [Document<'a>]) -> Self {
-        Self {
-            sources,
-            documents,
-            verifier: Verifier::new(documents),
-            offsets: sources.iter().map(|_| OnceCell::new()).collect(),
-        }
-    }
-
-    pub fn check(&self, quote: &str, claimed: Option<Place>) -> Evidence {
-        let verdict = self.verifier.verify(quote, claimed);
-        Evidence {
-            text: verdict.place.map_or(quote, |place| place.text(self.documents)).to_owned(),
-            kind: verdict.kind.into(),
-            occurrences: verdict.occurrences,
-            location: verdict.place.map(|place| self.locate(place)),
-            also_at: verdict.also_at.into_iter().map(|place| self.locate(place)).collect(),
-        }
-    }
-
-    pub fn locate(&self, place: Place) -> Location {
-        let source = &self.sources[place.document];
-        let offsets = self.offsets[place.document].get_or_init(|| OffsetMap::new(&source.text));
-        let (start, end) = (offsets.at(place.start), offsets.at(place.end));
-        let (page_start, page_end) = source.pages.pages_of(place.start..place.end).unzip();
-        Location {
-            document_index: place.document,
-            document_id: source.id.clone(),
-            start: start.code_points,
-            end: end.code_points,
-            utf16_start: start.utf16,
-            utf16_end: end.utf16,
-            byte_start: place.start,
-            byte_end: place.end,
-            page_start,
-            page_end,
-        }
-    }
+/// They are taken, so that a question which waits in the queue holds only what its plan needs.
+pub fn take_indexes(documents: &mut [LoadedDocument]) -> Vec<Option<Arc<DocumentIndex>>> {
+    documents.iter_mut().map(|document| document.index.take()).collect()
 }

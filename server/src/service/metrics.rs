@@ -1,6 +1,5 @@
 //! The Prometheus metrics. No label holds anything that a user wrote.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use prometheus::core::Collector;
@@ -9,12 +8,8 @@ use prometheus::{
     TextEncoder, exponential_buckets,
 };
 
-use crate::api::{Answer, Evidence, MatchKind, Status};
-
-/// Counted where a database's error becomes a problem, which knows no registry.
-pub static STORE_ERRORS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    IntCounterVec::new(Opts::new("store_errors_total", "Failures of the database"), &["kind"]).expect("a valid name")
-});
+use crate::store::STORE_ERRORS;
+use crate::store::records::{AnswerRecord, AnswerStatus, QuoteMatch, QuoteRecord};
 
 pub struct Metrics {
     registry: Registry,
@@ -31,6 +26,12 @@ pub struct Metrics {
     jobs: IntGaugeVec,
     pub jobs_taken_over: IntCounter,
     pub jobs_failed: IntCounter,
+    searches: IntCounterVec,
+    search_seconds: Histogram,
+    pub search_queue_depth: IntGauge,
+    pub documents_pending: IntGauge,
+    pub passages_embedded: IntCounter,
+    pub index_failures: IntCounter,
 }
 
 impl Metrics {
@@ -43,6 +44,7 @@ impl Metrics {
         let speed = |name, help| register(&registry, Histogram::with_opts(buckets(name, help, 1.0, 18)?));
         let counters = |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels));
         let counter = |name, help| register(&registry, IntCounter::new(name, help));
+        let gauge = |name, help| register(&registry, IntGauge::new(name, help));
         let metrics = Self {
             requests: counters("http_requests_total", "HTTP requests answered", &["method", "route", "status"])?,
             request_seconds: register(
@@ -52,10 +54,7 @@ impl Metrics {
                     &["route"],
                 ),
             )?,
-            queue_depth: register(
-                &registry,
-                IntGauge::new("queue_depth", "Questions accepted and not yet at the model"),
-            )?,
+            queue_depth: gauge("queue_depth", "Questions accepted and not yet at the model")?,
             queue_wait: register(
                 &registry,
                 Histogram::with_opts(seconds("queue_wait_seconds", "Time waited for the model")?),
@@ -78,6 +77,15 @@ impl Metrics {
             )?,
             jobs_taken_over: counter("jobs_taken_over_total", "Jobs claimed after their lease ran out")?,
             jobs_failed: counter("jobs_failed_total", "Jobs that ended as failed")?,
+            searches: counters("searches_total", "Searches finished", &["result"])?,
+            search_seconds: register(
+                &registry,
+                Histogram::with_opts(seconds("search_duration_seconds", "Time of a search, its wait aside")?),
+            )?,
+            search_queue_depth: gauge("search_queue_depth", "Searches accepted and not yet begun")?,
+            documents_pending: gauge("documents_pending", "Stored documents whose index is not ready")?,
+            passages_embedded: counter("passages_embedded_total", "Passages whose vectors were stored")?,
+            index_failures: counter("index_failures_total", "Turns at indexing a document that failed")?,
             registry,
         };
         metrics.registry.register(Box::new(STORE_ERRORS.clone()))?;
@@ -85,10 +93,13 @@ impl Metrics {
         for kind in ["unavailable", "full", "other"] {
             STORE_ERRORS.with_label_values(&[kind]);
         }
-        for status in Status::OF_REPLIES {
+        for status in AnswerStatus::OF_REPLIES {
             metrics.answers.with_label_values(&[status.name()]);
         }
-        for kind in MatchKind::ALL {
+        for result in ["found", "empty"] {
+            metrics.searches.with_label_values(&[result]);
+        }
+        for kind in QuoteMatch::ALL {
             metrics.quotes.with_label_values(&["answer", kind.name()]);
             metrics.quotes.with_label_values(&["verify", kind.name()]);
         }
@@ -109,13 +120,28 @@ impl Metrics {
         self.request_seconds.with_label_values(&[route]).observe(elapsed.as_secs_f64());
     }
 
-    pub fn record_quotes(&self, origin: &str, evidence: &[Evidence]) {
+    pub fn record_search(&self, passages: usize, elapsed: Duration) {
+        self.searches.with_label_values(&[if passages > 0 { "found" } else { "empty" }]).inc();
+        self.search_seconds.observe(elapsed.as_secs_f64());
+    }
+
+    pub fn record_quotes(&self, origin: &str, evidence: &[QuoteRecord]) {
         for quote in evidence {
             self.quotes.with_label_values(&[origin, quote.kind.name()]).inc();
         }
     }
 
-    pub fn record_answer(&self, answer: &Answer) {
+    /// Also logs it.
+    pub fn record_answer(&self, answer: &AnswerRecord) {
+        tracing::info!(
+            answer_id = answer.id,
+            status = answer.status.name(),
+            quotes = answer.evidence.len(),
+            prompt_tokens = answer.usage.prompt_tokens,
+            completion_tokens = answer.usage.completion_tokens,
+            ms = answer.timings.total_ms,
+            "answered"
+        );
         let (usage, timings) = (&answer.usage, &answer.timings);
         let read = usage.prompt_tokens - usage.cached_tokens;
         self.answers.with_label_values(&[answer.status.name()]).inc();

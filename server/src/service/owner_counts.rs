@@ -7,22 +7,22 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::owner::Owner;
 
 #[derive(Default)]
-pub struct Tally(Mutex<HashMap<Owner, Arc<AtomicUsize>>>);
+pub struct OwnerCounts(Mutex<HashMap<Owner, Arc<AtomicUsize>>>);
 
 /// One request's part, which is given back when it is dropped.
-pub struct Held {
+pub struct CountGuard {
     own: AtomicUsize,
     owners: Arc<AtomicUsize>,
 }
 
-impl Tally {
-    pub fn open(&self, owner: &Owner) -> Held {
+impl OwnerCounts {
+    pub fn open(&self, owner: &Owner) -> CountGuard {
         let owners = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(owner.clone()).or_default().clone();
-        Held { own: 0.into(), owners }
+        CountGuard { own: 0.into(), owners }
     }
 }
 
-impl Held {
+impl CountGuard {
     /// False, with nothing added, if the owner would then hold more than `limit`.
     pub fn add(&self, amount: usize, limit: usize) -> bool {
         let within = |held: usize| Some(held + amount).filter(|&held| held <= limit);
@@ -34,7 +34,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for CountGuard {
     fn drop(&mut self) {
         self.owners.fetch_sub(*self.own.get_mut(), Ordering::SeqCst);
     }

@@ -1,4 +1,4 @@
-//! The bounded queue in front of the model. Places and turns are given up by being dropped.
+//! A bounded queue, in front of the model or of the search. Tickets and permits are given up by being dropped.
 
 use std::sync::Arc;
 
@@ -6,52 +6,55 @@ use prometheus::IntGauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::owner::Caller;
-use crate::problem::{Code, Problem};
-use crate::tally::{Held, Tally};
-use crate::turns::{Turn, Turns};
+use crate::error::{Code, ApiError};
+use super::owner_counts::{CountGuard, OwnerCounts};
+use super::fair_semaphore::{Permit, FairSemaphore};
 
 pub struct Queue {
-    /// At the engine. A background job takes one with no place: it waits in the database.
-    pub turns: Turns,
+    /// At the work itself. A background job takes one with no ticket: it waits in the database.
+    pub permits: FairSemaphore,
     places: Arc<Semaphore>,
-    shares: Tally,
+    shares: OwnerCounts,
     concurrency: usize,
     max_waiting: usize,
+    /// What waits in it, for its errors.
+    holds: &'static str,
     depth: IntGauge,
 }
 
-/// A question's place, from its arrival to its reply.
-pub struct Place {
-    _held: (OwnedSemaphorePermit, Held),
+/// A request's place, from its arrival to its reply.
+pub struct QueueTicket {
+    _held: (OwnedSemaphorePermit, CountGuard),
     waiting: Option<Waiting>,
 }
 
 struct Waiting(IntGauge);
 
 impl Queue {
-    pub fn new(concurrency: usize, max_waiting: usize, depth: IntGauge) -> Self {
+    pub fn new(holds: &'static str, concurrency: usize, max_waiting: usize, depth: IntGauge) -> Self {
         let places = Arc::new(Semaphore::new(concurrency + max_waiting));
-        Self { turns: Turns::new(concurrency), places, shares: Tally::default(), concurrency, max_waiting, depth }
+        Self { permits: FairSemaphore::new(concurrency), places, shares: OwnerCounts::default(), concurrency, max_waiting, holds, depth }
     }
 
-    pub fn join(&self, caller: &Caller) -> Result<Place, Problem> {
+    pub fn join(&self, caller: &Caller) -> Result<QueueTicket, ApiError> {
+        let Self { holds, max_waiting, .. } = self;
         let full = |_| {
-            Problem::new(Code::QueueFull, format!("the model is busy and the queue of {} is full", self.max_waiting))
+            ApiError::new(Code::QueueFull, format!("the server is busy and the queue of {max_waiting} {holds} is full"))
         };
         let permit = self.places.clone().try_acquire_owned().map_err(full)?;
-        let (held, share) = (self.shares.open(&caller.owner), caller.share_of(self.concurrency + self.max_waiting));
+        let (held, share) = (self.shares.open(&caller.owner), caller.share_of(self.concurrency + max_waiting));
         if caller.limits.is_some() && !held.add(1, share) {
-            let detail = format!("this key's share of the queue is full: it may have {share} questions under way");
-            return Err(Problem::new(Code::QueueFull, detail));
+            let detail = format!("this key's share of the queue is full: it may have {share} {holds} under way");
+            return Err(ApiError::new(Code::QueueFull, detail));
         }
         self.depth.inc();
-        Ok(Place { _held: (permit, held), waiting: Some(Waiting(self.depth.clone())) })
+        Ok(QueueTicket { _held: (permit, held), waiting: Some(Waiting(self.depth.clone())) })
     }
 
-    pub async fn turn(&self, caller: &Caller, place: &mut Place) -> Turn {
-        let turn = self.turns.take(&caller.owner).await;
-        place.waiting = None;
-        turn
+    pub async fn wait(&self, caller: &Caller, ticket: &mut QueueTicket) -> Permit {
+        let permit = self.permits.take(&caller.owner).await;
+        ticket.waiting = None;
+        permit
     }
 }
 

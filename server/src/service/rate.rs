@@ -4,21 +4,21 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::problem::{Code, Problem};
+use crate::error::{Code, ApiError};
 
 /// By a key's name: the requests that it has left, and when that was so.
 #[derive(Default)]
 pub struct Rates(Mutex<HashMap<String, (f64, Instant)>>);
 
 impl Rates {
-    pub fn take(&self, key: &str, per_minute: u32, now: Instant) -> Result<(), Problem> {
+    pub fn take(&self, key: &str, per_minute: u32, now: Instant) -> Result<(), ApiError> {
         let (most, mut keys) = (f64::from(per_minute), self.0.lock().unwrap_or_else(PoisonError::into_inner));
         let (left, then) = keys.entry(key.to_owned()).or_insert((most, now));
         *left = most.min(*left + now.duration_since(*then).as_secs_f64() * most / 60.0);
         *then = now.max(*then);
         if *left < 1.0 {
-            let problem = Problem::new(Code::RateLimited, format!("this key may make {per_minute} requests a minute"));
-            return Err(problem.retry_after(((1.0 - *left) * 60.0 / most) as u32 + 1));
+            let error = ApiError::new(Code::RateLimited, format!("this key may make {per_minute} requests a minute"));
+            return Err(error.retry_after(((1.0 - *left) * 60.0 / most) as u32 + 1));
         }
         *left -= 1.0;
         Ok(())
@@ -29,8 +29,6 @@ impl Rates {
 mod tests {
     use std::time::Duration;
 
-    use axum::response::IntoResponse;
-
     use super::*;
 
     #[test]
@@ -40,9 +38,8 @@ mod tests {
             let (rate, mut now, mut taken) = (random.u32(1..100), start, 0.0);
             for _ in 0..500 {
                 now += Duration::from_millis(random.u64(..200));
-                if let Err(problem) = rates.take("a", rate, now) {
-                    let seconds = problem.into_response().headers()["retry-after"].to_str().unwrap().parse().unwrap();
-                    now += Duration::from_secs(seconds);
+                if let Err(error) = rates.take("a", rate, now) {
+                    now += Duration::from_secs(error.retry_after.into());
                     rates.take("a", rate, now).unwrap();
                 }
                 taken += 1.0;

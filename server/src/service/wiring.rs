@@ -1,111 +1,147 @@
-//! What all requests share.
+//! Makes the services, and hands each the few things that it needs.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use ear_engine::Model;
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use ear_pipeline::Answerer;
+use tokio::sync::{Notify, watch};
 
 use super::access::Access;
-use super::sweep::Readers;
-use crate::account;
-use crate::background::Background;
-use crate::cli::ServeOptions;
-use crate::metrics::Metrics;
-use crate::owner::Owner;
-use crate::problem::{Code, Problem};
-use crate::queue::Queue;
-use crate::retry::Tries;
+use super::activity::Activity;
+use super::answers::Answers;
+use super::compute::{Compute, cores};
+use super::documents::Documents;
+use super::files::Files;
+use super::health::Health;
+use super::in_flight_keys::InFlightKeys;
+use super::indexer::Indexer;
+use super::indexes::Indexes;
+use super::jobs::{JobLimits, Jobs};
+use super::loader::Loader;
+use super::metrics::Metrics;
+use super::model_slot::ModelSlot;
+use super::planning::Planning;
+use super::queue::Queue;
+use super::search::Searches;
+use super::shutdown::Shutdown;
+use super::sweep::Sweeper;
+use super::verification::Verifications;
 use crate::store::Store;
-use crate::turns::Turns;
 
-pub struct App {
-    pub store: Store,
-    pub metrics: Metrics,
-    pub access: Access,
-    pub background: Background,
-    pub tries: Tries,
-    pub readers: Readers,
+pub struct ServiceSettings {
     pub max_text_bytes: usize,
+    /// How many questions may wait, and how many searches.
+    pub max_queue: usize,
     pub request_timeout: Duration,
-    /// Cancelled when the shutdown's grace is over.
-    pub stopping: CancellationToken,
-    /// Work that outlives its request, and that a shutdown waits a moment for.
-    pub tasks: TaskTracker,
-    file_limits: ear_ingest::Limits,
-    max_queue: usize,
-    loaded: OnceLock<(Arc<Model>, Queue)>,
-    cores: Turns,
+    pub file_limits: ear_ingest::Limits,
+    pub job_limits: JobLimits,
 }
 
-impl App {
-    pub fn new(store: Store, options: &ServeOptions) -> anyhow::Result<Self> {
+/// Only for starting the routes and the background work. No service sees it.
+pub struct Services {
+    pub access: Arc<Access>,
+    pub answers: Arc<Answers>,
+    pub documents: Arc<Documents>,
+    pub files: Arc<Files>,
+    pub health: Arc<Health>,
+    pub indexer: Arc<Indexer>,
+    pub jobs: Arc<Jobs>,
+    pub metrics: Arc<Metrics>,
+    pub searches: Arc<Searches>,
+    pub verifications: Arc<Verifications>,
+    /// For parsing and other work that uses no model.
+    pub compute: Compute,
+    model: ModelSlot,
+    max_queue: usize,
+}
+
+impl Services {
+    pub fn new(store: &Store, settings: &ServiceSettings, shutdown: &Shutdown) -> prometheus::Result<Self> {
+        let &ServiceSettings { max_text_bytes, max_queue, request_timeout, file_limits, job_limits } = settings;
+        let (metrics, model, activity) = (Arc::new(Metrics::new()?), ModelSlot::default(), Activity::default());
+        // Twice the cores, so that short work need not wait behind a few long ones. The picker takes a second, so it
+        // has a pool of its own, and a request is parsed, and refused if need be, without waiting for it.
+        let (compute, ranking) = (Compute::new(2 * cores()), Compute::new(2 * cores()));
+        let (index_queued, job_doubts) = (Arc::new(Notify::new()), watch::Sender::new(()));
+        let loader = Loader { store: store.clone(), max_text_bytes };
+        let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
+        let indexes =
+            Indexes { store: store.clone(), model: model.clone(), compute: ranking.clone(), queued: index_queued.clone() };
+        let planning = Planning {
+            model: model.clone(),
+            loader: loader.clone(),
+            indexes: indexes.clone(),
+            compute: ranking.clone(),
+            activity: activity.clone(),
+        };
         Ok(Self {
-            store,
-            metrics: Metrics::new()?,
-            access: Access::new(options),
-            background: Background::new(&options.jobs),
-            tries: Tries::default(),
-            readers: Readers::default(),
-            max_text_bytes: options.max_text_bytes as usize,
-            request_timeout: Duration::from_secs(options.request_timeout.into()),
-            stopping: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-            file_limits: options.files.limits(options.max_text_bytes as usize),
-            max_queue: options.max_queue.into(),
-            loaded: OnceLock::new(),
-            // Twice the cores, so that a short job need not wait behind a few long ones.
-            cores: Turns::new(2 * std::thread::available_parallelism().map_or(2, usize::from)),
+            access: Arc::new(Access::new(store.clone())),
+            answers: Arc::new(Answers {
+                store: store.clone(),
+                model: model.clone(),
+                planning: planning.clone(),
+                sweeper: sweeper.clone(),
+                in_flight: InFlightKeys::default(),
+                job_doubts: job_doubts.clone(),
+                metrics: metrics.clone(),
+                shutdown: shutdown.clone(),
+                timeout: request_timeout,
+            }),
+            documents: Arc::new(Documents {
+                store: store.clone(),
+                model: model.clone(),
+                compute: compute.clone(),
+                sweeper: sweeper.clone(),
+                index_queued,
+                job_doubts: job_doubts.clone(),
+                shutdown: shutdown.clone(),
+            }),
+            files: Arc::new(Files::new(file_limits)),
+            health: Arc::new(Health { store: store.clone(), model: model.clone(), metrics: metrics.clone() }),
+            indexer: Arc::new(Indexer {
+                store: store.clone(),
+                model: model.clone(),
+                indexes: indexes.clone(),
+                activity: activity.clone(),
+                metrics: metrics.clone(),
+                lease: job_limits.lease,
+            }),
+            jobs: Arc::new(Jobs {
+                store: store.clone(),
+                model: model.clone(),
+                planning,
+                sweeper,
+                metrics: metrics.clone(),
+                shutdown: shutdown.clone(),
+                limits: job_limits,
+                added: Notify::new(),
+                doubts: job_doubts,
+            }),
+            searches: Arc::new(Searches {
+                model: model.clone(),
+                queue: Queue::new("searches", cores(), max_queue, metrics.search_queue_depth.clone()),
+                loader: loader.clone(),
+                indexes,
+                compute: ranking,
+                activity,
+                metrics: metrics.clone(),
+            }),
+            verifications: Arc::new(Verifications {
+                loader,
+                compute: compute.clone(),
+                metrics: metrics.clone(),
+                stopping: shutdown.stopping.clone(),
+            }),
+            metrics,
+            compute,
+            model,
+            max_queue,
         })
     }
 
-    pub fn set_model(&self, model: Model) {
-        let queue = Queue::new(model.engine.info().concurrency, self.max_queue, self.metrics.queue_depth.clone());
-        self.loaded.get_or_init(|| (Arc::new(model), queue));
-    }
-
-    pub fn model(&self) -> Result<Arc<Model>, Problem> {
-        Ok(self.loaded()?.0.clone())
-    }
-
-    pub fn queue(&self) -> Result<&Queue, Problem> {
-        Ok(&self.loaded()?.1)
-    }
-
-    /// The server's limits, with no encoding and no password.
-    pub fn file_options(&self) -> ear_ingest::Options {
-        ear_ingest::Options { limits: self.file_limits, ..Default::default() }
-    }
-
-    /// Runs CPU work off the async runtime, a bounded number at a time.
-    pub async fn compute<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
-    ) -> Result<T, Problem> {
-        let turn = self.cores.take(&account::owner()).await;
-        let span = tracing::Span::current();
-        tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            span.in_scope(work)
-        })
-        .await?
-    }
-
-    /// Drops what the engine has cached of a document.
-    pub async fn forget(&self, owner: Owner, document: String) -> Result<(), Problem> {
-        let model = self.model()?;
-        Ok(tokio::task::spawn_blocking(move || model.engine.forget(owner.as_str(), &document)).await?)
-    }
-
-    pub fn timed_out(&self) -> Problem {
-        Problem::new(
-            Code::Timeout,
-            format!("the request took longer than the limit of {} seconds", self.request_timeout.as_secs()),
-        )
-    }
-
-    fn loaded(&self) -> Result<&(Arc<Model>, Queue), Problem> {
-        self.loaded.get().ok_or_else(|| Problem::new(Code::ModelLoading, "the model is still loading"))
+    /// Until this is called, what needs the model is refused.
+    pub fn start_answering(&self, answerer: Answerer) {
+        let concurrency = answerer.engine.info().concurrency;
+        self.model.fill(answerer, Queue::new("questions", concurrency, self.max_queue, self.metrics.queue_depth.clone()));
     }
 }

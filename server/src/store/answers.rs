@@ -1,15 +1,17 @@
+//! Answers, and the idempotency keys that they are stored under.
+
 use sqlx::any::AnyRow;
 use sqlx::{Any, Executor, Row};
 
-use super::change::Change;
-use super::{PageRequest, Store, damaged, from_json, now, sought, to_json};
-use crate::api::{Answer, Page, Status};
+use super::columns::{damaged, from_json, now, sought, to_json};
+use super::database::Store;
+use super::documents::NewDocumentRow;
+use super::paging::{Listing, PageRequest};
+use super::records::{AnswerRecord, AnswerStatus, REPLY_FORMAT};
+use super::transaction::OwnerTransaction;
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::problem::{Code, Problem};
-use crate::source::Source;
 
-/// The version of a stored reply's JSON. A new field needs a default; any other change, a new version.
-pub(super) const REPLY_FORMAT: i64 = 1;
 
 macro_rules! select_reply {
     ($rest:literal) => {
@@ -23,54 +25,54 @@ impl Store {
     pub async fn add_answer(
         &self,
         caller: &Caller,
-        answer: &Answer,
-        sources: &[Source],
-    ) -> Result<Option<Answer>, Problem> {
-        let mut change = self.change(&caller.owner).await?;
-        if let Some(earlier) = earlier(change.connection(), caller).await? {
+        answer: &AnswerRecord,
+        inline: &[NewDocumentRow<'_>],
+    ) -> Result<Option<AnswerRecord>, ApiError> {
+        let mut transaction = self.begin(&caller.owner).await?;
+        if let Some(earlier) = earlier(transaction.connection(), caller).await? {
             return Ok(Some(earlier));
         }
-        change.insert_answer(caller, answer, sources).await?;
-        change.commit().await?;
+        transaction.insert_answer(caller, answer, inline).await?;
+        transaction.commit().await?;
         Ok(None)
     }
 
     /// The answer that was stored under the caller's idempotency key.
-    pub async fn earlier_answer(&self, caller: &Caller) -> Result<Option<Answer>, Problem> {
+    pub async fn earlier_answer(&self, caller: &Caller) -> Result<Option<AnswerRecord>, ApiError> {
         earlier(&self.pool, caller).await
     }
 
-    pub async fn answer(&self, owner: &Owner, id: &str) -> sqlx::Result<Option<Answer>> {
+    pub async fn answer(&self, owner: &Owner, id: &str) -> sqlx::Result<Option<AnswerRecord>> {
         let query = sqlx::query(select_reply!("WHERE owner = $1 AND id = $2")).bind(owner.as_str()).bind(&*sought(id));
         query.fetch_optional(&self.pool).await?.as_ref().map(reply).transpose()
     }
 
-    pub async fn answers(&self, owner: &Owner, page: PageRequest) -> sqlx::Result<Page<Answer>> {
+    pub async fn answers(&self, owner: &Owner, page: PageRequest) -> sqlx::Result<Listing<AnswerRecord>> {
         let sql = select_reply!(
             "WHERE owner = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, id DESC LIMIT $4"
         );
-        page.fetch(&self.pool, sql, owner, reply).await
+        page.fetch(&self.pool, sql, &[owner.as_str()], reply).await
     }
 
     /// Returns whether the answer existed. Its job goes with it, and its documents stay.
     pub async fn delete_answer(&self, owner: &Owner, id: &str) -> sqlx::Result<bool> {
-        let mut change = self.change(owner).await?;
-        let existed = change.delete_answer(&sought(id)).await?;
+        let mut transaction = self.begin(owner).await?;
+        let existed = transaction.delete_answer(&sought(id)).await?;
         if existed {
-            change.commit().await?;
+            transaction.commit().await?;
             self.erase_deleted().await;
         }
         Ok(existed)
     }
 }
 
-impl Change<'_> {
-    pub async fn insert_answer(&mut self, caller: &Caller, answer: &Answer, sources: &[Source]) -> Result<(), Problem> {
+impl OwnerTransaction<'_> {
+    pub async fn insert_answer(&mut self, caller: &Caller, answer: &AnswerRecord, inline: &[NewDocumentRow<'_>]) -> Result<(), ApiError> {
         const INSERT: &str = "INSERT INTO answers (owner, id, created_at, status, reply_format, reply, bytes, \
                               retry_key, retry_request) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         const LINK: &str =
             "INSERT INTO answer_documents (owner, answer_id, document_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        let (reply, retry) = (to_json(answer)?, caller.retry.clone());
+        let (reply, retry) = (to_json(answer)?, caller.idempotency_key.clone());
         self.added += reply.len() as i64;
         sqlx::query(INSERT)
             .bind(self.owner)
@@ -84,14 +86,14 @@ impl Change<'_> {
             .bind(retry.map(|retry| retry.request))
             .execute(self.connection())
             .await?;
-        for source in sources {
-            if !source.is_stored {
-                self.insert_document(source).await?;
-            }
-            let link = sqlx::query(LINK).bind(self.owner).bind(&answer.id).bind(&source.id);
+        for document in inline {
+            self.insert_document(document).await?;
+        }
+        for document in answer.document_ids.iter().flatten() {
+            let link = sqlx::query(LINK).bind(self.owner).bind(&answer.id).bind(document);
             link.execute(self.connection()).await.map_err(|error| match error.as_database_error() {
                 Some(cause) if cause.is_foreign_key_violation() => {
-                    Problem::new(Code::NotFound, "one of its documents was deleted meanwhile")
+                    ApiError::new(Code::NotFound, "one of its documents was deleted meanwhile")
                 }
                 _ => error.into(),
             })?;
@@ -107,28 +109,28 @@ impl Change<'_> {
 pub(super) async fn earlier(
     database: impl Executor<'_, Database = Any>,
     caller: &Caller,
-) -> Result<Option<Answer>, Problem> {
-    let Some(retry) = &caller.retry else { return Ok(None) };
+) -> Result<Option<AnswerRecord>, ApiError> {
+    let Some(key) = &caller.idempotency_key else { return Ok(None) };
     let query = sqlx::query(select_reply!("WHERE owner = $1 AND retry_key = $2"));
-    let Some(row) = query.bind(caller.owner.as_str()).bind(&retry.key).fetch_optional(database).await? else {
+    let Some(row) = query.bind(caller.owner.as_str()).bind(&key.key).fetch_optional(database).await? else {
         return Ok(None);
     };
-    if row.try_get::<String, _>("retry_request")? != retry.request {
+    if row.try_get::<String, _>("retry_request")? != key.request {
         let id: String = row.try_get("id")?;
         let detail = format!("this `Idempotency-Key` was used for another request, whose answer is {id}");
-        return Err(Problem::new(Code::IdempotencyKeyReused, detail));
+        return Err(ApiError::new(Code::IdempotencyKeyReused, detail));
     }
     Ok(Some(reply(&row)?))
 }
 
-fn reply(row: &AnyRow) -> sqlx::Result<Answer> {
-    let mut answer: Answer = match row.try_get("reply_format")? {
+fn reply(row: &AnyRow) -> sqlx::Result<AnswerRecord> {
+    let mut answer: AnswerRecord = match row.try_get("reply_format")? {
         REPLY_FORMAT => from_json("reply", &row.try_get::<String, _>("reply")?)?,
         newer => return Err(damaged(format!("a reply has format {newer}, from a newer version of the server"))),
     };
     // A job changes its state without rewriting its reply.
     let status: String = row.try_get("status")?;
-    answer.status = Status::OF_JOBS.into_iter().find(|known| known.name() == status).unwrap_or(answer.status);
-    answer.error = row.try_get::<Option<String>, _>("failure")?.map(|json| from_json("error", &json)).transpose()?;
+    answer.status = AnswerStatus::OF_JOBS.into_iter().find(|known| known.name() == status).unwrap_or(answer.status);
+    answer.failure = row.try_get::<Option<String>, _>("failure")?.map(|json| from_json("error", &json)).transpose()?;
     Ok(answer)
 }

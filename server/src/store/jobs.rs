@@ -3,43 +3,50 @@
 
 use std::time::Duration;
 
-use sqlx::Row;
+use sqlx::{Any, Executor, Row};
 
-use super::answers::{REPLY_FORMAT, earlier};
-use super::change::Change;
-use super::{Store, now, sought, to_json};
-use crate::api::{Answer, Failure, Status};
+use super::answers::earlier;
+use super::columns::{after, from_json, now, sought, to_json};
+use super::database::Store;
+use super::documents::NewDocumentRow;
+use super::records::{AnswerRecord, AnswerStatus, FailureRecord, JobRecord, REPLY_FORMAT, REQUEST_FORMAT};
+use super::transaction::OwnerTransaction;
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::problem::{Code, Problem};
-use crate::source::Source;
 
-/// The version of a job's JSON, which is a request of `/v1/answers`. A server leaves others to newer replicas.
-const REQUEST_FORMAT: i64 = 1;
+
 
 pub struct NewJob<'a> {
     /// What is shown until the job ends.
-    pub answer: &'a Answer,
-    pub request: &'a serde_json::Value,
-    pub sources: &'a [Source],
+    pub answer: &'a AnswerRecord,
+    pub request: &'a JobRecord,
+    pub inline: &'a [NewDocumentRow<'a>],
 }
 
 /// An attempt's hold on a job.
-pub struct Claim {
+pub struct Lease {
     pub owner: Owner,
     pub id: String,
     pub created_at: i64,
-    pub request: String,
-    pub milestone: Option<String>,
-    /// Attempts in a row that broke off with no new milestone.
+    pub resume_point: Option<String>,
+    /// Attempts in a row that broke off with no new resume point.
     pub crashes: u32,
     /// Whether the attempt before let its lease run out.
     pub is_taken_over: bool,
-    lease: String,
+    request: String,
+    token: String,
 }
 
-pub enum Ending {
-    Finished(Box<Answer>),
-    Failed(Failure),
+impl Lease {
+    /// A damaged one fails its own job, and not the search for the next.
+    pub fn request(&self) -> sqlx::Result<JobRecord> {
+        from_json("job", &self.request)
+    }
+}
+
+pub enum AttemptOutcome {
+    Finished(Box<AnswerRecord>),
+    Failed(FailureRecord),
     /// To be tried again after the pause.
     Released {
         pause: Duration,
@@ -49,27 +56,25 @@ pub enum Ending {
 
 impl Store {
     /// Stores the job with its inline documents, or nothing. Returns an earlier try's answer instead, if there is one.
-    pub async fn add_job(&self, caller: &Caller, job: NewJob<'_>, max_jobs: usize) -> Result<Option<Answer>, Problem> {
-        const COUNT: &str = "SELECT COUNT(*), COUNT(CASE WHEN owner = $1 THEN 1 END) FROM jobs";
+    pub async fn add_job(&self, caller: &Caller, job: NewJob<'_>, max_jobs: usize) -> Result<Option<AnswerRecord>, ApiError> {
         const INSERT: &str =
             "INSERT INTO jobs (owner, id, created_at, request_format, request) VALUES ($1, $2, $3, $4, $5)";
-        let mut change = self.change(&caller.owner).await?;
-        if let Some(earlier) = earlier(change.connection(), caller).await? {
+        let mut transaction = self.begin(&caller.owner).await?;
+        if let Some(earlier) = earlier(transaction.connection(), caller).await? {
             return Ok(Some(earlier));
         }
-        let (all, own): (i64, i64) = sqlx::query_as(COUNT).bind(change.owner).fetch_one(change.connection()).await?;
-        let share = caller.share_of(max_jobs);
-        if all as usize >= max_jobs {
-            return Err(Problem::new(Code::QueueFull, format!("the queue of {max_jobs} background jobs is full")));
-        } else if own as usize >= share {
-            return Err(Problem::new(Code::QueueFull, format!("this key's share of {share} background jobs is full")));
-        }
-        change.insert_answer(caller, job.answer, job.sources).await?;
-        change.check_room(caller)?;
-        let insert = sqlx::query(INSERT).bind(change.owner).bind(&job.answer.id).bind(now()).bind(REQUEST_FORMAT);
-        insert.bind(to_json(job.request)?).execute(change.connection()).await?;
-        change.commit().await?;
+        check_job_room(transaction.connection(), caller, max_jobs).await?;
+        transaction.insert_answer(caller, job.answer, job.inline).await?;
+        transaction.check_room(caller)?;
+        let insert = sqlx::query(INSERT).bind(transaction.owner).bind(&job.answer.id).bind(now()).bind(REQUEST_FORMAT);
+        insert.bind(to_json(job.request)?).execute(transaction.connection()).await?;
+        transaction.commit().await?;
         Ok(None)
+    }
+
+    /// Refuses as [`Self::add_job`] would, before any work is spent on the job.
+    pub async fn check_job_room(&self, caller: &Caller, max_jobs: usize) -> Result<(), ApiError> {
+        check_job_room(&self.pool, caller, max_jobs).await
     }
 
     /// The owner, id and crashes of the jobs that may be claimed next. Owners take turns; each one's oldest job is first.
@@ -83,80 +88,80 @@ impl Store {
     }
 
     /// None if another attempt was quicker.
-    pub async fn claim_job(&self, owner: &Owner, id: &str, term: Duration) -> sqlx::Result<Option<Claim>> {
-        const FIND: &str = "SELECT created_at, lease, crashes, request, milestone FROM jobs \
+    pub async fn claim_job(&self, owner: &Owner, id: &str, term: Duration) -> sqlx::Result<Option<Lease>> {
+        const FIND: &str = "SELECT created_at, lease, crashes, request, resume_point FROM jobs \
                             WHERE owner = $1 AND id = $2 AND lease_until <= $3";
         const HOLD: &str = "UPDATE jobs SET lease = $3, lease_until = $4, crashes = $5 WHERE owner = $1 AND id = $2";
         let now = self.clock().await?;
-        let mut change = self.change(owner).await?;
-        let find = sqlx::query(FIND).bind(change.owner).bind(id).bind(now);
-        let Some(row) = find.fetch_optional(change.connection()).await? else { return Ok(None) };
+        let mut transaction = self.begin(owner).await?;
+        let find = sqlx::query(FIND).bind(transaction.owner).bind(id).bind(now);
+        let Some(row) = find.fetch_optional(transaction.connection()).await? else { return Ok(None) };
         let is_taken_over = row.try_get::<Option<String>, _>("lease")?.is_some();
-        let claim = Claim {
+        let lease = Lease {
             owner: owner.clone(),
             id: id.to_owned(),
             created_at: row.try_get("created_at")?,
             request: row.try_get("request")?,
-            milestone: row.try_get("milestone")?,
+            resume_point: row.try_get("resume_point")?,
             crashes: row.try_get::<i64, _>("crashes")? as u32 + u32::from(is_taken_over),
             is_taken_over,
-            lease: uuid::Uuid::new_v4().simple().to_string(),
+            token: uuid::Uuid::new_v4().simple().to_string(),
         };
-        let hold = sqlx::query(HOLD).bind(change.owner).bind(id).bind(&claim.lease).bind(after(now, term));
-        hold.bind(i64::from(claim.crashes)).execute(change.connection()).await?;
-        let served = sqlx::query("UPDATE owners SET served_at = $2 WHERE owner = $1").bind(change.owner).bind(now);
-        served.execute(change.connection()).await?;
-        change.set_status(id, Status::Running).await?;
-        change.commit().await?;
-        Ok(Some(claim))
+        let hold = sqlx::query(HOLD).bind(transaction.owner).bind(id).bind(&lease.token).bind(after(now, term));
+        hold.bind(i64::from(lease.crashes)).execute(transaction.connection()).await?;
+        let served = sqlx::query("UPDATE owners SET served_at = $2 WHERE owner = $1").bind(transaction.owner).bind(now);
+        served.execute(transaction.connection()).await?;
+        transaction.set_status(id, AnswerStatus::Running).await?;
+        transaction.commit().await?;
+        Ok(Some(lease))
     }
 
-    /// Renews the lease, and records a new milestone with the reply so far. False if the job is no longer the claim's.
+    /// Renews the lease, and records a new resume point with the reply so far. False if the job is no longer the lease's.
     pub async fn renew_job(
         &self,
-        claim: &Claim,
+        lease: &Lease,
         term: Duration,
-        reached: Option<(&str, &Answer)>,
+        progress: Option<(&str, &AnswerRecord)>,
     ) -> sqlx::Result<bool> {
-        let Some(mut change) = self.holding(claim, term).await? else { return Ok(false) };
-        if let Some((milestone, so_far)) = reached {
-            let query = sqlx::query("UPDATE jobs SET milestone = $3, crashes = 0 WHERE owner = $1 AND id = $2");
-            query.bind(change.owner).bind(&claim.id).bind(milestone).execute(change.connection()).await?;
-            change.set_reply(&claim.id, so_far).await?;
+        let Some(mut transaction) = self.holding(lease, term).await? else { return Ok(false) };
+        if let Some((resume_point, so_far)) = progress {
+            let query = sqlx::query("UPDATE jobs SET resume_point = $3, crashes = 0 WHERE owner = $1 AND id = $2");
+            query.bind(transaction.owner).bind(&lease.id).bind(resume_point).execute(transaction.connection()).await?;
+            transaction.set_reply(&lease.id, so_far).await?;
         }
-        change.commit().await.map(|()| true)
+        transaction.commit().await.map(|()| true)
     }
 
-    /// False, with nothing changed, if the job is no longer the claim's.
-    pub async fn end_job(&self, claim: &Claim, ending: &Ending) -> sqlx::Result<bool> {
-        let pause = if let Ending::Released { pause, .. } = ending { *pause } else { Duration::ZERO };
-        let Some(mut change) = self.holding(claim, pause).await? else { return Ok(false) };
-        let id = claim.id.as_str();
-        match ending {
-            Ending::Finished(answer) => {
-                change.set_reply(id, answer).await?;
-                change.remove_job(id, answer.status).await?;
+    /// False, with nothing changed, if the job is no longer the lease's.
+    pub async fn end_job(&self, lease: &Lease, outcome: &AttemptOutcome) -> sqlx::Result<bool> {
+        let pause = if let AttemptOutcome::Released { pause, .. } = outcome { *pause } else { Duration::ZERO };
+        let Some(mut transaction) = self.holding(lease, pause).await? else { return Ok(false) };
+        let id = lease.id.as_str();
+        match outcome {
+            AttemptOutcome::Finished(answer) => {
+                transaction.set_reply(id, answer).await?;
+                transaction.remove_job(id, answer.status).await?;
             }
-            Ending::Failed(failure) => {
+            AttemptOutcome::Failed(failure) => {
                 let query = sqlx::query("UPDATE answers SET failure = $3 WHERE owner = $1 AND id = $2");
-                query.bind(change.owner).bind(id).bind(to_json(failure)?).execute(change.connection()).await?;
-                change.remove_job(id, Status::Failed).await?;
+                query.bind(transaction.owner).bind(id).bind(to_json(failure)?).execute(transaction.connection()).await?;
+                transaction.remove_job(id, AnswerStatus::Failed).await?;
             }
-            Ending::Released { crashed, .. } => {
+            AttemptOutcome::Released { crashed, .. } => {
                 let query =
                     sqlx::query("UPDATE jobs SET lease = NULL, crashes = crashes + $3 WHERE owner = $1 AND id = $2");
-                query.bind(change.owner).bind(id).bind(i64::from(*crashed)).execute(change.connection()).await?;
-                change.set_status(id, Status::Queued).await?;
+                query.bind(transaction.owner).bind(id).bind(i64::from(*crashed)).execute(transaction.connection()).await?;
+                transaction.set_status(id, AnswerStatus::Queued).await?;
             }
         }
-        change.commit().await.map(|()| true)
+        transaction.commit().await.map(|()| true)
     }
 
     /// Does nothing to an answer that has ended.
     pub async fn cancel_job(&self, owner: &Owner, id: &str) -> sqlx::Result<()> {
-        let mut change = self.change(owner).await?;
-        change.remove_job(&sought(id), Status::Cancelled).await?;
-        change.commit().await
+        let mut transaction = self.begin(owner).await?;
+        transaction.remove_job(&sought(id), AnswerStatus::Cancelled).await?;
+        transaction.commit().await
     }
 
     /// How many jobs are queued, and how many are running, on all replicas.
@@ -165,23 +170,23 @@ impl Store {
         self.promptly(query.fetch_one(&self.pool)).await
     }
 
-    /// A change that begins by making the claim's lease end after `term`; None if it has no lease any more.
-    async fn holding<'a>(&self, claim: &'a Claim, term: Duration) -> sqlx::Result<Option<Change<'a>>> {
+    /// A transaction that begins by making the lease end after `term`; None if it is lost.
+    async fn holding<'a>(&self, lease: &'a Lease, term: Duration) -> sqlx::Result<Option<OwnerTransaction<'a>>> {
         const RENEW: &str = "UPDATE jobs SET lease_until = $4 WHERE owner = $1 AND id = $2 AND lease = $3";
         let until = after(self.clock().await?, term);
-        let mut change = self.change(&claim.owner).await?;
-        let renew = sqlx::query(RENEW).bind(change.owner).bind(&claim.id).bind(&claim.lease).bind(until);
-        Ok((renew.execute(change.connection()).await?.rows_affected() > 0).then_some(change))
+        let mut transaction = self.begin(&lease.owner).await?;
+        let renew = sqlx::query(RENEW).bind(transaction.owner).bind(&lease.id).bind(&lease.token).bind(until);
+        Ok((renew.execute(transaction.connection()).await?.rows_affected() > 0).then_some(transaction))
     }
 }
 
-impl Change<'_> {
-    async fn set_status(&mut self, id: &str, status: Status) -> sqlx::Result<()> {
+impl OwnerTransaction<'_> {
+    async fn set_status(&mut self, id: &str, status: AnswerStatus) -> sqlx::Result<()> {
         let query = sqlx::query("UPDATE answers SET status = $3 WHERE owner = $1 AND id = $2");
         query.bind(self.owner).bind(id).bind(status.name()).execute(self.connection()).await.map(drop)
     }
 
-    async fn set_reply(&mut self, id: &str, answer: &Answer) -> sqlx::Result<()> {
+    async fn set_reply(&mut self, id: &str, answer: &AnswerRecord) -> sqlx::Result<()> {
         const UPDATE: &str =
             "UPDATE answers SET reply_format = $3, reply = $4, bytes = $5 WHERE owner = $1 AND id = $2";
         let size =
@@ -192,7 +197,7 @@ impl Change<'_> {
         update.bind(reply.len() as i64).execute(self.connection()).await.map(drop)
     }
 
-    async fn remove_job(&mut self, id: &str, status: Status) -> sqlx::Result<()> {
+    async fn remove_job(&mut self, id: &str, status: AnswerStatus) -> sqlx::Result<()> {
         if self.execute("DELETE FROM jobs WHERE owner = $1 AND id = $2", id).await? > 0 {
             self.set_status(id, status).await?;
         }
@@ -200,6 +205,18 @@ impl Change<'_> {
     }
 }
 
-fn after(now: i64, term: Duration) -> i64 {
-    now + term.as_millis() as i64
+async fn check_job_room(
+    database: impl Executor<'_, Database = Any>,
+    caller: &Caller,
+    max_jobs: usize,
+) -> Result<(), ApiError> {
+        const COUNT: &str = "SELECT COUNT(*), COUNT(CASE WHEN owner = $1 THEN 1 END) FROM jobs";
+        let (all, own): (i64, i64) = sqlx::query_as(COUNT).bind(caller.owner.as_str()).fetch_one(database).await?;
+        let share = caller.share_of(max_jobs);
+        if all as usize >= max_jobs {
+            return Err(ApiError::new(Code::QueueFull, format!("the queue of {max_jobs} background jobs is full")));
+        } else if own as usize >= share {
+            return Err(ApiError::new(Code::QueueFull, format!("this key's share of {share} background jobs is full")));
+        }
+    Ok(())
 }

@@ -7,23 +7,14 @@ use sha2::{Digest, Sha256};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::{Store, now};
-use crate::owner::Owner;
+use super::columns::now;
+use super::database::Store;
+use crate::owner::{KeyLimits, Owner};
 
 macro_rules! select_key {
     ($rest:literal) => {
         concat!("SELECT name, owner, created_at, revoked_at, rate, queue_share, storage FROM api_keys ", $rest)
     };
-}
-
-#[derive(Clone, Copy)]
-pub struct KeyLimits {
-    /// Requests a minute.
-    pub rate: u32,
-    /// Per cent.
-    pub queue_share: u32,
-    /// MiB.
-    pub storage: u32,
 }
 
 pub struct Key {
@@ -47,8 +38,8 @@ impl Store {
                               VALUES ($1, $2, $3, $4, $5, $6, $7)";
         // Its lock keeps two keys from both being the first.
         let local = Owner::local();
-        let mut change = self.change(&local).await?;
-        let rows = sqlx::query(select_key!("ORDER BY created_at DESC")).fetch_all(change.connection()).await?;
+        let mut transaction = self.begin(&local).await?;
+        let rows = sqlx::query(select_key!("ORDER BY created_at DESC")).fetch_all(transaction.connection()).await?;
         let keys = rows.iter().map(key).collect::<sqlx::Result<Vec<_>>>()?;
         let is_taken = keys.iter().any(|key| key.name == name && key.revoked_at.is_none());
         ensure!(!is_taken, "there is a key named {name:?} already; revoke it first, or take another name");
@@ -65,8 +56,8 @@ impl Store {
         let insert = sqlx::query(INSERT).bind(hash(secret.as_bytes())).bind(name).bind(owner.as_str()).bind(now());
         let KeyLimits { rate, queue_share, storage } = limits;
         let insert = insert.bind(i64::from(rate)).bind(i64::from(queue_share)).bind(i64::from(storage));
-        insert.execute(change.connection()).await?;
-        change.commit().await?;
+        insert.execute(transaction.connection()).await?;
+        transaction.commit().await?;
         Ok((secret, owner))
     }
 

@@ -14,8 +14,8 @@ use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 
-use super::{Store, sqlite};
-use crate::cli::StoreOptions;
+use super::database::Store;
+use super::sqlite_file::SqliteFile;
 
 struct Pooling {
     settings: &'static str,
@@ -39,18 +39,18 @@ const POSTGRES: Pooling = Pooling {
 };
 
 impl Store {
-    /// Creates a SQLite file, and the tables of either database, as needed.
-    pub async fn open(options: &StoreOptions) -> anyhow::Result<Self> {
-        Self::open_any(options, true).await
+    /// Creates a SQLite file, and the tables of either database, as needed. With no `url`, the file is in `data_dir`.
+    pub async fn open(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Self> {
+        Self::open_any(url, data_dir, true).await
     }
 
-    pub async fn open_existing(options: &StoreOptions) -> anyhow::Result<Self> {
-        Self::open_any(options, false).await
+    pub async fn open_existing(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Self> {
+        Self::open_any(url, data_dir, false).await
     }
 
-    async fn open_any(options: &StoreOptions, create: bool) -> anyhow::Result<Self> {
+    async fn open_any(url: Option<&str>, data_dir: &Path, create: bool) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        match options.database_url.as_deref() {
+        match url {
             Some(url) if url.starts_with("postgres:") || url.starts_with("postgresql:") => {
                 Self::open_postgres(url).await
             }
@@ -64,9 +64,9 @@ impl Store {
             Some(_) => bail!("--database-url must start with sqlite:// or postgres://"),
             None => {
                 if create {
-                    create_private(&options.data_dir)?;
+                    create_private(data_dir)?;
                 }
-                Self::open_sqlite(SqliteConnectOptions::new().filename(options.data_dir.join("ear.sqlite")), create)
+                Self::open_sqlite(SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite")), create)
                     .await
             }
         }
@@ -85,7 +85,7 @@ impl Store {
             // The pool must not put an empty file in the place of a lost one.
             let pool = pool(url(false).as_str(), &SQLITE).await?;
             first.close().await?;
-            anyhow::Ok(Self { pool, file: Some(Arc::new(sqlite::File::at(path.clone())?)) })
+            anyhow::Ok(Self { pool, file: Some(Arc::new(SqliteFile::at(path.clone())?)) })
         };
         open.await.map_err(|error| anyhow!("cannot open the database {}: {error}", path.display()))
     }

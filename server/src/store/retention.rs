@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Store;
+use super::database::Store;
 use crate::owner::Owner;
 
 /// Rows of each kind in one transaction, so that other writers get their turns.
@@ -24,20 +24,20 @@ impl Store {
         let mut deleted = (0, 0);
         for owner in owners.into_iter().map(Owner::named) {
             loop {
-                let mut change = self.change(&owner).await?;
+                let mut transaction = self.begin(&owner).await?;
                 let expired = |sql| sqlx::query_scalar::<_, String>(sql).bind(owner.as_str()).bind(before).bind(BATCH);
-                let answers = expired(ANSWERS).fetch_all(change.connection()).await?;
+                let answers = expired(ANSWERS).fetch_all(transaction.connection()).await?;
                 for id in &answers {
-                    change.delete_answer(id).await?;
+                    transaction.delete_answer(id).await?;
                 }
-                let documents = expired(DOCUMENTS).fetch_all(change.connection()).await?;
+                let documents = expired(DOCUMENTS).fetch_all(transaction.connection()).await?;
                 for id in &documents {
-                    change.delete_document(id).await?;
+                    transaction.delete_document(id).await?;
                 }
                 if answers.is_empty() && documents.is_empty() {
                     break;
                 }
-                change.commit().await?;
+                transaction.commit().await?;
                 self.erase_deleted().await;
                 deleted = (deleted.0 + answers.len(), deleted.1 + documents.len());
             }

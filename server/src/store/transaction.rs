@@ -3,12 +3,11 @@
 use sqlx::{Any, AnyConnection, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::Store;
+use super::database::Store;
 use crate::owner::{Caller, Owner};
-use crate::problem::{Code, Problem};
-use crate::source::Source;
+use crate::error::{Code, ApiError};
 
-pub(super) struct Change<'a> {
+pub(super) struct OwnerTransaction<'a> {
     pub owner: &'a str,
     /// The bytes that it adds to what the owner stores; negative if it frees some.
     pub added: i64,
@@ -18,7 +17,7 @@ pub(super) struct Change<'a> {
 }
 
 impl Store {
-    pub(super) async fn change<'a>(&self, owner: &'a Owner) -> sqlx::Result<Change<'a>> {
+    pub(super) async fn begin<'a>(&self, owner: &'a Owner) -> sqlx::Result<OwnerTransaction<'a>> {
         const LOCK: &str = "INSERT INTO owners (owner) VALUES ($1) \
                             ON CONFLICT (owner) DO UPDATE SET stored_bytes = owners.stored_bytes RETURNING stored_bytes";
         let mut writer = None;
@@ -30,21 +29,7 @@ impl Store {
         let begin = async { tokio::spawn(async move { pool.begin().await }).await.map_err(std::io::Error::other)? };
         let mut transaction = self.promptly(begin).await?;
         let stored = sqlx::query_scalar(LOCK).bind(owner.as_str()).fetch_one(&mut *transaction).await?;
-        Ok(Change { owner: owner.as_str(), added: 0, stored, transaction, _writer: writer })
-    }
-
-    /// Refuses a question if the caller's limit has no room for its inline documents and one byte of its answer.
-    pub async fn check_room(&self, caller: &Caller, sources: &[Source]) -> Result<(), Problem> {
-        if caller.limits.is_none() {
-            return Ok(());
-        }
-        let mut added = 1;
-        for source in sources.iter().filter(|source| !source.is_stored) {
-            if !self.has_document(&caller.owner, source.id.as_deref().unwrap_or_default()).await? {
-                added += source.text.len() as i64;
-            }
-        }
-        check_room(caller, self.stored_bytes(&caller.owner).await?, added)
+        Ok(OwnerTransaction { owner: owner.as_str(), added: 0, stored, transaction, _writer: writer })
     }
 
     /// What counts against the limit on storage.
@@ -54,7 +39,7 @@ impl Store {
     }
 }
 
-impl Change<'_> {
+impl OwnerTransaction<'_> {
     pub fn connection(&mut self) -> &mut AnyConnection {
         &mut self.transaction
     }
@@ -71,7 +56,7 @@ impl Change<'_> {
         Ok(freed.len())
     }
 
-    pub fn check_room(&self, caller: &Caller) -> Result<(), Problem> {
+    pub fn check_room(&self, caller: &Caller) -> Result<(), ApiError> {
         if self.added > 0 { check_room(caller, self.stored, self.added) } else { Ok(()) }
     }
 
@@ -84,9 +69,9 @@ impl Change<'_> {
     }
 }
 
-fn check_room(caller: &Caller, stored: i64, added: i64) -> Result<(), Problem> {
+pub(super) fn check_room(caller: &Caller, stored: i64, added: i64) -> Result<(), ApiError> {
     match caller.limits.map(|limits| i64::from(limits.storage) << 20) {
-        Some(limit) if stored + added > limit => Err(Problem::new(
+        Some(limit) if stored + added > limit => Err(ApiError::new(
             Code::StorageExceeded,
             format!(
                 "{stored} bytes are stored, this would add at least {added}, and the key's limit is {limit}; \

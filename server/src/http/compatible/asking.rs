@@ -3,71 +3,101 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use axum::extract::FromRef;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
-use super::RequestPart;
 use super::conversation::{Attachment, Body, Conversation};
-use super::narration::Narration;
-use crate::api::AnswerRequest;
-use crate::http::{App, job};
+use super::extension::RequestPart;
+use super::reply_stream::ReplyStream;
+use crate::error::ApiError;
+use crate::http::state::RouterState;
+use crate::http::wire::AnswerRequest;
+use crate::limits;
 use crate::owner::{Caller, Owner};
-use crate::problem::Problem;
-use crate::source::Source;
-use crate::{account, file, limits};
+use crate::service::account;
+use crate::service::answers::{Answers, Submission};
+use crate::service::compute::Compute;
+use crate::service::documents::Documents;
+use crate::service::files::{FileDetails, Files};
+use crate::service::health::Health;
+use crate::service::loaded_document::LoadedDocument;
+use crate::service::loader::RequestedDocument;
+
+/// What both vendors' routes need.
+#[derive(Clone)]
+pub struct Asker {
+    pub compute: Compute,
+    answers: Arc<Answers>,
+    documents: Arc<Documents>,
+    files: Arc<Files>,
+    health: Arc<Health>,
+    max_text_bytes: usize,
+}
 
 pub struct Asked {
     pub model: String,
     pub documents: Vec<RequestPart>,
-    pub narration: Narration,
+    pub reply: ReplyStream,
 }
 
-/// `settings` has neither a question nor documents.
-pub async fn ask(
-    app: Arc<App>,
-    caller: Caller,
-    conversation: Conversation,
-    settings: AnswerRequest,
-) -> Result<Asked, Problem> {
-    let arrived = Instant::now();
-    let (question, attachments, mut warnings) = app.compute(move || conversation.finish()).await?;
-    let question = AnswerRequest { question, ..settings }.check()?;
-    limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
-    let model = app.model()?.name.clone();
-
-    let (mut sources, mut documents, mut bytes) = (Vec::new(), Vec::new(), 0);
-    for Attachment { mut origin, body } in attachments {
-        let source = read(&app, &caller.owner, body, origin.title.clone()).await;
-        let source = source.map_err(|problem| problem.within(&origin.path))?;
-        bytes += source.text.len();
-        limits::check_text_bytes(bytes, app.max_text_bytes)?;
-        account::hold(source.text.len())?;
-        // There is no upload's reply to say, for one, that a page had no text.
-        warnings.extend(source.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
-        origin.title = origin.title.or_else(|| source.title.clone());
-        sources.push(source);
-        documents.push(origin);
+impl FromRef<RouterState> for Asker {
+    fn from_ref(RouterState { services, settings }: &RouterState) -> Self {
+        Self {
+            compute: services.compute.clone(),
+            answers: services.answers.clone(),
+            documents: services.documents.clone(),
+            files: services.files.clone(),
+            health: services.health.clone(),
+            max_text_bytes: settings.max_text_bytes,
+        }
     }
-    let events = job::submit(app, caller, question, sources, warnings, arrived).await?;
-    Ok(Asked { model, documents, narration: Narration::new(events) })
 }
 
-async fn read(app: &App, owner: &Owner, body: Body, title: Option<String>) -> Result<Source, Problem> {
-    match body {
-        Body::Text(text) => Source::new(text, title),
-        Body::Stored(id) => app.store.document(owner, &id).await?.ok_or_else(|| Problem::not_found("document", &id)),
-        Body::Base64(data) => {
-            file::from_file(app.compute(move || decode(data)).await?, title, app.file_options()).await
+impl Asker {
+    /// `settings` has neither a question nor documents.
+    pub async fn ask(self, caller: Caller, conversation: Conversation, settings: AnswerRequest) -> Result<Asked, ApiError> {
+        let arrived = Instant::now();
+        let (question, attachments, mut warnings) = self.compute.run(move || conversation.finish()).await?;
+        let question = AnswerRequest { question, ..settings }.check()?;
+        limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
+        let model = self.health.model_name()?;
+
+        let (mut documents, mut origins, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for Attachment { mut origin, body } in attachments {
+            let document = self.read(&caller.owner, body, origin.title.clone()).await;
+            let document = document.map_err(|error| error.within(&origin.path))?;
+            bytes += document.text.len();
+            limits::check_text_bytes(bytes, self.max_text_bytes)?;
+            account::hold(document.text.len())?;
+            // There is no upload's reply to say, for one, that a page had no text.
+            warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
+            origin.title = origin.title.or_else(|| document.title.clone());
+            documents.push(RequestedDocument::Loaded(document.into()));
+            origins.push(origin);
+        }
+        let events = self.answers.submit(caller, Submission { question, documents, warnings, arrived }).await?;
+        Ok(Asked { model, documents: origins, reply: ReplyStream::new(events) })
+    }
+
+    async fn read(&self, owner: &Owner, body: Body, title: Option<String>) -> Result<LoadedDocument, ApiError> {
+        match body {
+            Body::Text(text) => LoadedDocument::new(text, title),
+            Body::Stored(id) => self.documents.load(owner, &id).await,
+            Body::Base64(data) => {
+                let bytes = self.compute.run(move || decode(data)).await?;
+                self.files.read(bytes, FileDetails { title, ..FileDetails::default() }).await
+            }
         }
     }
 }
 
 /// Takes a `data:` URL too, and the line breaks that `base64` and MIME put in.
-fn decode(data: String) -> Result<Vec<u8>, Problem> {
+fn decode(data: String) -> Result<Vec<u8>, ApiError> {
     let header = data.strip_prefix("data:").and_then(|_| data.find(',')).map_or(0, |comma| comma + 1);
     let mut data = data.into_bytes();
     data.drain(..header);
     data.retain(|byte| !byte.is_ascii_whitespace());
     while data.pop_if(|byte| *byte == b'=').is_some() {}
-    STANDARD_NO_PAD.decode(data).map_err(|error| Problem::invalid(format!("the file is not base64: {error}")))
+    STANDARD_NO_PAD.decode(data).map_err(|error| ApiError::invalid(format!("the file is not base64: {error}")))
 }

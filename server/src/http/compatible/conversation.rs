@@ -2,8 +2,9 @@
 
 use ear_core::{is_blank, sentences};
 
-use super::{RequestPart, lone_message};
-use crate::problem::Problem;
+use super::extension::RequestPart;
+use super::lone_message;
+use crate::error::ApiError;
 
 /// How much of a guessed question its warning repeats.
 const SHOWN_CHARACTERS: usize = 200;
@@ -87,12 +88,12 @@ impl Conversation {
     }
 
     /// Returns the question, the documents with the attachments first, and the warnings.
-    pub fn finish(mut self) -> Result<(String, Vec<Attachment>, Vec<String>), Problem> {
+    pub fn finish(mut self) -> Result<(String, Vec<Attachment>, Vec<String>), ApiError> {
         if !self.awaits_reply {
-            return Err(Problem::invalid("`messages` must end with the user's question; prefill is not supported"));
+            return Err(ApiError::invalid("`messages` must end with the user's question; prefill is not supported"));
         }
         if self.asked.is_empty() {
-            return Err(Problem::invalid("the last user message has no text, so there is no question"));
+            return Err(ApiError::invalid("the last user message has no text, so there is no question"));
         }
         if self.has_replies {
             self.warnings.push("Earlier questions and replies were not read: each question stands alone.".into());
@@ -107,7 +108,7 @@ impl Conversation {
             self.attach(path, None, Body::Text(text));
         }
         if self.attachments.is_empty() {
-            return Err(Problem::invalid("there is no document to answer from; send one with the question"));
+            return Err(ApiError::invalid("there is no document to answer from; send one with the question"));
         }
         Ok((question, self.attachments, self.warnings))
     }

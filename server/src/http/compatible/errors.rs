@@ -8,8 +8,9 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::RequestId;
-use crate::problem::{Code, Problem};
+use crate::http::errors::status_of;
+use crate::http::observe::RequestId;
+use crate::error::{Code, ApiError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Vendor {
@@ -46,8 +47,8 @@ struct AnthropicCause {
 }
 
 impl AnthropicError {
-    pub fn new(problem: Problem, RequestId(request_id): RequestId) -> Self {
-        let kind = match status(problem.code).as_u16() {
+    pub fn new(error: ApiError, RequestId(request_id): RequestId) -> Self {
+        let kind = match status(error.code).as_u16() {
             401 => "authentication_error",
             403 => "permission_error",
             404 => "not_found_error",
@@ -58,7 +59,7 @@ impl AnthropicError {
             500.. => "api_error",
             _ => "invalid_request_error",
         };
-        Self { kind: "error", error: AnthropicCause { kind, message: problem.detail, code: problem.code }, request_id }
+        Self { kind: "error", error: AnthropicCause { kind, message: error.detail, code: error.code }, request_id }
     }
 }
 
@@ -80,25 +81,25 @@ struct OpenAiCause {
     code: serde_json::Value,
 }
 
-impl From<Problem> for OpenAiError {
-    fn from(problem: Problem) -> Self {
-        let kind = match status(problem.code).as_u16() {
+impl From<ApiError> for OpenAiError {
+    fn from(error: ApiError) -> Self {
+        let kind = match status(error.code).as_u16() {
             429 => "rate_limit_error",
             500.. => "server_error",
             _ => "invalid_request_error",
         };
-        let code = match problem.code {
+        let code = match error.code {
             Code::ContextExceeded => "context_length_exceeded".into(),
             Code::Unauthorized => "invalid_api_key".into(),
             code => serde_json::json!(code),
         };
-        Self { error: OpenAiCause { message: problem.detail, kind, param: None, code } }
+        Self { error: OpenAiCause { message: error.detail, kind, param: None, code } }
     }
 }
 
 /// Programs written for either vendor expect 400 for a request that cannot be served as it is.
 fn status(code: Code) -> StatusCode {
-    match code.status() {
+    match status_of(code) {
         StatusCode::UNPROCESSABLE_ENTITY | StatusCode::UNSUPPORTED_MEDIA_TYPE => StatusCode::BAD_REQUEST,
         status => status,
     }
@@ -113,13 +114,13 @@ pub async fn reshape(request: Request, next: Next) -> Response {
     if let (Vendor::Anthropic, Ok(id)) = (vendor, HeaderValue::try_from(&id.0)) {
         parts.headers.insert("request-id", id);
     }
-    if let Some(problem) = parts.extensions.remove::<Problem>() {
-        parts.status = status(problem.code);
+    if let Some(error) = parts.extensions.remove::<ApiError>() {
+        parts.status = status(error.code);
         parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         parts.headers.remove(header::CONTENT_LENGTH);
         body = match vendor {
-            Vendor::Anthropic => Json(AnthropicError::new(problem, id)).into_response().into_body(),
-            Vendor::OpenAi => Json(OpenAiError::from(problem)).into_response().into_body(),
+            Vendor::Anthropic => Json(AnthropicError::new(error, id)).into_response().into_body(),
+            Vendor::OpenAi => Json(OpenAiError::from(error)).into_response().into_body(),
         };
     }
     Response::from_parts(parts, body)

@@ -1,19 +1,9 @@
-//! Anthropic's and OpenAI's protocols, translated to and from the job that `/v1/answers` runs.
-
-pub mod anthropic;
-mod asking;
-mod conversation;
-pub mod errors;
-mod fields;
-mod lone_message;
-mod narration;
-pub mod openai;
-mod wording;
+//! The field `ear` of the vendors' requests and replies.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::{Answer, AnswerRequest, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
+use crate::http::wire::{Answer, AnswerRequest, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
 
 /// The fields of `/v1/answers` that the vendors have no word for.
 #[derive(Default, Deserialize, ToSchema)]
@@ -46,18 +36,18 @@ impl From<EarOptions> for AnswerRequest {
 #[derive(Serialize, ToSchema)]
 pub struct EarReply {
     #[serde(flatten)]
-    answer: Answer,
+    pub answer: Answer,
     /// In the order of `document_index`.
-    documents: Vec<RequestPart>,
+    pub documents: Vec<RequestPart>,
 }
 
 /// Where in the request a document came from.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct RequestPart {
     /// Such as `messages[0].content[1]`.
-    path: String,
+    pub path: String,
     #[schema(required)]
-    title: Option<String>,
+    pub title: Option<String>,
     /// The code points of that text before the document starts: 0 unless the question came first.
-    start: usize,
+    pub start: usize,
 }

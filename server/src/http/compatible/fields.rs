@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::problem::{Code, Problem};
+use crate::error::{Code, ApiError};
 
 /// A string, which stands for one text part, or a list of parts.
 #[derive(Serialize, ToSchema)]
@@ -69,11 +69,11 @@ pub enum Unused {
 pub type Rule = (&'static str, Unused, &'static [&'static str]);
 
 /// Returns the warnings.
-pub fn check_unused(fields: &BTreeMap<String, Value>, rules: &[Rule]) -> Result<Vec<String>, Problem> {
+pub fn check_unused(fields: &BTreeMap<String, Value>, rules: &[Rule]) -> Result<Vec<String>, ApiError> {
     let mut warnings = Vec::new();
     for (name, value) in fields {
         let rule = rules.iter().find(|(known, ..)| known == name);
-        let (_, treatment, neutral) = rule.ok_or_else(|| Problem::invalid(format!("unknown field `{name}`")))?;
+        let (_, treatment, neutral) = rule.ok_or_else(|| ApiError::invalid(format!("unknown field `{name}`")))?;
         if value.is_null() || neutral.contains(&value.to_string().as_str()) {
             continue;
         }
@@ -86,6 +86,6 @@ pub fn check_unused(fields: &BTreeMap<String, Value>, rules: &[Rule]) -> Result<
     Ok(warnings)
 }
 
-pub fn unsupported(what: &str) -> Problem {
-    Problem::new(Code::NotSupported, format!("{what} is not supported: this server answers in text, from documents"))
+pub fn unsupported(what: &str) -> ApiError {
+    ApiError::new(Code::NotSupported, format!("{what} is not supported: this server answers in text, from documents"))
 }

@@ -1,4 +1,4 @@
-//! A job's events as the pieces of a chat reply. Streamed and whole replies are made of the same pieces.
+//! An answer's events as those of a chat reply. Streamed and whole replies are made of the same ones.
 
 use std::collections::VecDeque;
 
@@ -8,12 +8,13 @@ use futures::{StreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::wording;
-use crate::api::{Answer, Location, StreamEvent};
-use crate::http::event_stream;
-use crate::problem::{Code, Problem};
+use crate::http::wire::{Answer, Location};
+use crate::service::answering::AnswerEvent;
+use crate::http::sse::event_stream;
+use crate::error::{Code, ApiError};
 
 /// In the order in which they come. There is always a `Start`, and some `Answer`, before the `End`.
-pub enum Piece {
+pub enum ReplyEvent {
     Start {
         prompt_tokens: usize,
         cached_tokens: usize,
@@ -26,9 +27,9 @@ pub enum Piece {
     End(Box<Answer>),
 }
 
-pub struct Narration {
-    events: UnboundedReceiver<StreamEvent>,
-    ready: VecDeque<Piece>,
+pub struct ReplyStream {
+    events: UnboundedReceiver<AnswerEvent>,
+    ready: VecDeque<ReplyEvent>,
     /// The stage that last had any text.
     stage: Option<&'static str>,
     escaper: wording::Escaper,
@@ -36,18 +37,18 @@ pub struct Narration {
     has_ended: bool,
 }
 
-impl Narration {
-    pub fn new(events: UnboundedReceiver<StreamEvent>) -> Self {
+impl ReplyStream {
+    pub fn new(events: UnboundedReceiver<AnswerEvent>) -> Self {
         let escaper = wording::Escaper::default();
         Self { events, ready: VecDeque::new(), stage: None, escaper, has_started: false, has_ended: false }
     }
 
     /// None after the `End` or a problem.
-    pub async fn next(&mut self) -> Result<Option<Piece>, Problem> {
+    pub async fn next(&mut self) -> Result<Option<ReplyEvent>, ApiError> {
         while self.ready.is_empty() && !self.has_ended {
-            let lost = || StreamEvent::Error(Problem::new(Code::Internal, "the answer ended without a reply"));
+            let lost = || AnswerEvent::Error(ApiError::new(Code::Internal, "the answer ended without a reply"));
             let event = self.events.recv().await.unwrap_or_else(lost);
-            self.has_ended = matches!(event, StreamEvent::Done(_) | StreamEvent::Error(_));
+            self.has_ended = matches!(event, AnswerEvent::Done(_) | AnswerEvent::Error(_));
             self.take(event)?;
         }
         Ok(self.ready.pop_front())
@@ -55,40 +56,41 @@ impl Narration {
 
     pub fn into_stream(
         self,
-        mut encode: impl FnMut(Result<Piece, Problem>) -> Vec<Result<Event, axum::Error>> + Send + 'static,
+        mut encode: impl FnMut(Result<ReplyEvent, ApiError>) -> Vec<Result<Event, axum::Error>> + Send + 'static,
     ) -> Response {
-        let pieces = stream::unfold(self, |mut narration| async {
-            let piece = narration.next().await.inspect_err(Problem::log).transpose()?;
-            Some((piece, narration))
+        let events = stream::unfold(self, |mut reply| async {
+            let event = reply.next().await.inspect_err(ApiError::log).transpose()?;
+            Some((event, reply))
         });
-        event_stream(pieces.flat_map(move |piece| stream::iter(encode(piece))))
+        event_stream(events.flat_map(move |event| stream::iter(encode(event))))
     }
 
-    fn take(&mut self, event: StreamEvent) -> Result<(), Problem> {
+    fn take(&mut self, event: AnswerEvent) -> Result<(), ApiError> {
         let (prompt_tokens, cached_tokens) = match event {
-            StreamEvent::Error(problem) => return Err(problem),
+            AnswerEvent::Error(error) => return Err(error),
             // The first report of progress counts what was cached.
-            StreamEvent::Progress { tokens_read, tokens_total } => (tokens_total, tokens_read),
+            AnswerEvent::Progress { tokens_read, tokens_total } => (tokens_total, tokens_read),
             _ => (0, 0),
         };
         if !std::mem::replace(&mut self.has_started, true) {
-            self.ready.push_back(Piece::Start { prompt_tokens, cached_tokens });
+            self.ready.push_back(ReplyEvent::Start { prompt_tokens, cached_tokens });
         }
         match event {
-            StreamEvent::Delta { stage, text } if !text.is_empty() => {
+            AnswerEvent::Delta { stage, text } if !text.is_empty() => {
                 let follows_another = self.stage.replace(stage).is_some_and(|before| before != stage);
                 self.ready.push_back(match stage {
-                    "answer" => Piece::Answer(self.escaper.escape(&text)),
-                    _ if follows_another => Piece::Reasoning(format!("\n\n{text}")),
-                    _ => Piece::Reasoning(text),
+                    "answer" => ReplyEvent::Answer(self.escaper.escape(&text)),
+                    _ if follows_another => ReplyEvent::Reasoning(format!("\n\n{text}")),
+                    _ => ReplyEvent::Reasoning(text),
                 });
             }
-            StreamEvent::Evidence(quote) => self.ready.extend(quote.location.map(|at| Piece::Quote(quote.text, at))),
-            StreamEvent::Done(answer) => {
+            AnswerEvent::Evidence(quote) => self.ready.extend(quote.location.map(|at| ReplyEvent::Quote(quote.text, at.into()))),
+            AnswerEvent::Done(answer) => {
+                let answer = Box::new(Answer::from(*answer));
                 if self.stage != Some("answer") {
-                    self.ready.push_back(Piece::Answer(wording::no_answer(&answer).into()));
+                    self.ready.push_back(ReplyEvent::Answer(wording::no_answer(&answer).into()));
                 }
-                self.ready.push_back(Piece::End(answer));
+                self.ready.push_back(ReplyEvent::End(answer));
             }
             _ => {}
         }

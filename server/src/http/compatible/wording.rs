@@ -1,7 +1,7 @@
 //! Says in the reply's text what `/v1/answers` says in fields, for clients that show only the text.
 
-use super::RequestPart;
-use crate::api::{Answer, Status};
+use super::extension::RequestPart;
+use crate::http::wire::{Answer, Status};
 
 /// Stands in for an empty answer.
 pub fn no_answer(answer: &Answer) -> &'static str {

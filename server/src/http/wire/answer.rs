@@ -1,14 +1,19 @@
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Evidence, Location, Step};
-use crate::problem::{Code, Problem};
+use super::evidence::{Evidence, Location};
+use super::step::Step;
+use crate::error::Code;
+use crate::http::errors::ProblemDetails;
+use crate::service::answering::AnswerEvent;
+use crate::service::records::{AnswerRecord, AnswerStatus, ModeRecord, ReadingRecord, TimingsRecord, UsageRecord};
+
 
 /// `answered`: there are quotes and all are real, which does not make the answer right.
 /// `no_evidence`: the model says that the documents do not say. `unverified`: a quote was not
 /// found. `incomplete`: the answer did not end, or no quote was whole, within `max_tokens`.
 /// Only a background answer is ever `queued`, `running`, `cancelled` or `failed`.
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Answered,
@@ -21,37 +26,8 @@ pub enum Status {
     Failed,
 }
 
-impl Status {
-    pub const OF_REPLIES: [Self; 4] = [Self::Answered, Self::NoEvidence, Self::Unverified, Self::Incomplete];
-    pub const OF_JOBS: [Self; 4] = [Self::Queued, Self::Running, Self::Cancelled, Self::Failed];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Answered => "answered",
-            Self::NoEvidence => "no_evidence",
-            Self::Unverified => "unverified",
-            Self::Incomplete => "incomplete",
-            Self::Queued => "queued",
-            Self::Running => "running",
-            Self::Cancelled => "cancelled",
-            Self::Failed => "failed",
-        }
-    }
-}
-
-impl From<ear_core::Status> for Status {
-    fn from(status: ear_core::Status) -> Self {
-        match status {
-            ear_core::Status::Answered => Self::Answered,
-            ear_core::Status::NoEvidence => Self::NoEvidence,
-            ear_core::Status::Unverified => Self::Unverified,
-            ear_core::Status::Incomplete => Self::Incomplete,
-        }
-    }
-}
-
-/// A reply in four stages. A background answer that is not finished holds what its last milestone did.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+/// A reply in four stages. A background answer that is not finished holds what its last resume point did.
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Answer {
     pub id: String,
     #[schema(format = DateTime)]
@@ -74,7 +50,7 @@ pub struct Answer {
     pub reasoning: String,
     /// Empty if there is no evidence.
     pub answer: String,
-    pub reading: Reading,
+    pub reading: ReadingReport,
     pub usage: Usage,
     pub timings: Timings,
     /// Whatever was cut or left unread, and reasons to doubt the model.
@@ -85,56 +61,13 @@ pub struct Answer {
 }
 
 /// Why a background answer failed.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Failure {
     pub code: Code,
     pub detail: String,
 }
 
-impl Answer {
-    /// The text of a stage, by its name in a stream.
-    pub fn stage_mut(&mut self, stage: &str) -> Option<&mut String> {
-        match stage {
-            "thinking" => Some(&mut self.thinking),
-            "analysis" => Some(&mut self.analysis),
-            "reasoning" => Some(&mut self.reasoning),
-            "answer" => Some(&mut self.answer),
-            _ => None,
-        }
-    }
-
-    fn evidence_events(&self) -> Vec<StreamEvent> {
-        let (mut quotes, mut events) = (self.evidence.iter().cloned().map(StreamEvent::Evidence), Vec::new());
-        for step in &self.steps {
-            if matches!(step, Step::Quote { .. }) {
-                events.extend(quotes.next());
-            }
-            events.push(StreamEvent::Step(step.clone()));
-        }
-        events.extend(quotes);
-        events
-    }
-
-    /// A stream that ends in this reply.
-    pub fn into_events(mut self) -> Vec<StreamEvent> {
-        let Usage { prompt_tokens: tokens_total, cached_tokens, .. } = self.usage;
-        let progress = |tokens_read| StreamEvent::Progress { tokens_read, tokens_total };
-        let mut events = vec![progress(cached_tokens), progress(tokens_total)];
-        for stage in ["thinking", "analysis", "evidence", "reasoning", "answer"] {
-            let told: Vec<_> = match self.stage_mut(stage).cloned() {
-                Some(text) if text.is_empty() => continue,
-                Some(text) => vec![StreamEvent::Delta { stage, text }],
-                None => self.evidence_events(),
-            };
-            events.push(StreamEvent::Stage { stage });
-            events.extend(told);
-        }
-        events.push(StreamEvent::Done(Box::new(self)));
-        events
-    }
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingMode {
     Whole,
@@ -143,8 +76,9 @@ pub enum ReadingMode {
 }
 
 /// What the model read.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
-pub struct Reading {
+#[derive(Clone, Serialize, ToSchema)]
+#[schema(as = Reading)]
+pub struct ReadingReport {
     pub mode: ReadingMode,
     pub tokens_read: usize,
     pub tokens_total: usize,
@@ -153,7 +87,7 @@ pub struct Reading {
     pub passages: Vec<Location>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Usage {
     /// For an `agent`, with all that it was shown.
     pub prompt_tokens: usize,
@@ -166,7 +100,7 @@ pub struct Usage {
     pub resumed_tokens: Option<usize>,
 }
 
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Timings {
     pub queue_ms: u64,
     pub prefill_ms: u64,
@@ -192,7 +126,7 @@ pub enum StreamEvent {
     /// `done`: the whole reply, and the last event.
     Done(Box<Answer>),
     /// `error`: the last event, in place of `done`.
-    Error(Problem),
+    Error(ProblemDetails),
 }
 
 impl StreamEvent {
@@ -206,5 +140,83 @@ impl StreamEvent {
             Self::Done(_) => "done",
             Self::Error(_) => "error",
         }
+    }
+}
+
+impl From<AnswerEvent> for StreamEvent {
+    fn from(event: AnswerEvent) -> Self {
+        match event {
+            AnswerEvent::Progress { tokens_read, tokens_total } => Self::Progress { tokens_read, tokens_total },
+            AnswerEvent::Stage(stage) => Self::Stage { stage },
+            AnswerEvent::Delta { stage, text } => Self::Delta { stage, text },
+            AnswerEvent::Evidence(quote) => Self::Evidence(quote.into()),
+            AnswerEvent::Step(step) => Self::Step(step.into()),
+            AnswerEvent::Done(answer) => Self::Done(Box::new((*answer).into())),
+            AnswerEvent::Error(error) => Self::Error(error.into()),
+        }
+    }
+}
+
+impl From<AnswerRecord> for Answer {
+    fn from(record: AnswerRecord) -> Self {
+        Self {
+            id: record.id,
+            created_at: record.created_at,
+            model: record.model,
+            status: record.status.into(),
+            question: record.question,
+            document_ids: record.document_ids,
+            thinking: record.thinking,
+            analysis: record.analysis,
+            steps: record.steps.into_iter().map(Into::into).collect(),
+            evidence: record.evidence.into_iter().map(Into::into).collect(),
+            reasoning: record.reasoning,
+            answer: record.answer,
+            reading: record.reading.into(),
+            usage: record.usage.into(),
+            timings: record.timings.into(),
+            warnings: record.warnings,
+            error: record.failure.map(|failure| Failure { code: failure.code, detail: failure.detail }),
+        }
+    }
+}
+
+impl From<ReadingRecord> for ReadingReport {
+    fn from(ReadingRecord { mode, tokens_read, tokens_total, passages }: ReadingRecord) -> Self {
+        let mode = match mode {
+            ModeRecord::Auto | ModeRecord::Whole => ReadingMode::Whole,
+            ModeRecord::Select => ReadingMode::Select,
+            ModeRecord::Agent => ReadingMode::Agent,
+        };
+        Self { mode, tokens_read, tokens_total, passages: passages.into_iter().map(Into::into).collect() }
+    }
+}
+
+impl From<AnswerStatus> for Status {
+    fn from(record: AnswerStatus) -> Self {
+        match record {
+            AnswerStatus::Answered => Self::Answered,
+            AnswerStatus::NoEvidence => Self::NoEvidence,
+            AnswerStatus::Unverified => Self::Unverified,
+            AnswerStatus::Incomplete => Self::Incomplete,
+            AnswerStatus::Queued => Self::Queued,
+            AnswerStatus::Running => Self::Running,
+            AnswerStatus::Cancelled => Self::Cancelled,
+            AnswerStatus::Failed => Self::Failed,
+        }
+    }
+}
+
+impl From<UsageRecord> for Usage {
+    fn from(record: UsageRecord) -> Self {
+        let UsageRecord { prompt_tokens, cached_tokens, completion_tokens, resumed_tokens } = record;
+        Self { prompt_tokens, cached_tokens, completion_tokens, resumed_tokens }
+    }
+}
+
+impl From<TimingsRecord> for Timings {
+    fn from(record: TimingsRecord) -> Self {
+        let TimingsRecord { queue_ms, prefill_ms, decode_ms, total_ms } = record;
+        Self { queue_ms, prefill_ms, decode_ms, total_ms }
     }
 }

@@ -1,7 +1,12 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::only_from_objects;
+use super::object::only_from_objects;
+use crate::error::ApiError;
+use crate::limits;
+use crate::service::loaded_document::LoadedDocument;
+use crate::service::loader::RequestedDocument;
+use crate::service::records::{DocumentRecord, IndexRecord};
 
 /// Either a stored document's `id`, or `text` with an optional `title`.
 #[derive(Deserialize, ToSchema)]
@@ -14,6 +19,23 @@ pub struct DocumentRef {
 }
 
 only_from_objects!(DocumentRef);
+
+/// Checks a request's `documents`, as far as that takes no database.
+pub fn requested(documents: Vec<DocumentRef>) -> Result<Vec<RequestedDocument>, ApiError> {
+    if documents.is_empty() {
+        return Err(ApiError::invalid("`documents` is empty; give at least one"));
+    }
+    limits::check_count(documents.len(), limits::DOCUMENTS, "`documents`")?;
+    let check = |document| match document {
+        DocumentRef { id: Some(id), text: None, title: None } => Ok(RequestedDocument::Stored(id)),
+        DocumentRef { id: None, text: Some(text), title } => {
+            Ok(RequestedDocument::Loaded(LoadedDocument::new(text, title)?.into()))
+        }
+        _ => Err(ApiError::invalid("give either `id` alone, or `text` with an optional `title`")),
+    };
+    let within = |(index, document)| check(document).map_err(|error| error.within(&format!("documents[{index}]")));
+    documents.into_iter().enumerate().map(within).collect()
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -66,4 +88,48 @@ pub struct DocumentInfo {
     pub extractor_version: Option<u32>,
     /// All that was guessed, changed or left out.
     pub warnings: Vec<String>,
+    pub index: IndexState,
+    pub index_progress: IndexProgress,
+}
+
+/// `ready`: all of it is found by meaning as well as by words, or the server has no embedder. A `pending` document
+/// can be searched and asked about too; a warning says if that went by words alone.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum IndexState {
+    Pending,
+    Ready,
+}
+
+/// In passages.
+#[derive(Serialize, ToSchema)]
+pub struct IndexProgress {
+    pub done: usize,
+    /// Null until the text has been cut into passages, which an upload does at once.
+    #[schema(required)]
+    pub total: Option<usize>,
+}
+
+impl From<DocumentRecord> for DocumentInfo {
+    fn from(record: DocumentRecord) -> Self {
+        let index = record.index;
+        Self {
+            id: record.id,
+            created_at: record.created_at,
+            title: record.title,
+            tokens: record.tokens,
+            characters: record.characters,
+            bytes: record.bytes,
+            pages: record.pages,
+            format: record.extraction.format.name(),
+            encoding: record.extraction.encoding,
+            extractor_version: record.extraction.extractor_version,
+            warnings: record.warnings,
+            index: if index.is_some_and(IndexRecord::is_ready) { IndexState::Ready } else { IndexState::Pending },
+            index_progress: IndexProgress {
+                done: index.map_or(0, |index| index.done),
+                total: index.map(|index| index.passages),
+            },
+        }
+    }
 }

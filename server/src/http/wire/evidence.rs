@@ -1,11 +1,11 @@
-use ear_core::Match;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::DocumentRef;
+use super::document::DocumentRef;
+use crate::service::records::{LocationRecord, QuoteMatch, QuoteRecord};
 
 /// `normalized` means equal but for spacing, hyphens at line ends and typographic forms.
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MatchKind {
     Exact,
@@ -13,40 +13,8 @@ pub enum MatchKind {
     NotFound,
 }
 
-impl MatchKind {
-    pub const ALL: [Self; 3] = [Self::Exact, Self::Normalized, Self::NotFound];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Normalized => "normalized",
-            Self::NotFound => "not_found",
-        }
-    }
-}
-
-impl From<Match> for MatchKind {
-    fn from(kind: Match) -> Self {
-        match kind {
-            Match::Exact => Self::Exact,
-            Match::Normalized => Self::Normalized,
-            Match::NotFound => Self::NotFound,
-        }
-    }
-}
-
-impl From<MatchKind> for Match {
-    fn from(kind: MatchKind) -> Self {
-        match kind {
-            MatchKind::Exact => Self::Exact,
-            MatchKind::Normalized => Self::Normalized,
-            MatchKind::NotFound => Self::NotFound,
-        }
-    }
-}
-
 /// A quote, as the verifier judged it.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Evidence {
     /// The source's own characters; as typed when not found.
     pub text: String,
@@ -62,7 +30,7 @@ pub struct Evidence {
 }
 
 /// A stretch of a document's text, in three units. Ends are exclusive.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Location {
     /// The document's position in the request, from 0.
     pub document_index: usize,
@@ -102,4 +70,38 @@ pub struct VerifyRequest {
 pub struct Verification {
     /// One item for each quote, in order.
     pub evidence: Vec<Evidence>,
+}
+
+impl From<QuoteRecord> for Evidence {
+    fn from(QuoteRecord { text, kind, occurrences, location, also_at }: QuoteRecord) -> Self {
+        let also_at = also_at.into_iter().map(Into::into).collect();
+        Self { text, kind: kind.into(), occurrences, location: location.map(Into::into), also_at }
+    }
+}
+
+impl From<QuoteMatch> for MatchKind {
+    fn from(record: QuoteMatch) -> Self {
+        match record {
+            QuoteMatch::Exact => Self::Exact,
+            QuoteMatch::Normalized => Self::Normalized,
+            QuoteMatch::NotFound => Self::NotFound,
+        }
+    }
+}
+
+impl From<LocationRecord> for Location {
+    fn from(record: LocationRecord) -> Self {
+        Self {
+            document_index: record.document_index,
+            document_id: record.document_id,
+            start: record.start,
+            end: record.end,
+            utf16_start: record.utf16_start,
+            utf16_end: record.utf16_end,
+            byte_start: record.byte_start,
+            byte_end: record.byte_end,
+            page_start: record.page_start,
+            page_end: record.page_end,
+        }
+    }
 }

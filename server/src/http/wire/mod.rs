@@ -4,21 +4,15 @@ mod answer;
 mod document;
 mod evidence;
 mod object;
-mod page;
+mod paginated;
 mod question;
+mod search;
 mod step;
 
-pub use answer::{Answer, Failure, Reading, ReadingMode, Status, StreamEvent, Timings, Usage};
-pub use document::{DocumentInfo, DocumentRef, DocumentUpload, NewDocument};
-pub use evidence::{Evidence, Location, MatchKind, Verification, VerifyRequest};
+pub use answer::{Answer, Status, StreamEvent, Usage};
+pub use document::{DocumentInfo, DocumentUpload, NewDocument, requested};
+pub use evidence::{Location, Verification, VerifyRequest};
 pub(crate) use object::{AsObject, only_from_objects};
-pub use page::{Page, PageQuery};
+pub use paginated::{PageQuery, Paginated};
 pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
-pub use step::{Hit, Step};
-
-use chrono::{DateTime, SecondsFormat};
-
-/// RFC 3339 for milliseconds since 1970.
-pub fn timestamp(milliseconds: i64) -> String {
-    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
-}
+pub use search::{SearchRequest, SearchResults};

@@ -1,6 +1,8 @@
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::service::Listing;
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -14,9 +16,16 @@ pub struct PageQuery {
 
 /// Part of a list, newest first.
 #[derive(Serialize, ToSchema)]
-pub struct Page<T> {
+#[schema(as = Page)]
+pub struct Paginated<T> {
     pub data: Vec<T>,
     /// Null on the last page.
     #[schema(required)]
     pub next_cursor: Option<String>,
+}
+
+impl<R, T: From<R>> From<Listing<R>> for Paginated<T> {
+    fn from(Listing { items, next_cursor }: Listing<R>) -> Self {
+        Self { data: items.into_iter().map(Into::into).collect(), next_cursor }
+    }
 }

@@ -1,19 +1,18 @@
 use std::ops::RangeInclusive;
 
 use clap::ValueEnum;
-use ear_core::{ReadingMode, is_blank};
-use ear_engine::Question;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use ear_core::is_blank;
+use ear_pipeline::{Question, ReadingMode};
+use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::DocumentRef;
+use super::document::DocumentRef;
 use crate::limits;
-use crate::problem::Problem;
+use crate::error::ApiError;
 
 /// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
 /// and the verifier judges them.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Quoting {
     #[default]
@@ -22,7 +21,7 @@ pub enum Quoting {
 }
 
 /// `sentence`: each quote is a whole sentence. `span`: it starts and stops at any word.
-#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum QuoteUnit {
     #[default]
@@ -31,9 +30,9 @@ pub enum QuoteUnit {
 }
 
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
-/// is within the server's reading budget, and else selects or, where that is known to do better, reads as an `agent`,
-/// in which the model searches in turns.
-#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
+/// is within the server's reading budget, and else selects or, if the adapter's manifest names a reader, reads as an
+/// `agent`, in which the model searches in turns.
+#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingChoice {
     #[default]
@@ -91,17 +90,14 @@ pub struct AnswerRequest {
 }
 
 impl AnswerRequest {
-    pub fn check(&self) -> Result<Question, Problem> {
-        if self.question.chars().all(is_blank) {
-            return Err(Problem::invalid("`question` is blank"));
-        }
-        limits::check_count(self.question.chars().count(), limits::QUESTION_CHARACTERS, "characters in `question`")?;
+    pub fn check(&self) -> Result<Question, ApiError> {
+        check_words("question", &self.question)?;
         if self.background == Some(true) && self.stream == Some(true) {
-            return Err(Problem::invalid(
+            return Err(ApiError::invalid(
                 "`background` and `stream` cannot both be true: a background answer is polled",
             ));
         } else if self.background == Some(true) && self.store == Some(false) {
-            return Err(Problem::invalid("`background: true` needs `store: true`: the job and its answer are stored"));
+            return Err(ApiError::invalid("`background: true` needs `store: true`: the job and its answer are stored"));
         }
         let unit = match self.quote_unit.unwrap_or_default() {
             QuoteUnit::Sentence => ear_core::QuoteUnit::Sentence,
@@ -128,40 +124,20 @@ impl AnswerRequest {
         question.store = self.store.unwrap_or(true);
         Ok(question)
     }
-
-    /// The same request, with its seed drawn and its documents stored, so that every attempt writes the same reply.
-    pub fn as_job(&self, seed: u64, documents: &[String]) -> Value {
-        // No `..`, so that a new field cannot be forgotten here.
-        let Self {
-            question,
-            quoting,
-            quote_unit,
-            reading,
-            max_evidence,
-            max_turns,
-            max_tokens,
-            temperature,
-            samples,
-            thinking,
-            documents: _,
-            seed: _,
-            store: _,
-            stream: _,
-            background: _,
-        } = self;
-        json!({
-            "question": question, "documents": documents.iter().map(|id| json!({"id": id})).collect::<Value>(),
-            "quoting": quoting, "quote_unit": quote_unit, "reading": reading, "max_evidence": max_evidence,
-            "max_tokens": max_tokens, "temperature": temperature, "seed": seed, "samples": samples, "thinking": thinking,
-            "max_turns": max_turns,
-        })
-    }
 }
 
-fn in_range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, range: RangeInclusive<T>) -> Result<T, Problem> {
+/// A question or a query.
+pub(super) fn check_words(field: &str, text: &str) -> Result<(), ApiError> {
+    if text.chars().all(is_blank) {
+        return Err(ApiError::invalid(format!("`{field}` is blank")));
+    }
+    limits::check_count(text.chars().count(), limits::QUESTION_CHARACTERS, &format!("characters in `{field}`"))
+}
+
+pub(super) fn in_range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, range: RangeInclusive<T>) -> Result<T, ApiError> {
     match range.into_inner() {
         (least, most) if value >= least && value <= most => Ok(value),
-        (_, most) if value > most => Err(Problem::invalid(format!("`{field}` is {value}, and must be at most {most}"))),
-        (least, _) => Err(Problem::invalid(format!("`{field}` is {value}, and must be at least {least}"))),
+        (_, most) if value > most => Err(ApiError::invalid(format!("`{field}` is {value}, and must be at most {most}"))),
+        (least, _) => Err(ApiError::invalid(format!("`{field}` is {value}, and must be at least {least}"))),
     }
 }

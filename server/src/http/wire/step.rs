@@ -1,10 +1,11 @@
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Location;
+use super::evidence::Location;
+use crate::service::records::{HitRecord, StepRecord};
 
 /// What a model that reads as an `agent` did in one turn.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Step {
     /// It searched for these words, and was shown a sentence of each of the best passages.
@@ -16,9 +17,20 @@ pub enum Step {
 }
 
 /// A passage that a search listed.
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub struct Hit {
     pub passage: Location,
     /// What was shown of it.
     pub sentence: Location,
+}
+
+impl From<StepRecord> for Step {
+    fn from(record: StepRecord) -> Self {
+        let hit = |hit: HitRecord| Hit { passage: hit.passage.into(), sentence: hit.sentence.into() };
+        match record {
+            StepRecord::Search { query, hits } => Self::Search { query, hits: hits.into_iter().map(hit).collect() },
+            StepRecord::Open { passage } => Self::Open { passage: passage.into() },
+            StepRecord::Quote { evidence_index } => Self::Quote { evidence_index },
+        }
+    }
 }

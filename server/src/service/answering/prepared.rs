@@ -1,56 +1,56 @@
-//! From a question and its documents to a verified reply. All of it blocks; none of it knows HTTP.
-
-mod run;
-mod warnings;
+//! A question that fits the model, with all that can be worked out before its turn.
 
 use std::time::Instant;
 
-use ear_engine::{Milestone, Model, Plan, Question};
+use ear_pipeline::{AnswerPlan, Answerer, Question, ResumePoint};
 
-pub use run::Listener;
-
+use crate::error::ApiError;
 use crate::owner::Owner;
-use crate::problem::Problem;
-use crate::source::{Source, documents_of};
+use crate::service::loaded_document::{LoadedDocument, take_indexes, texts_of};
+use crate::store::{IndexKind, NewDocumentRow};
 
-/// A question that fits the model, with all that can be worked out before its turn.
 pub struct Prepared {
-    pub sources: Vec<Source>,
-    pub question: Question,
+    pub documents: Vec<LoadedDocument>,
+    pub plan: AnswerPlan,
     pub owner: Owner,
     pub arrived: Instant,
     /// About the request itself; the reply repeats them.
     pub warnings: Vec<String>,
-    ready: Instant,
-    plan: Plan,
+    pub(super) ready: Instant,
 }
 
 impl Prepared {
     pub fn new(
-        model: &Model,
+        answerer: &Answerer,
         owner: Owner,
-        question: Question,
-        mut sources: Vec<Source>,
+        question: &Question,
+        mut documents: Vec<LoadedDocument>,
         arrived: Instant,
-    ) -> Result<Self, Problem> {
+    ) -> Result<Self, ApiError> {
         let mut tokens_total = 0;
-        for source in &mut sources {
-            tokens_total += source.count_tokens(&model.tokenizer);
+        for document in &mut documents {
+            tokens_total += document.count_tokens(&answerer.planner.tokenizer);
             if question.store {
-                source.assign_id(&owner);
+                document.id = Some(document.id_for(&owner));
             }
         }
-        let plan = model.plan(&question, &documents_of(&sources), tokens_total)?;
-        Ok(Self { sources, question, owner, arrived, warnings: Vec::new(), ready: Instant::now(), plan })
+        let indexes = take_indexes(&mut documents);
+        let plan = answerer.plan(question, &texts_of(&documents), &indexes, tokens_total)?;
+        Ok(Self { documents, plan, owner, arrived, warnings: Vec::new(), ready: Instant::now() })
     }
 
-    /// Returns whether the reply will go on from the milestone, which another model's would not.
-    pub fn resume(&mut self, model: &Model, milestone: &Milestone) -> bool {
-        model.resume(&mut self.plan, &documents_of(&self.sources), milestone)
+    /// Returns whether the reply will go on from `point`, which another model's or prompt's would not.
+    pub fn resume(&mut self, answerer: &Answerer, point: &ResumePoint) -> bool {
+        answerer.resume(&mut self.plan, &texts_of(&self.documents), point)
     }
 
     /// Of the documents that are stored, or will be with the answer.
     pub fn document_ids(&self) -> Vec<String> {
-        self.sources.iter().filter_map(|source| source.id.clone()).collect()
+        self.documents.iter().filter_map(|document| document.id.clone()).collect()
+    }
+
+    /// The documents that are to be stored with the answer.
+    pub fn inline_rows<'a>(&'a self, index_kind: &'a IndexKind) -> Vec<NewDocumentRow<'a>> {
+        self.documents.iter().filter_map(|document| document.new_row(index_kind)).collect()
     }
 }

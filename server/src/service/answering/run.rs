@@ -2,111 +2,106 @@
 
 use std::time::Instant;
 
-use ear_core::{Document, Event};
-use ear_engine::{Milestone, Model, Observer, Plan};
+use ear_core::{AgentAction, Document, Event, SearchHit};
+use ear_pipeline::{AnswerPlan, Answerer, Observer, ReadingMode, ResumePoint};
 
-use super::{Prepared, warnings};
-use crate::api::{self, Answer, Evidence, Hit, Reading, ReadingMode, Status, Step, StreamEvent, Timings, Usage};
-use crate::problem::Problem;
-use crate::source::{QuoteChecker, documents_of};
-
-/// Whoever waits for a reply.
-pub trait Listener {
-    fn is_gone(&self) -> bool;
-
-    fn notify(&mut self, event: StreamEvent);
-
-    /// All that was told so far can be taken up again from `milestone`.
-    fn on_milestone(&mut self, _milestone: Milestone) {}
-}
+use super::events::{AnswerEvent, Listener};
+use super::prepared::Prepared;
+use super::warnings;
+use crate::error::ApiError;
+use crate::service::loaded_document::texts_of;
+use crate::service::quote_checker::{Locator, QuoteChecker};
+use crate::store::records::{
+    AnswerRecord, AnswerStatus, HitRecord, ModeRecord, QuoteRecord, ReadingRecord, StepRecord, TimingsRecord,
+    UsageRecord, timestamp,
+};
 
 struct Run<'a> {
-    documents: &'a [Document<'a>],
+    texts: &'a [Document<'a>],
     checker: &'a QuoteChecker<'a>,
     listener: &'a mut dyn Listener,
-    evidence: Vec<Evidence>,
-    steps: Vec<Step>,
+    evidence: Vec<QuoteRecord>,
+    steps: Vec<StepRecord>,
     prompt_tokens: usize,
 }
 
 impl Prepared {
     /// A reply of which nothing is written yet.
-    pub fn outline(&self, model: &Model) -> Answer {
-        let documents = documents_of(&self.sources);
-        self.outline_with(model, &QuoteChecker::new(&self.sources, &documents))
+    pub fn outline(&self, answerer: &Answerer) -> AnswerRecord {
+        self.outline_with(answerer, &Locator::new(&self.documents))
     }
 
-    fn outline_with(&self, model: &Model, checker: &QuoteChecker) -> Answer {
-        let Plan { reading, tokens_total, .. } = &self.plan;
-        let (mode, passages) = match reading.mode {
-            ear_core::ReadingMode::Select => (ReadingMode::Select, reading.passages.as_slice()),
-            ear_core::ReadingMode::Agent => (ReadingMode::Agent, &[][..]),
-            _ => (ReadingMode::Whole, &[][..]),
+    fn outline_with(&self, answerer: &Answerer, locator: &Locator) -> AnswerRecord {
+        let AnswerPlan { prompt_plan, tokens_total, question, .. } = &self.plan;
+        let (mode, passages) = match prompt_plan.mode {
+            ReadingMode::Select => (ModeRecord::Select, prompt_plan.passages.as_slice()),
+            ReadingMode::Agent => (ModeRecord::Agent, &[][..]),
+            _ => (ModeRecord::Whole, &[][..]),
         };
-        Answer {
+        AnswerRecord {
             id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
-            created_at: api::timestamp(chrono::Utc::now().timestamp_millis()),
-            model: model.name.clone(),
-            status: Status::Queued,
-            question: self.question.text.clone(),
-            document_ids: self.sources.iter().map(|source| source.id.clone()).collect(),
+            created_at: timestamp(chrono::Utc::now().timestamp_millis()),
+            model: answerer.name.clone(),
+            status: AnswerStatus::Queued,
+            question: question.text.clone(),
+            document_ids: self.documents.iter().map(|document| document.id.clone()).collect(),
             thinking: String::new(),
             analysis: String::new(),
             steps: Vec::new(),
             evidence: Vec::new(),
             reasoning: String::new(),
             answer: String::new(),
-            reading: Reading {
+            reading: ReadingRecord {
                 mode,
-                tokens_read: reading.tokens_read,
+                tokens_read: prompt_plan.tokens_read,
                 tokens_total: *tokens_total,
-                passages: passages.iter().map(|&passage| checker.locate(passage)).collect(),
+                passages: passages.iter().map(|&passage| locator.locate(passage)).collect(),
             },
-            usage: Usage { prompt_tokens: reading.prompt.tokens.len(), ..Usage::default() },
-            timings: Timings::default(),
+            usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },
+            timings: TimingsRecord::default(),
             warnings: self.warnings.clone(),
-            error: None,
+            failure: None,
         }
     }
 
-    pub fn run(&self, model: &Model, listener: &mut dyn Listener) -> Result<Answer, Problem> {
+    pub fn run(&self, answerer: &Answerer, listener: &mut dyn Listener) -> Result<AnswerRecord, ApiError> {
         let started = Instant::now();
-        let documents = documents_of(&self.sources);
-        let checker = QuoteChecker::new(&self.sources, &documents);
-        let prompt_tokens = self.plan.reading.prompt.tokens.len();
+        let texts = texts_of(&self.documents);
+        let checker = QuoteChecker::new(&self.documents, &texts);
+        let prompt_tokens = self.plan.prompt_plan.prompt.tokens.len();
         let (evidence, steps) = (Vec::new(), Vec::new());
-        let mut run = Run { documents: &documents, checker: &checker, listener, evidence, steps, prompt_tokens };
-        let written = model.write(&self.plan, &documents, self.owner.as_str(), &self.document_ids(), &mut run)?;
+        let mut run = Run { texts: &texts, checker: &checker, listener, evidence, steps, prompt_tokens };
+        let generation = answerer.write(&self.plan, &texts, self.owner.as_str(), &self.document_ids(), &mut run)?;
         let finished = Instant::now();
         let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
 
-        let mut outline = self.outline_with(model, &checker);
-        for place in written.draft.seen() {
-            let Reading { tokens_read, tokens_total, passages, .. } = &mut outline.reading;
-            *tokens_read = (*tokens_read + model.tokenizer.count(place.text(&documents))).min(*tokens_total);
-            passages.push(checker.locate(place));
+        let mut outline = self.outline_with(answerer, &checker.locator);
+        for span in generation.reply.seen() {
+            let ReadingRecord { tokens_read, tokens_total, passages, .. } = &mut outline.reading;
+            *tokens_read = (*tokens_read + answerer.planner.tokenizer.count(span.text(&texts))).min(*tokens_total);
+            passages.push(checker.locator.locate(span));
         }
-        let warnings = warnings::collect(model, self, &documents, &outline.reading, &written);
-        let (draft, evidence) = (written.draft, run.evidence);
-        Ok(Answer {
-            status: draft.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
+        let warnings = warnings::collect(answerer, self, &outline.reading, &generation);
+        let (reply, evidence) = (generation.reply, run.evidence);
+        Ok(AnswerRecord {
+            status: reply.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
             warnings,
-            thinking: draft.thinking,
-            analysis: draft.analysis,
+            thinking: reply.thinking,
+            analysis: reply.analysis,
             steps: run.steps,
             evidence,
-            reasoning: draft.reasoning,
-            answer: draft.answer,
-            usage: Usage {
-                prompt_tokens: prompt_tokens + draft.tokens_shown,
-                cached_tokens: written.cached_tokens,
-                completion_tokens: written.tokens,
-                resumed_tokens: Some(written.resumed_tokens).filter(|&tokens| tokens > 0),
+            reasoning: reply.reasoning,
+            answer: reply.answer,
+            usage: UsageRecord {
+                prompt_tokens: prompt_tokens + reply.tokens_shown,
+                cached_tokens: generation.cached_tokens,
+                completion_tokens: generation.tokens,
+                resumed_tokens: Some(generation.resumed_tokens).filter(|&tokens| tokens > 0),
             },
-            timings: Timings {
+            timings: TimingsRecord {
                 queue_ms: milliseconds(self.ready, started),
-                prefill_ms: milliseconds(started, written.read_at),
-                decode_ms: milliseconds(written.read_at, finished),
+                prefill_ms: milliseconds(started, generation.read_at),
+                decode_ms: milliseconds(generation.read_at, finished),
                 total_ms: milliseconds(self.arrived, finished),
             },
             ..outline
@@ -121,38 +116,38 @@ impl Observer for Run<'_> {
 
     fn on_read(&mut self, tokens: usize) {
         let tokens_total = self.prompt_tokens;
-        self.listener.notify(StreamEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });
+        self.listener.notify(AnswerEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });
     }
 
-    fn on_milestone(&mut self, milestone: Milestone) {
-        self.listener.on_milestone(milestone);
+    fn on_resume_point(&mut self, point: ResumePoint) {
+        self.listener.on_resume_point(point);
     }
 
     fn on_event(&mut self, event: Event) {
         let event = match event {
-            Event::Stage(stage) => StreamEvent::Stage { stage: stage.name() },
-            Event::Delta(stage, text) => StreamEvent::Delta { stage: stage.name(), text },
+            Event::Stage(stage) => AnswerEvent::Stage(stage.name()),
+            Event::Delta(stage, text) => AnswerEvent::Delta { stage: stage.name(), text },
             Event::Quote(quote) => {
-                let (text, claimed) = quote.claim(self.documents);
+                let (text, claimed) = quote.claim(self.texts);
                 let evidence = self.checker.check(text, claimed);
                 self.evidence.push(evidence.clone());
-                StreamEvent::Evidence(evidence)
+                AnswerEvent::Evidence(evidence)
             }
-            Event::Step(step) => {
-                let step = located(step, self.checker);
+            Event::Step(action) => {
+                let step = located(action, &self.checker.locator);
                 self.steps.push(step.clone());
-                StreamEvent::Step(step)
+                AnswerEvent::Step(step)
             }
         };
         self.listener.notify(event);
     }
 }
 
-fn located(step: ear_core::Step, checker: &QuoteChecker) -> Step {
-    let hit = |hit: ear_core::Hit| Hit { passage: checker.locate(hit.passage), sentence: checker.locate(hit.sentence) };
-    match step {
-        ear_core::Step::Search { query, hits } => Step::Search { query, hits: hits.into_iter().map(hit).collect() },
-        ear_core::Step::Open(passage) => Step::Open { passage: checker.locate(passage) },
-        ear_core::Step::Quote(evidence_index) => Step::Quote { evidence_index },
+fn located(action: AgentAction, locator: &Locator) -> StepRecord {
+    let hit = |hit: SearchHit| HitRecord { passage: locator.locate(hit.passage), sentence: locator.locate(hit.sentence) };
+    match action {
+        AgentAction::Search { query, hits } => StepRecord::Search { query, hits: hits.into_iter().map(hit).collect() },
+        AgentAction::Open(passage) => StepRecord::Open { passage: locator.locate(passage) },
+        AgentAction::Quote(evidence_index) => StepRecord::Quote { evidence_index },
     }
 }

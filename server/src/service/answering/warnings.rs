@@ -1,41 +1,43 @@
 //! Tells the user of all that was cut or left unread, and of reasons to doubt the model.
 
-use ear_core::{Cut, Document, Ending, Thinking, Tokenizer};
-use ear_engine::{Model, Plan, Written};
+use ear_core::{Cut, FinishReason, Thinking, Tokenizer};
+use ear_pipeline::{AnswerPlan, Answerer, Generation};
 
-use super::Prepared;
-use crate::api::{Reading, ReadingMode};
+use super::prepared::Prepared;
+use crate::store::records::{ModeRecord, ReadingRecord};
 
 pub fn collect(
-    model: &Model,
+    answerer: &Answerer,
     prepared: &Prepared,
-    documents: &[Document],
-    reading: &Reading,
-    written: &Written,
+    reading: &ReadingRecord,
+    generation: &Generation,
 ) -> Vec<String> {
-    let Prepared { question, plan: Plan { tokens_total, max_tokens, max_shown, .. }, .. } = prepared;
-    let vocabulary = model.tokenizer.vocabulary();
+    let AnswerPlan { question, tokens_total, max_tokens, max_shown, .. } = &prepared.plan;
+    let (vocabulary, reply) = (answerer.planner.tokenizer.vocabulary(), &generation.reply);
     let mut warnings = prepared.warnings.clone();
     if !vocabulary.has_ear_tags() {
         warnings.push(
             "This model was not trained for EAR: its quotes are checked, but may not be the relevant ones.".into(),
         );
     }
-    for (index, document) in documents.iter().enumerate() {
-        if let Some(languages) = model.trained_on_other_than(document.text) {
+    for (index, document) in prepared.documents.iter().enumerate() {
+        if let Some(languages) = answerer.trained_on_other_than(&document.text) {
             warnings.push(format!(
                 "This model was not trained for the language of documents[{index}]: it has seen {languages}."
             ));
-        } else if !vocabulary.knows_script_of(document.text) {
+        } else if !vocabulary.knows_script_of(&document.text) {
             warnings.push(format!("This model was not trained for the language of documents[{index}]."));
         }
     }
-    if reading.tokens_read < *tokens_total {
-        let is_agent = matches!(reading.mode, ReadingMode::Agent);
+    warnings.extend(prepared.plan.warnings());
+    let is_agent = reading.mode == ModeRecord::Agent;
+    if reading.tokens_read == 0 && is_agent {
+        warnings.push(format!("The model's searches showed nothing, so none of the {tokens_total} tokens was read."));
+    } else if (1..*tokens_total).contains(&reading.tokens_read) {
         let what = if is_agent { "that the model's searches showed" } else { "that best match the question" };
         warnings.push(format!("Only the passages {what} were read: {} of {tokens_total} tokens.", reading.tokens_read));
     }
-    if question.thinking && model.framing.frame(true).thinking == Thinking::Off {
+    if question.thinking && answerer.planner.frames.frame(true).thinking == Thinking::Off {
         warnings.push("This model has no thinking mode, so `thinking` had no effect.".into());
     }
     if *max_tokens < question.max_tokens {
@@ -44,22 +46,22 @@ pub fn collect(
             question.max_tokens
         ));
     }
-    if let Some(failure) = &written.judge_failure {
+    if let Some(failure) = &generation.judge_failure {
         warnings.push(format!("The first usable evidence set was taken unjudged, because {failure}."));
     }
-    if written.retried_quotes > 0 {
+    if generation.retried_quotes > 0 {
         warnings.push(format!(
             "Quotes that were not found in the documents at first, and were written again: {}.",
-            written.retried_quotes
+            generation.retried_quotes
         ));
     }
-    if written.dropped_quote {
+    if generation.dropped_quote {
         warnings.push("A quote that could not be verified was dropped, and the evidence ends before it.".into());
     }
-    if written.draft.ending == Ending::Unfinished && written.draft.cuts.is_empty() && !written.draft.quotes.is_empty() {
+    if reply.finish_reason == FinishReason::Unfinished && reply.cuts.is_empty() && !reply.quotes.is_empty() {
         warnings.push("The model closed its answer without writing one.".into());
     }
-    warnings.extend(written.draft.cuts.iter().map(|cut| match cut {
+    warnings.extend(reply.cuts.iter().map(|cut| match cut {
         Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
         Cut::Repetition(stage) => {
             format!("The {} stage was closed because the model was repeating itself.", stage.name())

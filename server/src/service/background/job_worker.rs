@@ -8,9 +8,9 @@ use tokio::task::{Id, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::attempt;
-use crate::http::App;
-use crate::problem::Problem;
+use crate::service::attempt;
+use crate::service::jobs::Jobs;
+use crate::error::ApiError;
 
 /// How often to look for jobs that other replicas accepted or lost.
 const POLL: Duration = Duration::from_millis(500);
@@ -21,17 +21,17 @@ const SUSPECT: u32 = 2;
 struct Worker {
     attempts: JoinSet<()>,
     /// Each attempt's job, and whether it is a suspect.
-    jobs: HashMap<Id, (String, bool)>,
+    running: HashMap<Id, (String, bool)>,
 }
 
 /// Returns once `draining` is cancelled and the attempts under way have ended.
-pub async fn work(app: Arc<App>, draining: CancellationToken) {
+pub async fn run(jobs: Arc<Jobs>, draining: CancellationToken) {
     let (mut worker, mut is_failing) = (Worker::default(), false);
     while !draining.is_cancelled() {
-        let claimed = worker.claim(&app).await;
+        let claimed = worker.claim(&jobs).await;
         // Once for each outage.
-        if let (Err(problem), false) = (&claimed, is_failing) {
-            tracing::error!(detail = problem.detail, "no job can be claimed");
+        if let (Err(error), false) = (&claimed, is_failing) {
+            tracing::error!(detail = error.detail, "no job can be claimed");
         }
         is_failing = claimed.is_err();
         if claimed.unwrap_or(false) {
@@ -39,9 +39,9 @@ pub async fn work(app: Arc<App>, draining: CancellationToken) {
         }
         tokio::select! {
             Some(ended) = worker.attempts.join_next_with_id() => {
-                worker.jobs.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
+                worker.running.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
             }
-            () = app.background.added.notified() => {}
+            () = jobs.added.notified() => {}
             () = tokio::time::sleep(POLL) => {}
             () = draining.cancelled() => {}
         }
@@ -51,23 +51,21 @@ pub async fn work(app: Arc<App>, draining: CancellationToken) {
 
 impl Worker {
     /// Returns whether to try again at once.
-    async fn claim(&mut self, app: &Arc<App>) -> Result<bool, Problem> {
-        let (running, concurrency) = (self.jobs.len(), app.model()?.engine.info().concurrency);
-        // One job always waits its turn, so that other questions cannot keep jobs out. More are left to idle replicas.
-        let has_room = running == 0 || (running < concurrency && app.queue()?.turns.has_free());
-        if !has_room || self.jobs.values().any(|&(_, is_suspect)| is_suspect) {
+    async fn claim(&mut self, jobs: &Arc<Jobs>) -> Result<bool, ApiError> {
+        let running = self.running.len();
+        if !jobs.has_room(running)? || self.running.values().any(|&(_, is_suspect)| is_suspect) {
             return Ok(false);
         }
         // A job that runs here is due as well if its lease ran out while the database was away.
-        let mut due = app.store.due_jobs(running + 1).await?.into_iter();
-        let next = due.find(|(_, id, _)| self.jobs.values().all(|(own, _)| own != id));
+        let mut due = jobs.due(running + 1).await?.into_iter();
+        let next = due.find(|(_, id, _)| self.running.values().all(|(own, _)| own != id));
         let Some((owner, id, _)) = next.filter(|&(.., crashes)| crashes < SUSPECT || running == 0) else {
             return Ok(false);
         };
-        if let Some(claim) = app.store.claim_job(&owner, &id, app.background.lease).await? {
-            let (span, is_suspect) = (tracing::info_span!("job", answer_id = id), claim.crashes >= SUSPECT);
-            let attempt = self.attempts.spawn(attempt::run(app.clone(), claim).instrument(span));
-            self.jobs.insert(attempt.id(), (id, is_suspect));
+        if let Some(lease) = jobs.claim(&owner, &id).await? {
+            let (span, is_suspect) = (tracing::info_span!("job", answer_id = id), lease.crashes >= SUSPECT);
+            let attempt = self.attempts.spawn(attempt::run(jobs.clone(), lease).instrument(span));
+            self.running.insert(attempt.id(), (id, is_suspect));
         }
         Ok(true)
     }

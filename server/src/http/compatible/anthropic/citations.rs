@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::api::Location;
-use crate::compatible::RequestPart;
+use crate::http::wire::Location;
+use crate::http::compatible::extension::RequestPart;
 
 /// A paragraph break, so that no sentence runs from one block into the next.
 const BETWEEN_BLOCKS: &str = "\n\n";

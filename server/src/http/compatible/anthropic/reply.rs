@@ -2,7 +2,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::citations::Citation;
-use crate::compatible::EarReply;
+use crate::http::compatible::extension::EarReply;
 
 #[derive(Serialize, ToSchema)]
 pub struct Message {

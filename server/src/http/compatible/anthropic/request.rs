@@ -5,12 +5,12 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::citations::{Blocks, Citer};
-use crate::api::{AnswerRequest, only_from_objects};
-use crate::compatible::EarOptions;
-use crate::compatible::conversation::{Body, Conversation, Speaker};
-use crate::compatible::fields::Unused::{Accepted, Refused, Warned};
-use crate::compatible::fields::{Rule, TextOr, check_unused, unsupported};
-use crate::problem::Problem;
+use crate::http::wire::{AnswerRequest, only_from_objects};
+use crate::http::compatible::extension::EarOptions;
+use crate::http::compatible::conversation::{Body, Conversation, Speaker};
+use crate::http::compatible::fields::Unused::{Accepted, Refused, Warned};
+use crate::http::compatible::fields::{Rule, TextOr, check_unused, unsupported};
+use crate::error::ApiError;
 
 const UNUSED: &[Rule] = &[
     ("cache_control", Accepted, &[]),
@@ -171,7 +171,7 @@ impl From<String> for TextBlock {
 
 impl MessageRequest {
     /// There is a citer if any document asks for citations.
-    pub fn translate(mut self) -> Result<(Conversation, AnswerRequest, Option<Citer>), Problem> {
+    pub fn translate(mut self) -> Result<(Conversation, AnswerRequest, Option<Citer>), ApiError> {
         let mut conversation = Conversation::default();
         conversation.warnings = check_unused(&self.unused, UNUSED)?;
         if let Some(OutputConfig { effort, format }) = self.output_config.take() {
@@ -198,7 +198,7 @@ impl MessageRequest {
     }
 }
 
-fn read_messages(messages: Vec<InputMessage>, conversation: &mut Conversation) -> Result<Option<Citer>, Problem> {
+fn read_messages(messages: Vec<InputMessage>, conversation: &mut Conversation) -> Result<Option<Citer>, ApiError> {
     let (mut documents, mut cites) = (Vec::new(), false);
     for (index, InputMessage { role, content }) in messages.into_iter().enumerate() {
         let speaker = match role {
@@ -233,7 +233,7 @@ fn read_messages(messages: Vec<InputMessage>, conversation: &mut Conversation) -
 }
 
 impl DocumentSource {
-    fn into_body(self, path: &str) -> Result<(Body, Option<Blocks>), Problem> {
+    fn into_body(self, path: &str) -> Result<(Body, Option<Blocks>), ApiError> {
         Ok(match self {
             Self::Text { data } => (Body::Text(data), None),
             Self::Base64 { data } => (Body::Base64(data), None),
@@ -249,7 +249,7 @@ impl DocumentSource {
 }
 
 /// Each block's path and text.
-fn texts(blocks: TextOr<TextBlock>, path: &str) -> Result<Vec<(String, String)>, Problem> {
+fn texts(blocks: TextOr<TextBlock>, path: &str) -> Result<Vec<(String, String)>, ApiError> {
     let text = |(path, block): (String, TextBlock)| match block {
         TextBlock::Text { text } => Ok((path, text)),
         TextBlock::Image => Err(unsupported("`image`").within(&path)),

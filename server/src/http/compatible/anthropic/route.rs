@@ -1,26 +1,19 @@
-//! Anthropic's Messages API, with citations.
-
-mod citations;
-mod reply;
-mod request;
-mod writer;
-
-use std::sync::Arc;
-
 use axum::extract::State;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 
-use super::asking::{Asked, ask};
-use super::errors::AnthropicError;
+use super::reply::{Message, MessageEvent};
+use super::request::MessageRequest;
+use super::stream::AnthropicStream;
+use crate::error::ApiError;
+use crate::http::compatible::asking::{Asked, Asker};
+use crate::http::compatible::errors::AnthropicError;
 use crate::http::extract::JsonBody;
-use crate::http::{App, RequestId};
+use crate::http::observe::RequestId;
 use crate::owner::Caller;
-use crate::problem::Problem;
-use reply::{Message, MessageEvent};
-use request::MessageRequest;
-use writer::Writer;
+
+
 
 /// Answer as Anthropic's Messages API does
 ///
@@ -30,28 +23,28 @@ use writer::Writer;
     responses((status = OK, description = "The message; with `stream`, its events",
                content((Message = "application/json"), (MessageEvent = "text/event-stream")))))]
 pub async fn create(
-    State(app): State<Arc<App>>,
+    State(asker): State<Asker>,
     caller: Caller,
     Extension(request_id): Extension<RequestId>,
     JsonBody(request): JsonBody<MessageRequest>,
-) -> Result<Response, Problem> {
-    let (conversation, settings, citer) = app.compute(move || request.translate()).await?;
+) -> Result<Response, ApiError> {
+    let (conversation, settings, citer) = asker.compute.run(move || request.translate()).await?;
     let (streams, shows_thinking) = (settings.stream == Some(true), settings.thinking == Some(true));
-    let Asked { model, documents, mut narration } = ask(app, caller, conversation, settings).await?;
-    let mut writer = Writer::new(model.clone(), documents, citer, shows_thinking);
+    let Asked { model, documents, mut reply } = asker.ask(caller, conversation, settings).await?;
+    let mut stream = AnthropicStream::new(model.clone(), documents, citer, shows_thinking);
     if streams {
-        return Ok(narration.into_stream(move |piece| match piece {
-            Ok(piece) => {
-                writer.write(piece).iter().map(|event| Event::default().event(event.name()).json_data(event)).collect()
+        return Ok(reply.into_stream(move |event| match event {
+            Ok(event) => {
+                stream.write(event).iter().map(|event| Event::default().event(event.name()).json_data(event)).collect()
             }
-            Err(problem) => {
-                vec![Event::default().event("error").json_data(AnthropicError::new(problem, request_id.clone()))]
+            Err(error) => {
+                vec![Event::default().event("error").json_data(AnthropicError::new(error, request_id.clone()))]
             }
         }));
     }
     let mut message = Message::new(model);
-    while let Some(piece) = narration.next().await? {
-        writer.write(piece).into_iter().for_each(|event| message.apply(event));
+    while let Some(event) = reply.next().await? {
+        stream.write(event).into_iter().for_each(|event| message.apply(event));
     }
     Ok(Json(message).into_response())
 }

@@ -1,12 +1,13 @@
-//! A reply's pieces as the events of a message.
+//! A reply's events as those of a message.
 
 use std::mem::take;
 
 use super::citations::{Citation, Citer};
 use super::reply::{BlockDelta, Message, MessageEvent, MessageUsage, OutputBlock, Stop};
-use crate::api::{Answer, Status};
-use crate::compatible::narration::Piece;
-use crate::compatible::{EarReply, RequestPart, wording};
+use crate::http::wire::{Answer, Status};
+use crate::http::compatible::reply_stream::ReplyEvent;
+use crate::http::compatible::extension::{EarReply, RequestPart};
+use crate::http::compatible::wording;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Block {
@@ -15,7 +16,7 @@ enum Block {
     Notices,
 }
 
-pub struct Writer {
+pub struct AnthropicStream {
     model: String,
     documents: Vec<RequestPart>,
     /// Without one, the quotes are listed in the text.
@@ -28,36 +29,36 @@ pub struct Writer {
     events: Vec<MessageEvent>,
 }
 
-impl Writer {
+impl AnthropicStream {
     pub fn new(model: String, documents: Vec<RequestPart>, citer: Option<Citer>, shows_thinking: bool) -> Self {
         let (citations, events) = Default::default();
         Self { model, documents, citer, shows_thinking, citations, open: None, index: 0, events }
     }
 
-    pub fn write(&mut self, piece: Piece) -> Vec<MessageEvent> {
-        match piece {
-            Piece::Start { prompt_tokens, cached_tokens } => {
+    pub fn write(&mut self, event: ReplyEvent) -> Vec<MessageEvent> {
+        match event {
+            ReplyEvent::Start { prompt_tokens, cached_tokens } => {
                 let mut message = Message::new(take(&mut self.model));
                 message.usage = MessageUsage::new(prompt_tokens, cached_tokens, 0);
                 self.events.push(MessageEvent::MessageStart { message });
             }
-            Piece::Reasoning(thinking) if self.shows_thinking => {
+            ReplyEvent::Reasoning(thinking) if self.shows_thinking => {
                 self.add(Block::Thinking, BlockDelta::Thinking { thinking });
             }
-            Piece::Reasoning(_) => {}
-            Piece::Quote(quote, at) => {
+            ReplyEvent::Reasoning(_) => {}
+            ReplyEvent::Quote(quote, at) => {
                 let citation = self.citer.as_ref().map(|citer| citer.cite(quote, &at, &self.documents));
                 // Two sentences of one custom block are one citation.
                 let citation = citation.filter(|citation| !self.citations.contains(citation));
                 self.citations.extend(citation);
             }
-            Piece::Answer(text) => {
+            ReplyEvent::Answer(text) => {
                 for citation in take(&mut self.citations) {
                     self.add(Block::Answer, BlockDelta::Citations { citation });
                 }
                 self.add(Block::Answer, BlockDelta::Text { text });
             }
-            Piece::End(answer) => self.end(*answer),
+            ReplyEvent::End(answer) => self.end(*answer),
         }
         take(&mut self.events)
     }

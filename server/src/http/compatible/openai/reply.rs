@@ -1,11 +1,12 @@
-//! A reply's pieces as the chunks of a completion.
+//! A reply's events as the chunks of a completion.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::api::{Answer, Status, Usage};
-use crate::compatible::narration::Piece;
-use crate::compatible::{EarReply, RequestPart, wording};
+use crate::http::wire::{Answer, Status, Usage};
+use crate::http::compatible::reply_stream::ReplyEvent;
+use crate::http::compatible::extension::{EarReply, RequestPart};
+use crate::http::compatible::wording;
 
 #[derive(Clone, Serialize, ToSchema)]
 struct ChatHeading {
@@ -124,13 +125,13 @@ impl ChatCompletion {
     }
 }
 
-pub struct Writer {
+pub struct ChatStream {
     heading: ChatHeading,
     documents: Vec<RequestPart>,
     reports_usage: bool,
 }
 
-impl Writer {
+impl ChatStream {
     pub fn new(model: String, documents: Vec<RequestPart>, reports_usage: bool) -> Self {
         let (id, created) = (format!("chatcmpl-{}", uuid::Uuid::now_v7().simple()), chrono::Utc::now().timestamp());
         Self { heading: ChatHeading { id, object: "chat.completion.chunk", created, model }, documents, reports_usage }
@@ -141,14 +142,14 @@ impl Writer {
         ChatCompletion { heading, choices: Default::default(), usage: None, ear: None }
     }
 
-    pub fn write(&mut self, piece: Piece) -> Vec<ChatChunk> {
-        let delta = match piece {
-            Piece::Start { .. } => ChatText { role: Some("assistant"), ..content(String::new()) },
-            Piece::Reasoning(text) => ChatText { reasoning_content: Some(text), ..ChatText::default() },
+    pub fn write(&mut self, event: ReplyEvent) -> Vec<ChatChunk> {
+        let delta = match event {
+            ReplyEvent::Start { .. } => ChatText { role: Some("assistant"), ..content(String::new()) },
+            ReplyEvent::Reasoning(text) => ChatText { reasoning_content: Some(text), ..ChatText::default() },
             // Quotes follow the answer.
-            Piece::Quote(..) => return Vec::new(),
-            Piece::Answer(text) => content(text),
-            Piece::End(answer) => return self.end(*answer),
+            ReplyEvent::Quote(..) => return Vec::new(),
+            ReplyEvent::Answer(text) => content(text),
+            ReplyEvent::End(answer) => return self.end(*answer),
         };
         vec![self.chunk(delta, None)]
     }

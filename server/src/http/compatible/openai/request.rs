@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::api::{AnswerRequest, only_from_objects};
-use crate::compatible::EarOptions;
-use crate::compatible::conversation::{Body, Conversation, Speaker};
-use crate::compatible::fields::Unused::{Accepted, Refused, Warned};
-use crate::compatible::fields::{Rule, TextOr, check_unused, unsupported};
-use crate::problem::Problem;
+use crate::http::wire::{AnswerRequest, only_from_objects};
+use crate::http::compatible::extension::EarOptions;
+use crate::http::compatible::conversation::{Body, Conversation, Speaker};
+use crate::http::compatible::fields::Unused::{Accepted, Refused, Warned};
+use crate::http::compatible::fields::{Rule, TextOr, check_unused, unsupported};
+use crate::error::ApiError;
 
 const UNUSED: &[Rule] = &[
     ("metadata", Accepted, &[]),
@@ -142,7 +142,7 @@ impl ChatRequest {
         self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
 
-    pub fn translate(self) -> Result<(Conversation, AnswerRequest), Problem> {
+    pub fn translate(self) -> Result<(Conversation, AnswerRequest), ApiError> {
         let mut conversation = Conversation::default();
         conversation.warnings = check_unused(&self.unused, UNUSED)?;
         for (index, message) in self.messages.into_iter().enumerate() {
@@ -164,7 +164,7 @@ impl ChatRequest {
 }
 
 impl ChatMessage {
-    fn add_to(self, conversation: &mut Conversation, path: &str) -> Result<(), Problem> {
+    fn add_to(self, conversation: &mut Conversation, path: &str) -> Result<(), ApiError> {
         let speaker = match self.role {
             ChatRole::System | ChatRole::Developer => Speaker::System,
             ChatRole::User => Speaker::User,
@@ -182,7 +182,7 @@ impl ChatMessage {
                 ChatPart::File { file: ChatFile { file_data, file_id, filename } } => match (file_data, file_id) {
                     (Some(data), None) => conversation.attach(path, filename, Body::Base64(data)),
                     (None, Some(id)) => conversation.attach(path, filename, Body::Stored(id)),
-                    _ => return Err(Problem::invalid("give either `file_data` or `file_id`").within(&path)),
+                    _ => return Err(ApiError::invalid("give either `file_data` or `file_id`").within(&path)),
                 },
                 ChatPart::Refusal => {}
                 ChatPart::ImageUrl => return Err(unsupported("`image_url`").within(&path)),

@@ -1,8 +1,3 @@
-//! OpenAI's Chat Completions API, and its list of models.
-
-mod reply;
-mod request;
-
 use std::sync::Arc;
 
 use axum::Json;
@@ -10,15 +5,17 @@ use axum::extract::State;
 use axum::response::sse::Event;
 use axum::response::{IntoResponse, Response};
 
-use super::asking::{Asked, ask};
-use super::errors::OpenAiError;
-use super::narration::Piece;
-use crate::http::App;
+use super::reply::{ChatChunk, ChatCompletion, ChatStream, ModelList};
+use super::request::ChatRequest;
+use crate::error::ApiError;
+use crate::http::compatible::asking::{Asked, Asker};
+use crate::http::compatible::errors::OpenAiError;
+use crate::http::compatible::reply_stream::ReplyEvent;
 use crate::http::extract::JsonBody;
 use crate::owner::Caller;
-use crate::problem::Problem;
-use reply::{ChatChunk, ChatCompletion, ModelList, Writer};
-use request::ChatRequest;
+use crate::service::health::Health;
+
+
 
 /// Answer as OpenAI's Chat Completions API does
 ///
@@ -29,27 +26,27 @@ use request::ChatRequest;
     responses((status = OK, description = "The completion; with `stream`, its chunks and then `[DONE]`",
                content((ChatCompletion = "application/json"), (ChatChunk = "text/event-stream")))))]
 pub async fn create(
-    State(app): State<Arc<App>>,
+    State(asker): State<Asker>,
     caller: Caller,
     JsonBody(request): JsonBody<ChatRequest>,
-) -> Result<Response, Problem> {
+) -> Result<Response, ApiError> {
     let reports_usage = request.wants_usage();
-    let (conversation, settings) = app.compute(move || request.translate()).await?;
+    let (conversation, settings) = asker.compute.run(move || request.translate()).await?;
     let streams = settings.stream == Some(true);
-    let Asked { model, documents, mut narration } = ask(app, caller, conversation, settings).await?;
-    let mut writer = Writer::new(model, documents, reports_usage || !streams);
+    let Asked { model, documents, mut reply } = asker.ask(caller, conversation, settings).await?;
+    let mut stream = ChatStream::new(model, documents, reports_usage || !streams);
     if streams {
-        return Ok(narration.into_stream(move |piece| match piece {
-            Ok(piece) => {
-                let done = matches!(piece, Piece::End(_)).then(|| Ok(Event::default().data("[DONE]")));
-                writer.write(piece).iter().map(|chunk| Event::default().json_data(chunk)).chain(done).collect()
+        return Ok(reply.into_stream(move |event| match event {
+            Ok(event) => {
+                let done = matches!(event, ReplyEvent::End(_)).then(|| Ok(Event::default().data("[DONE]")));
+                stream.write(event).iter().map(|chunk| Event::default().json_data(chunk)).chain(done).collect()
             }
-            Err(problem) => vec![Event::default().json_data(OpenAiError::from(problem))],
+            Err(error) => vec![Event::default().json_data(OpenAiError::from(error))],
         }));
     }
-    let mut completion = writer.empty_completion();
-    while let Some(piece) = narration.next().await? {
-        writer.write(piece).into_iter().for_each(|chunk| completion.apply(chunk));
+    let mut completion = stream.empty_completion();
+    while let Some(event) = reply.next().await? {
+        stream.write(event).into_iter().for_each(|chunk| completion.apply(chunk));
     }
     Ok(Json(completion).into_response())
 }
@@ -57,6 +54,6 @@ pub async fn create(
 /// List the model, as OpenAI's API does
 #[utoipa::path(get, path = "/v1/models", tag = "compatible", operation_id = "list_models",
     responses((status = OK, description = "The one model that is loaded", body = ModelList)))]
-pub async fn models(State(app): State<Arc<App>>, _: Caller) -> Result<Json<ModelList>, Problem> {
-    Ok(Json(ModelList::of(app.model()?.name.clone())))
+pub async fn models(State(health): State<Arc<Health>>, _: Caller) -> Result<Json<ModelList>, ApiError> {
+    Ok(Json(ModelList::of(health.model_name()?)))
 }

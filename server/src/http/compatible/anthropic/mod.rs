@@ -1,0 +1,7 @@
+//! Anthropic's Messages API, with citations.
+
+mod citations;
+mod reply;
+mod request;
+pub mod route;
+mod stream;

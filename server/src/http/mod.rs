@@ -1,0 +1,25 @@
+//! Routes and wire types, ours and the vendors'. A route parses, calls a service, and renders.
+
+mod access;
+mod answers;
+mod body;
+mod compatible;
+mod documents;
+mod errors;
+mod extract;
+mod health;
+mod observe;
+mod openapi;
+mod origins;
+mod router;
+mod search;
+mod sse;
+mod state;
+mod upload;
+mod verify;
+mod web;
+pub mod wire;
+
+pub use origins::Origins;
+pub use router::router;
+pub use state::HttpSettings;

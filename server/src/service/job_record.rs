@@ -1,0 +1,76 @@
+//! A question as a stored job, and back. Its seed is stored too, so that every attempt writes the same reply.
+
+use ear_core::QuoteUnit;
+use ear_pipeline::{Question, ReadingMode};
+
+use super::loader::RequestedDocument;
+use crate::store::records::{JobDocument, JobRecord, ModeRecord, QuotingRecord, UnitRecord};
+
+pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
+    let unit = |unit| if matches!(unit, QuoteUnit::Span) { UnitRecord::Span } else { UnitRecord::Sentence };
+    JobRecord {
+        question: question.text.clone(),
+        documents: documents.into_iter().map(|id| JobDocument { id }).collect(),
+        quoting: Some(question.constraint.map_or(QuotingRecord::Free, |_| QuotingRecord::Constrained)),
+        quote_unit: question.constraint.map(unit),
+        reading: Some(match question.reading {
+            ReadingMode::Auto => ModeRecord::Auto,
+            ReadingMode::Whole => ModeRecord::Whole,
+            ReadingMode::Select => ModeRecord::Select,
+            ReadingMode::Agent => ModeRecord::Agent,
+        }),
+        max_evidence: Some(question.max_evidence),
+        max_turns: Some(question.max_turns),
+        max_tokens: Some(question.max_tokens),
+        temperature: Some(question.temperature.into()),
+        seed: question.seed,
+        samples: Some(question.samples),
+        thinking: Some(question.thinking),
+    }
+}
+
+pub fn question_of(job: JobRecord) -> (Question, Vec<RequestedDocument>) {
+    let mut question = Question::new(&job.question);
+    question.constraint = match (job.quoting, job.quote_unit) {
+        (Some(QuotingRecord::Free), _) => None,
+        (_, Some(UnitRecord::Span)) => Some(QuoteUnit::Span),
+        _ => Some(QuoteUnit::Sentence),
+    };
+    question.reading = match job.reading {
+        None | Some(ModeRecord::Auto) => ReadingMode::Auto,
+        Some(ModeRecord::Whole) => ReadingMode::Whole,
+        Some(ModeRecord::Select) => ReadingMode::Select,
+        Some(ModeRecord::Agent) => ReadingMode::Agent,
+    };
+    question.max_evidence = job.max_evidence.unwrap_or(question.max_evidence);
+    question.max_turns = job.max_turns.unwrap_or(question.max_turns);
+    question.max_tokens = job.max_tokens.unwrap_or(question.max_tokens);
+    question.temperature = job.temperature.map_or(question.temperature, |temperature| temperature as f32);
+    question.seed = job.seed;
+    question.samples = job.samples.unwrap_or(question.samples);
+    question.thinking = job.thinking.unwrap_or(question.thinking);
+    (question, job.documents.into_iter().map(|document| RequestedDocument::Stored(document.id)).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_comes_back_from_its_job_as_it_was() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut question = Question::new("Why \"so\"?");
+            question.constraint = [None, Some(QuoteUnit::Span), Some(QuoteUnit::Sentence)][random.usize(..3)];
+            question.reading =
+                [ReadingMode::Auto, ReadingMode::Whole, ReadingMode::Select, ReadingMode::Agent][random.usize(..4)];
+            [question.max_evidence, question.max_turns, question.max_tokens, question.samples] =
+                [(); 4].map(|()| random.usize(1..));
+            (question.temperature, question.seed, question.thinking) = (random.f32(), random.u64(..), random.bool());
+            let json = serde_json::to_string(&record_of(&question, vec!["doc_1".into()])).unwrap();
+            let (restored, documents) = question_of(serde_json::from_str(&json).unwrap());
+            assert_eq!(format!("{restored:?}"), format!("{question:?}"));
+            assert!(matches!(&documents[..], [RequestedDocument::Stored(id)] if id == "doc_1"));
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! What the server does, for routes, for the terminal and for its own background work. It knows no HTTP.
+
+pub mod access;
+pub mod account;
+mod activity;
+pub mod answering;
+pub mod answers;
+mod attempt;
+pub mod background;
+pub mod compute;
+pub mod documents;
+mod fair_semaphore;
+pub mod files;
+pub mod health;
+mod in_flight_keys;
+mod indexer;
+mod indexes;
+mod job_record;
+pub mod jobs;
+pub mod loaded_document;
+pub mod loader;
+pub mod metrics;
+mod model_slot;
+mod owner_counts;
+mod planning;
+mod queue;
+mod quote_checker;
+mod rate;
+pub mod search;
+pub mod shutdown;
+mod sweep;
+pub mod verification;
+pub mod wiring;
+
+// The plain values that services take and return.
+pub use crate::store::{Listing, PageRequest, records};

@@ -1,0 +1,63 @@
+//! Checks quotes against documents, and gives spans in the API's units.
+
+use std::cell::OnceCell;
+
+use ear_core::{Document, OffsetMap, Span, Verifier};
+
+use super::loaded_document::LoadedDocument;
+use crate::store::records::{LocationRecord, QuoteRecord};
+
+/// The only maker of a [`QuoteRecord`], so that no quote goes out unverified.
+pub struct QuoteChecker<'a> {
+    pub locator: Locator<'a>,
+    texts: &'a [Document<'a>],
+    verifier: Verifier<'a>,
+}
+
+/// It counts through a document only once a span in it is asked for.
+pub struct Locator<'a> {
+    documents: &'a [LoadedDocument],
+    offsets: Vec<OnceCell<OffsetMap<'a>>>,
+}
+
+impl<'a> QuoteChecker<'a> {
+    pub fn new(documents: &'a [LoadedDocument], texts: &'a [Document<'a>]) -> Self {
+        Self { locator: Locator::new(documents), texts, verifier: Verifier::new(texts) }
+    }
+
+    pub fn check(&self, quote: &str, claimed: Option<Span>) -> QuoteRecord {
+        let check = self.verifier.verify(quote, claimed);
+        QuoteRecord {
+            text: check.span.map_or(quote, |span| span.text(self.texts)).to_owned(),
+            kind: check.kind.into(),
+            occurrences: check.occurrences,
+            location: check.span.map(|span| self.locator.locate(span)),
+            also_at: check.also_at.into_iter().map(|span| self.locator.locate(span)).collect(),
+        }
+    }
+}
+
+impl<'a> Locator<'a> {
+    pub fn new(documents: &'a [LoadedDocument]) -> Self {
+        Self { documents, offsets: documents.iter().map(|_| OnceCell::new()).collect() }
+    }
+
+    pub fn locate(&self, span: Span) -> LocationRecord {
+        let document = &self.documents[span.document];
+        let offsets = self.offsets[span.document].get_or_init(|| OffsetMap::new(&document.text));
+        let (start, end) = (offsets.at(span.start), offsets.at(span.end));
+        let (page_start, page_end) = document.pages.pages_of(span.start..span.end).unzip();
+        LocationRecord {
+            document_index: span.document,
+            document_id: document.id.clone(),
+            start: start.code_points,
+            end: end.code_points,
+            utf16_start: start.utf16,
+            utf16_end: end.utf16,
+            byte_start: span.start,
+            byte_end: span.end,
+            page_start,
+            page_end,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Documents, their indexes, answers, jobs and keys in a database. Every query of users' data names its owner, and
+//! is written in the SQL that SQLite and PostgreSQL share.
+
+mod answers;
+mod columns;
+mod database;
+mod documents;
+mod errors;
+mod indexes;
+mod indexing;
+mod jobs;
+mod keys;
+mod opening;
+mod paging;
+pub mod records;
+mod retention;
+mod sqlite;
+mod sqlite_file;
+mod transaction;
+
+pub use database::Store;
+pub use documents::{DocumentRow, NewDocumentRow};
+pub use errors::STORE_ERRORS;
+pub use indexes::{IndexKind, IndexRow, Terms};
+pub use indexing::IndexLease;
+pub use jobs::{AttemptOutcome, Lease, NewJob};
+pub use keys::Key;
+pub use paging::{Listing, PageRequest};

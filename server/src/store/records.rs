@@ -1,0 +1,287 @@
+//! What the store keeps. A field's name here is a stored format: the API has its own types, and may change alone.
+
+use chrono::{DateTime, SecondsFormat};
+use ear_core::Match;
+use ear_ingest::Format;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Code;
+
+/// The version of an [`AnswerRecord`]'s JSON. A new field needs a default; any other change, a new version.
+pub(super) const REPLY_FORMAT: i64 = 1;
+/// The same for a [`JobRecord`]. A server leaves jobs of other versions to newer replicas.
+pub(super) const REQUEST_FORMAT: i64 = 1;
+
+/// A reply. That of an unfinished job holds what its last resume point did.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct AnswerRecord {
+    pub id: String,
+    /// RFC 3339.
+    pub created_at: String,
+    pub model: String,
+    pub status: AnswerStatus,
+    pub question: String,
+    /// None for a document that is not stored.
+    #[serde(default)]
+    pub document_ids: Vec<Option<String>>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub thinking: String,
+    pub analysis: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepRecord>,
+    pub evidence: Vec<QuoteRecord>,
+    pub reasoning: String,
+    pub answer: String,
+    pub reading: ReadingRecord,
+    pub usage: UsageRecord,
+    pub timings: TimingsRecord,
+    pub warnings: Vec<String>,
+    /// It has a column of its own.
+    #[serde(skip)]
+    pub failure: Option<FailureRecord>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnswerStatus {
+    Answered,
+    NoEvidence,
+    Unverified,
+    Incomplete,
+    Queued,
+    Running,
+    Cancelled,
+    Failed,
+}
+
+impl AnswerStatus {
+    pub const OF_REPLIES: [Self; 4] = [Self::Answered, Self::NoEvidence, Self::Unverified, Self::Incomplete];
+    pub const OF_JOBS: [Self; 4] = [Self::Queued, Self::Running, Self::Cancelled, Self::Failed];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::NoEvidence => "no_evidence",
+            Self::Unverified => "unverified",
+            Self::Incomplete => "incomplete",
+            Self::Queued => "queued",
+            Self::Running => "running",
+            Self::Cancelled => "cancelled",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl From<ear_core::Status> for AnswerStatus {
+    fn from(status: ear_core::Status) -> Self {
+        match status {
+            ear_core::Status::Answered => Self::Answered,
+            ear_core::Status::NoEvidence => Self::NoEvidence,
+            ear_core::Status::Unverified => Self::Unverified,
+            ear_core::Status::Incomplete => Self::Incomplete,
+        }
+    }
+}
+
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FailureRecord {
+    pub code: Code,
+    pub detail: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum StepRecord {
+    Search { query: String, hits: Vec<HitRecord> },
+    Open { passage: LocationRecord },
+    Quote { evidence_index: usize },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HitRecord {
+    pub passage: LocationRecord,
+    pub sentence: LocationRecord,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct QuoteRecord {
+    pub text: String,
+    #[serde(rename = "match")]
+    pub kind: QuoteMatch,
+    pub occurrences: usize,
+    pub location: Option<LocationRecord>,
+    pub also_at: Vec<LocationRecord>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuoteMatch {
+    Exact,
+    Normalized,
+    NotFound,
+}
+
+impl QuoteMatch {
+    pub const ALL: [Self; 3] = [Self::Exact, Self::Normalized, Self::NotFound];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exact => "exact",
+            Self::Normalized => "normalized",
+            Self::NotFound => "not_found",
+        }
+    }
+}
+
+impl From<Match> for QuoteMatch {
+    fn from(kind: Match) -> Self {
+        match kind {
+            Match::Exact => Self::Exact,
+            Match::Normalized => Self::Normalized,
+            Match::NotFound => Self::NotFound,
+        }
+    }
+}
+
+impl From<QuoteMatch> for Match {
+    fn from(kind: QuoteMatch) -> Self {
+        match kind {
+            QuoteMatch::Exact => Self::Exact,
+            QuoteMatch::Normalized => Self::Normalized,
+            QuoteMatch::NotFound => Self::NotFound,
+        }
+    }
+}
+
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LocationRecord {
+    pub document_index: usize,
+    pub document_id: Option<String>,
+    /// In code points.
+    pub start: usize,
+    pub end: usize,
+    pub utf16_start: usize,
+    pub utf16_end: usize,
+    pub byte_start: usize,
+    pub byte_end: usize,
+    pub page_start: Option<u32>,
+    pub page_end: Option<u32>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ReadingRecord {
+    pub mode: ModeRecord,
+    pub tokens_read: usize,
+    pub tokens_total: usize,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passages: Vec<LocationRecord>,
+}
+
+/// A way to read. Only a job's is ever `Auto`.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModeRecord {
+    Auto,
+    Whole,
+    Select,
+    Agent,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct UsageRecord {
+    pub prompt_tokens: usize,
+    pub cached_tokens: usize,
+    pub completion_tokens: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumed_tokens: Option<usize>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct TimingsRecord {
+    pub queue_ms: u64,
+    pub prefill_ms: u64,
+    pub decode_ms: u64,
+    pub total_ms: u64,
+}
+
+/// A background job's question. A field that is null or missing takes its default.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobRecord {
+    pub question: String,
+    pub documents: Vec<JobDocument>,
+    pub quoting: Option<QuotingRecord>,
+    pub quote_unit: Option<UnitRecord>,
+    pub reading: Option<ModeRecord>,
+    pub max_evidence: Option<usize>,
+    pub max_turns: Option<usize>,
+    pub max_tokens: Option<usize>,
+    pub temperature: Option<f64>,
+    pub seed: u64,
+    pub samples: Option<usize>,
+    pub thinking: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JobDocument {
+    pub id: String,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QuotingRecord {
+    Constrained,
+    Free,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UnitRecord {
+    Sentence,
+    Span,
+}
+
+/// A stored document, without its text.
+pub struct DocumentRecord {
+    pub id: String,
+    /// RFC 3339.
+    pub created_at: String,
+    pub title: Option<String>,
+    pub tokens: u64,
+    pub characters: u64,
+    pub bytes: u64,
+    pub pages: Option<u32>,
+    pub extraction: Extraction,
+    pub warnings: Vec<String>,
+    /// None until its terms are stored.
+    pub index: Option<IndexRecord>,
+}
+
+/// How a text was got from its file. The default is for text that came as text.
+#[derive(Clone, Default)]
+pub struct Extraction {
+    pub format: Format,
+    pub encoding: Option<String>,
+    pub extractor_version: Option<u32>,
+}
+
+/// An index whose terms are stored.
+#[derive(Clone, Copy)]
+pub struct IndexRecord {
+    pub passages: usize,
+    /// Those from the first on that have their vectors, or need none.
+    pub done: usize,
+}
+
+impl IndexRecord {
+    pub fn is_ready(self) -> bool {
+        self.done == self.passages
+    }
+}
+
+/// RFC 3339 for milliseconds since 1970.
+pub fn timestamp(milliseconds: i64) -> String {
+    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
+}
