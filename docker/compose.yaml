@@ -12,6 +12,8 @@ services:
       EAR_DATABASE_URL: postgres://ear:${POSTGRES_PASSWORD:?set it in docker/.env}@postgres/ear
       # Passed on only if they are set.
       EAR_MODEL:
+      EAR_EMBEDDER:
+      EAR_PICKER:
       EAR_RETENTION_DAYS:
       HF_TOKEN:
     ports:

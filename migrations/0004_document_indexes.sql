@@ -35,8 +35,7 @@ CREATE TABLE document_terms (
     owner       TEXT   NOT NULL,
     document_id TEXT   NOT NULL,
     kind        TEXT   NOT NULL,
-    -- CRC-32 of `terms`.
-    checksum    BIGINT NOT NULL,
+    -- With their own version and checksum.
     terms       BYTEA  NOT NULL,
     PRIMARY KEY (owner, document_id, kind),
     FOREIGN KEY (owner, document_id, kind) REFERENCES document_indexes (owner, document_id, kind) ON DELETE CASCADE

@@ -50,6 +50,9 @@ check_server() {
     expect /v1/documents '"format":"html"' --header 'Content-Type: text/html' --data-binary '<html><p>Rent is due.'
     expect /v1/answers '"status":"answered"' --header 'Content-Type: application/json' --data '{
         "question": "How much is the deposit?", "documents": [{"text": "Rent is due monthly. The deposit is 1,800 euros."}]}'
+    # No word is shared, so this takes the default embedder.
+    expect /v1/search 'Dogs' --header 'Content-Type: application/json' --data '{
+        "query": "Are pets allowed?", "documents": [{"text": "Dogs and cats may not be kept in the flat."}]}'
     expect /readyz '+ ear-starter'
     kill "$server"
     wait "$server"

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use candle_core::{DType, Device, Result, Tensor};
 use ear_core::Prompt;
 use ear_engine::{EngineError, NativeOptions};
-use ear_model::{Backend, Checkpoint, Precision, Tuned};
+use ear_model::{Backend, ModelFiles, Precision, CpuBackend};
 
 use crate::support::*;
 
@@ -14,15 +14,15 @@ const POISON: u32 = 310;
 
 /// Panics on a batch that holds `POISON`, after the first layer has added to every KV of the batch.
 struct Fragile {
-    inner: Tuned,
+    inner: CpuBackend,
     poisoned: AtomicBool,
     /// How many jobs were in a batch with the one at fault.
     bystanders: Arc<AtomicUsize>,
 }
 
 impl Backend for Fragile {
-    type Matrix = <Tuned as Backend>::Matrix;
-    type Kv = <Tuned as Backend>::Kv;
+    type Matrix = <CpuBackend as Backend>::Matrix;
+    type Kv = <CpuBackend as Backend>::Kv;
 
     fn embed(&self, tokens: &[u32], matrix: &Self::Matrix) -> Result<Tensor> {
         self.poisoned.store(tokens.contains(&POISON), SeqCst);
@@ -78,11 +78,11 @@ impl Backend for Fragile {
 #[test]
 fn a_panic_in_a_batch_fails_the_job_at_fault_and_gives_its_memory_back() {
     let (model, bystanders) = (Tiny::dense(), Arc::new(AtomicUsize::new(0)));
-    let inner = Tuned::new(Precision::Bf16).unwrap();
+    let inner = CpuBackend::new(Precision::Bf16).unwrap();
     let backend = Fragile { inner, poisoned: AtomicBool::new(false), bystanders: bystanders.clone() };
     let mut options = NativeOptions::default();
     options.kv_memory = Some(1 << 20);
-    let engine = ear_engine::load_native_on(backend, &Checkpoint::open(model.name()).unwrap(), &options).unwrap();
+    let engine = ear_engine::load_native_on(backend, &ModelFiles::open(model.name()).unwrap(), &options).unwrap();
     let reference = native(&model, &options);
     let run = |engine, number: u64| {
         let mut reply = random_tokens(number, 200);
@@ -100,6 +100,6 @@ fn a_panic_in_a_batch_fails_the_job_at_fault_and_gives_its_memory_back() {
     let mut broken = Script { panics: true, ..Script::default() };
     assert!(broken.run(&*engine, &Prompt { tokens: random_tokens(1, 60), shared: 50 }, "a", "doc").is_err());
     // This job would wait for ever if any memory were still claimed.
-    let longest = Prompt { tokens: random_tokens(1, engine.info().longest_job()), shared: 0 };
+    let longest = Prompt { tokens: random_tokens(1, engine.info().longest_request()), shared: 0 };
     Script::default().run(&*engine, &longest, "a", "doc").unwrap();
 }

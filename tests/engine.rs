@@ -2,15 +2,15 @@
 
 use ear_core::{Prompt, Tokenizer};
 use ear_engine::{Engine, EngineError};
-use ear_model::{Checkpoint, ModelTokenizer, Plain, Precision};
+use ear_model::{ModelFiles, ModelTokenizer, CandleBackend, Precision};
 
 use crate::support::*;
 
 type Load = fn(&Tiny) -> Box<dyn Engine>;
 
 fn plain(model: &Tiny) -> Box<dyn Engine> {
-    let backend = Plain::new(ear_model::gpu().unwrap_or(candle_core::Device::Cpu), Precision::F32).unwrap();
-    ear_engine::load_native_on(backend, &Checkpoint::open(model.name()).unwrap(), &in_f32()).unwrap()
+    let backend = CandleBackend::new(ear_model::gpu().unwrap_or(candle_core::Device::Cpu), Precision::F32).unwrap();
+    ear_engine::load_native_on(backend, &ModelFiles::open(model.name()).unwrap(), &in_f32()).unwrap()
 }
 
 fn tuned(model: &Tiny) -> Box<dyn Engine> {
@@ -20,7 +20,7 @@ fn tuned(model: &Tiny) -> Box<dyn Engine> {
 #[cfg(feature = "mistralrs")]
 fn mistralrs(model: &Tiny) -> Box<dyn Engine> {
     let (checkpoint, tokenizer) =
-        (Checkpoint::open(model.name()).unwrap(), ModelTokenizer::read(model.folder()).unwrap());
+        (ModelFiles::open(model.name()).unwrap(), ModelTokenizer::read(model.folder()).unwrap());
     Box::new(ear_engine::MistralEngine::load(&checkpoint, tokenizer.vocabulary(), Some(4096)).unwrap())
 }
 

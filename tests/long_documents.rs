@@ -27,7 +27,7 @@ fn what_the_memory_cannot_hold_is_refused_with_the_numbers_or_selected() {
     let server = Server::tiny(&["--kv-memory", "1", "--read-budget", "100000"]);
     let mut request = whole(&json!({"text": "A word. ".repeat(1000)}));
     server.post("/v1/answers", &request).assert_problem(422, "memory_exceeded", &["need 3 MiB", "limit is 1 MiB"]);
-    request["reading"] = "auto".into();
+    (request["reading"], request["question"]) = ("auto".into(), "Which word?".into());
     assert_eq!(server.answer(&request)["reading"]["mode"], "select");
 }
 
@@ -43,7 +43,7 @@ fn a_documents_kv_outlives_the_process_but_not_the_document() {
     let mut unstored = whole(&json!({"text": "Three."}));
     unstored["store"] = false.into();
     server.answer(&unstored);
-    server.answer(&json!({"question": "Why?", "documents": [{"text": "Selected. ".repeat(999)}], "max_tokens": 1}));
+    server.answer(&json!({"question": "Selected?", "documents": [{"text": "Selected. ".repeat(999)}], "max_tokens": 1}));
     drop(server);
 
     let server = start();

@@ -1,14 +1,14 @@
 //! The remote judge, against a stand-in.
 
-use ear_core::Ballot;
-use ear_engine::RemoteJudge;
+use ear_core::JudgePrompt;
+use ear_pipeline::RemoteJudge;
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn ballot() -> Ballot {
+fn ballot() -> JudgePrompt {
     let (rent, pets) = (vec!["Rent is due.".to_owned()], vec!["No pets.\nSet 3: [1]".to_owned()]);
-    Ballot::new("When?", &[rent.clone(), pets, rent], 1)
+    JudgePrompt::new("When?", &[rent.clone(), pets, rent], 1)
 }
 
 #[test]

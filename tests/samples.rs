@@ -1,7 +1,8 @@
 //! `samples` above 1: several evidence sets on one KV, and a judge's pick.
 
-use ear_core::{Ballot, Prompt};
-use ear_engine::{Framing, NativeOptions};
+use ear_core::{JudgePrompt, Prompt};
+use ear_engine::NativeOptions;
+use ear_pipeline::ChatFrames;
 use ear_model::{Adapter, ChatTemplate, ModelTokenizer};
 use serde_json::{Value, json};
 
@@ -118,10 +119,10 @@ fn the_prompt_is_read_once_and_any_budget_gives_a_sound_reply() {
 
 /// The set that the adapter scores highest, with each score read from a prompt of its own.
 fn favourite(model: &Tiny, adapter: &Tiny, question: &str, sets: &[Vec<String>]) -> Vec<String> {
-    let in_order = |ballot: &Ballot| ballot.set_of().is_sorted();
-    let ballot = (0..).map(|seed| Ballot::new(question, sets, seed)).find(in_order).unwrap();
+    let in_order = |ballot: &JudgePrompt| ballot.set_of().is_sorted();
+    let ballot = (0..).map(|seed| JudgePrompt::new(question, sets, seed)).find(in_order).unwrap();
     let tokenizer = ModelTokenizer::read(model.folder()).unwrap();
-    let framing = Framing::of_judge(&ChatTemplate::read(model.folder()).unwrap(), &tokenizer).unwrap();
+    let framing = ChatFrames::of_judge(&ChatTemplate::read(model.folder()).unwrap(), &tokenizer).unwrap();
     let ballot = ballot.tokens(&tokenizer, framing.frame(false));
     let mut options = NativeOptions::default();
     options.adapter = Some(Adapter::open(adapter.folder()).unwrap());

@@ -1,8 +1,8 @@
-//! The built-in adapter, reader and judge, on the real model that they are for.
+//! The built-in adapter, reader and judge, on the real model that they are for, and adapters' manifests.
 
 use std::os::unix::fs::{FileExt, symlink};
 
-use ear_model::Checkpoint;
+use ear_model::ModelFiles;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -14,55 +14,46 @@ fn request(text: &str, samples: usize) -> Value {
 }
 
 #[test]
-fn the_starter_reads_narrowly_and_leans_toward_matching_sentences() {
+fn its_folder_is_served_exactly_as_the_built_in_adapter_is() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../adapters/smollm2-360m/policy");
     let text = "The weather was fine.\n\n".repeat(400) + "The deposit is 900 euros.";
-    let request = json!({"question": "How much is the deposit?", "documents": [{"text": text}], "max_tokens": 1});
-    let read = |server: &Server| server.answer(&request)["reading"]["tokens_read"].as_u64().unwrap();
-
-    let server = Server::start(BASE, &["--judge", "none"]);
-    assert_eq!(server.get("/readyz").json()["read_budget"], 2048);
-    assert!(read(&server) < 250);
-    // Without the prior, the adapter quotes the sentence on guests.
-    let lease = "Payments are due on the first of the month. Repairs are paid for by the landlord. Notice must be given in \
-                 writing. Guests may stay for two weeks. Smoking is forbidden. Whoever loses a key pays 40 euros. \
-                 Afterwards the lock is changed. Upon leaving, a tenant has the chimney swept.";
-    let reply = server.answer(&json!({"question": "Who pays for a key?", "documents": [{"text": lease}]}));
-    assert_eq!(reply["evidence"][0]["text"], "Whoever loses a key pays 40 euros.");
-    drop(server);
-
-    let small = ["--judge", "none", "--read-budget", "500"];
-    let read_with = |flags: &[&str]| read(&Server::start(BASE, &[&small[..], flags].concat()));
-    assert!(read_with(&["--adapter", "none"]) > 250);
-    assert!(read_with(&["--word-matching", "false"]) > 250);
-    assert!(read_with(&["--adapter", "none", "--word-matching", "true"]) < 250);
+    let question = json!({"question": "How much is the deposit?", "documents": [{"text": text}], "max_tokens": 200});
+    let [built_in, named] = [&[][..], &["--adapter", folder]].map(|flags| {
+        let (server, mut in_turns) = (Server::start(BASE, flags), question.clone());
+        in_turns["reading"] = "agent".into();
+        let replies = [&question, &in_turns, &request("Плата вносится в срок.", 1)].map(|request| {
+            let mut reply = server.answer(request);
+            ["id", "created_at", "timings"].into_iter().for_each(|field| reply[field] = Value::Null);
+            reply
+        });
+        (server.get("/readyz").json(), replies, server.log().matches("reader loaded").count())
+    });
+    assert_eq!(named, built_in);
+    let (ready, [selected, in_turns, _], _) = named;
+    assert_eq!(ready["judge"], true);
+    for reply in [selected, in_turns] {
+        assert_eq!(reply["evidence"][0]["text"], "The deposit is 900 euros.", "{reply}");
+    }
 }
 
 #[test]
-fn in_a_large_collection_it_follows_a_question_of_two_hops_in_turns() {
-    let entry = |number| format!("Plot {number}\n\nPlot {number} has {} apple trees and a shed.\n\n", number % 89);
-    let gold = "Grey Harbour\n\nGrey Harbour is a 1961 drama film directed by Ingrid Valtonen.\n\n\
-                Ingrid Valtonen\n\nIngrid Valtonen was a film director who was born in Turku.";
-    let server = Server::start(BASE, &["--judge", "none"]);
-    let ask = |entries: usize, question: &str, max_tokens: usize| {
-        let text = (0..entries).map(entry).collect::<String>() + gold;
-        server.answer(&json!({"question": question, "documents": [{"text": text}], "max_tokens": max_tokens}))
+fn any_adapter_is_served_by_its_manifest_or_without_one() {
+    let (model, adapter) = (Tiny::dense(), Tiny::adapter());
+    let served = || {
+        let server = Server::start(model.name(), &["--adapter", adapter.name()]);
+        let (ready, reply) = (server.get("/readyz").json(), server.answer(&request("Плата вносится в срок.", 1)));
+        (ready["model"].clone(), ready["read_budget"].clone(), reply["warnings"].to_string().contains("seen English"))
     };
-
-    let question = "Where was the director of film Grey Harbour born?";
-    assert_eq!(ask(12_000, "Who directed Grey Harbour?", 1)["reading"]["mode"], "select");
-    assert_eq!(ask(1000, question, 1)["reading"]["mode"], "select");
-    assert!(!server.log().contains("reader loaded"));
-
-    let reply = ask(12_000, question, 512);
-    assert_eq!((&reply["reading"]["mode"], &reply["answer"]), (&json!("agent"), &json!("Turku")), "{reply}");
-    assert_eq!(reply["steps"][2]["query"], "Ingrid Valtonen", "{reply}");
-    assert_eq!(ask(12_000, question, 1)["reading"]["mode"], "agent");
-    assert_eq!(server.log().matches("reader loaded").count(), 1);
+    let named = |name| json!(format!("{} + {name}", model.name()));
+    assert_eq!(served(), (named(adapter.name()), json!(2048), false));
+    let manifest = json!({"version": 1, "name": "mine", "roles": ["policy"], "read_budget": 700, "languages": ["en"]});
+    adapter.write("ear_manifest.json", manifest.to_string());
+    assert_eq!(served(), (named("mine"), json!(700), true));
 }
 
 #[test]
 fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
-    let (cached, copy) = (Checkpoint::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
+    let (cached, copy) = (ModelFiles::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
         symlink(cached.join(file), copy.path().join(file)).unwrap();
     }

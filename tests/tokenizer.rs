@@ -1,7 +1,7 @@
 //! Users' text becomes tokens whole, and only ever as text.
 
 use ear_core::{Token, Tokenizer};
-use ear_model::{Checkpoint, ModelTokenizer};
+use ear_model::{ModelFiles, ModelTokenizer};
 use serde_json::json;
 
 use crate::support::*;
@@ -24,7 +24,7 @@ fn a_document_cannot_spell_a_control_token_and_is_never_truncated() {
 
 #[test]
 fn a_long_text_has_the_tokens_that_the_library_gives_it_in_one_piece() {
-    let folder = Checkpoint::open(real_model()).unwrap().folder;
+    let folder = ModelFiles::open(real_model()).unwrap().folder;
     let pieces = ["rent", "Tenant", " ", " ", "  ", "\n", "\r\n", ",", ".", "'s", "1,000", "租金", "。", "，", "😀"];
     let mut random = fastrand::Rng::with_seed(1);
     let text: String = (0..100_000).map(|_| pieces[random.usize(..pieces.len())]).collect();

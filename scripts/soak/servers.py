@@ -17,6 +17,7 @@ from typing import Any
 PATIENCE = 600
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("EAR_")}
+ENVIRONMENT |= {"EAR_EMBEDDER": "none", "EAR_PICKER": "none"}
 
 
 class Unmet(Exception):

@@ -4,7 +4,7 @@ import { answer } from "./api.js";
 import { find, onSubmit } from "./dom.js";
 import { ready } from "./readiness.js";
 import { abandonReply, advanceReply, beginReply, finishReply } from "./reply.js";
-import { chosenDocuments } from "./shelf.js";
+import { chosenDocuments } from "./documents.js";
 import { explain } from "./words.js";
 
 const form = find("form", "ask-form");

@@ -5,7 +5,7 @@
 import { json, posting } from "./api.js";
 import { find, onSubmit } from "./dom.js";
 import { quoteItem, revealFirst } from "./quotes.js";
-import { chosenDocuments } from "./shelf.js";
+import { chosenDocuments } from "./documents.js";
 import { setFindings } from "./tabs.js";
 import { count, explain } from "./words.js";
 

@@ -4,6 +4,7 @@
 
 import { json, Problem, posting } from "./api.js";
 import { action, entry, find, make, onSubmit } from "./dom.js";
+import { indexingNote } from "./indexing.js";
 import { ready } from "./readiness.js";
 import { rememberTitle, titleOf } from "./titles.js";
 import { closeDocument, enterViewer, openDocument } from "./viewer.js";
@@ -11,7 +12,7 @@ import { dotted, explain, sizeOf } from "./words.js";
 
 /** @typedef {{name: string, body: FormData | {text: string, title: string}}} Upload */
 
-const list = find("ul", "shelf");
+const list = find("ul", "documents");
 /** Uploads go one at a time, so that a dropped folder's worth does not swamp the server. */
 let uploads = Promise.resolve();
 
@@ -40,7 +41,7 @@ export function upload(source, row = list.appendChild(make("li"))) {
       /** @type {DocumentInfo} */
       const info = await json("v1/documents", posting(source.body));
       if (!row.isConnected) return;
-      shelve(info, row);
+      choose(info, row);
       // Any other encoding was guessed, or named by someone who may wish to try again.
       if (info.encoding && !/^utf-/i.test(info.encoding) && source.body instanceof FormData) {
         const summary = make("summary", {}, "Wrong characters? Name the encoding");
@@ -56,7 +57,7 @@ export function upload(source, row = list.appendChild(make("li"))) {
  * @param {DocumentInfo} info
  * @param {HTMLLIElement} row
  */
-export function shelve(info, row = list.appendChild(make("li"))) {
+export function choose(info, row = list.appendChild(make("li"))) {
   rememberTitle(info);
   const title = titleOf(info.id);
   const open = (/** @type {HTMLElement} */ button) => {
@@ -70,24 +71,25 @@ export function shelve(info, row = list.appendChild(make("li"))) {
   row.replaceChildren(
     entry(title, dotted(sizeOf(info), info.encoding), open),
     removal(row, title),
+    ...(info.index === "pending" ? [indexingNote(info)] : []),
     ...info.warnings.map((warning) => make("p", { className: "note warn" }, warning)),
   );
   openDocument(info.id);
 }
 
 /** @param {string} id */
-export function unshelve(id) {
+export function unchoose(id) {
   for (const row of rows()) if (row.dataset.id === id) row.remove();
   closeDocument(id);
 }
 
 /**
- * Puts these in place of the documents on the shelf. Uploads stay, under way or failed.
+ * Puts these in place of the documents that are chosen. Uploads stay, under way or failed.
  * @param {DocumentInfo[]} infos
  */
-export function restock(infos) {
-  for (const id of ids()) unshelve(id);
-  for (const info of infos) shelve(info);
+export function chooseOnly(infos) {
+  for (const id of ids()) unchoose(id);
+  for (const info of infos) choose(info);
 }
 
 /**

@@ -7,7 +7,7 @@ import { isAsking } from "./asking.js";
 import { entry, find } from "./dom.js";
 import { showPaged } from "./paged.js";
 import { beginReply, finishReply, forgetReply } from "./reply.js";
-import { restock } from "./shelf.js";
+import { chooseOnly } from "./documents.js";
 import { showTab } from "./tabs.js";
 import { dotted, explain, statusOf, when } from "./words.js";
 
@@ -34,7 +34,7 @@ async function openAnswer(id) {
     const infos = await Promise.all([...ids].map((document) => json(`v1/documents/${document}`)));
     if (wanted !== id) return;
     if (isAsking()) throw new Error("a question is being answered; stop it or let it end before opening another");
-    restock(infos);
+    chooseOnly(infos);
     beginReply(answer.question);
     finishReply(answer);
     await follow(answer);

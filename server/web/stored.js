@@ -7,7 +7,7 @@ import { entry, find } from "./dom.js";
 import { listAnswers } from "./history.js";
 import { showPaged } from "./paged.js";
 import { forgetReply } from "./reply.js";
-import { shelve, unshelve } from "./shelf.js";
+import { choose, unchoose } from "./documents.js";
 import { UNTITLED } from "./titles.js";
 import { dotted, sizeOf, when } from "./words.js";
 
@@ -21,13 +21,13 @@ find("button", "add-stored").addEventListener("click", () => {
     whenEmpty: "No documents are stored.",
     name,
     entry: (info) =>
-      entry(name(info), dotted(sizeOf(info), when(info.created_at)), () => {
-        shelve(info);
+      entry(name(info), dotted(sizeOf(info), when(info.created_at), info.index === "pending" && "indexing"), () => {
+        choose(info);
         dialog.close();
       }),
     consequence: "Every answer that read it is deleted too.",
     onDeleted: (id) => {
-      unshelve(id);
+      unchoose(id);
       forgetReply(id);
       forgetChecked();
       listAnswers();

@@ -63,6 +63,8 @@
  * @property {number} tokens
  * @property {number | null} pages
  * @property {string | null} [encoding]
+ * @property {"pending" | "ready"} index
+ * @property {{done: number, total: number | null}} index_progress
  * @property {string[]} warnings
  */
 

@@ -61,6 +61,12 @@ export function sizeOf({ pages, tokens }) {
   return dotted(pages && count(pages, "page"), count(tokens, "token"));
 }
 
+/** @param {DocumentInfo} info */
+export function indexingOf({ index_progress: { done, total } }) {
+  const progress = total === null ? "" : `: ${done.toLocaleString("en")} of ${count(total, "passage")}`;
+  return `Indexing${progress}. You can ask already.`;
+}
+
 /** @param {Answer} answer */
 export function isPartial({ reading }) {
   return reading.tokens_read < reading.tokens_total;
@@ -73,7 +79,7 @@ export function isPartial({ reading }) {
 export function statusOf(answer) {
   const status = STATUSES[answer.status];
   const meaning = answer.error ? explain(answer.error.detail) : status.meaning;
-  return { ...status, meaning, name: dotted(status.name, isPartial(answer) && "partly read") };
+  return { ...status, meaning, name: dotted(status.name, isPartial(answer) && (answer.reading.tokens_read ? "partly read" : "nothing read")) };
 }
 
 /**

@@ -61,7 +61,7 @@ pageTest("markup in a document, a title, a question and a reply is shown as text
   await ask(page, question);
   await assertHighlighted(page, text.slice(0, -quote.length), quote);
   const expected = {
-    "#shelf bdi": title,
+    "#documents bdi": title,
     "#viewer-title": title,
     "#text": text,
     "#asked": question,

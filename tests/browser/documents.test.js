@@ -1,6 +1,7 @@
 // Adding documents, checking quotes in them, and what the server stores.
 
 import assert from "node:assert/strict";
+import { fileURLToPath } from "node:url";
 import {
   addFile,
   ask,
@@ -31,7 +32,7 @@ pageTest("files are dropped and text is pasted, and a quote opens its own docume
   await button(page, "Add").click();
 
   await check(page, [RENT, "No smoking"]);
-  assert.deepEqual(await texts(page, "#shelf bdi"), ["lease.txt", "annex.txt", "House rules"]);
+  assert.deepEqual(await texts(page, "#documents bdi"), ["lease.txt", "annex.txt", "House rules"]);
   await assertHighlighted(page, BEFORE_RENT, RENT);
   await page.locator("#checked .quote").last().click();
   await assertHighlighted(page, "House rules\n", "No smoking");
@@ -41,7 +42,7 @@ pageTest("files are dropped and text is pasted, and a quote opens its own docume
 pageTest("a file that is refused says why, and no question goes on without it", {}, async (page) => {
   await addFile(page, "lease.txt", LEASE);
   await addFile(page, "scan.png", Buffer.from("89504e470d0a1a0a0000000d49484452", "hex"));
-  assert.match(await page.locator("#shelf .bad").textContent(), /image/);
+  assert.match(await page.locator("#documents .bad").textContent(), /image/);
   assert.equal(await ask(page, "When?"), "Failed");
   await button(page, "Remove scan.png").click();
   assert.equal(await ask(page, "When?"), "Quotes verified");
@@ -113,7 +114,7 @@ pageTest("an answer comes back from the history or its address, with its documen
 
   const assertRestored = async () => {
     assert.equal(await ending(page), "Quotes verified");
-    assert.deepEqual(await texts(page, "#shelf bdi"), ["lease.txt", "annex.txt"]);
+    assert.deepEqual(await texts(page, "#documents bdi"), ["lease.txt", "annex.txt"]);
     await assertHighlighted(page, BEFORE_RENT, RENT);
     assert.equal(page.url(), address);
   };
@@ -142,7 +143,7 @@ pageTest("deleting asks first, and clears what was shown of it", {}, async (page
   await button(page, "Delete lease.txt").click();
   await page.getByText("No documents are stored.").waitFor();
   assert.deepEqual((await server.get("/v1/documents")).data, []);
-  assert.deepEqual(await texts(page, "#shelf li, #text div, #evidence li"), []);
+  assert.deepEqual(await texts(page, "#documents li, #text div, #evidence li"), []);
   await eventually(() => texts(page, "#history bdi"), []);
 });
 
@@ -154,7 +155,23 @@ pageTest("a file added while the model loads waits for it", {}, async (page) => 
   await page.reload();
   await page.getByText("The model is still loading.").waitFor();
   await page.locator("#files").setInputFiles({ name: "lease.txt", mimeType: "text/plain", buffer: Buffer.from(LEASE) });
-  assert.deepEqual(await texts(page, "#shelf .small"), ["Reading…"]);
+  assert.deepEqual(await texts(page, "#documents .small"), ["Reading…"]);
   await page.unroute("**/readyz");
   assert.equal(await ask(page, "When?"), "Quotes verified");
+});
+
+const EMBEDDER = fileURLToPath(new URL("../../crates/model/tests/parity/fixtures/bert_embedder", import.meta.url));
+
+pageTest("a document shows its indexing until that is done", { flags: ["--embedder", EMBEDDER] }, async (page) => {
+  // The page's own polls wait, so that the note is seen however quick the embedder is.
+  let see;
+  const seen = new Promise((resume) => {
+    see = resume;
+  });
+  await page.route(/documents\/doc_\w+$/, (route) => seen.then(() => route.continue()));
+  await addFile(page, "lease.txt", LEASE);
+  assert.deepEqual(await texts(page, "#documents .indexing"), ["Indexing: 0 of 1 passage. You can ask already."]);
+  assert.equal(await ask(page, "When?"), "Quotes verified");
+  see();
+  await eventually(() => texts(page, "#documents .indexing"), []);
 });

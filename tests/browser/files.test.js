@@ -25,7 +25,7 @@ pageTest("a locked PDF asks for its password, and a quote shows its page", CLIPB
   await page.getByText("4 pages").waitFor();
   const [{ id, warnings }] = (await server.get("/v1/documents")).data;
   assert.ok(warnings.length > 0, "the blank page is a warning");
-  assert.deepEqual(await texts(page, "#shelf .warn"), warnings);
+  assert.deepEqual(await texts(page, "#documents .warn"), warnings);
 
   await ask(page, "When?");
   await page.getByRole("button", { name: /Rent is due.*lease\.pdf · page 3/ }).click();
@@ -48,5 +48,5 @@ pageTest("a guessed encoding is shown, and another can be named", {}, async (pag
   await page.getByText("is not known").waitFor();
   await page.keyboard.type("windows-1251\n");
   await eventually(() => texts(page, "#text"), ["The cafй is open, and the crиme brыlйe is good."]);
-  assert.deepEqual(await texts(page, "#shelf bdi"), ["menu.txt"]);
+  assert.deepEqual(await texts(page, "#documents bdi"), ["menu.txt"]);
 });

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ear_core::Document;
-use ear_engine::Observer;
+use ear_pipeline::Observer;
 use ear_model::ModelTokenizer;
 
 use super::mock::{Mishap, Mock};
@@ -99,7 +99,7 @@ fn a_cancellation_hangs_up_on_a_silent_server() {
     for_each_kind(|model, mock| {
         let (remote, is_cancelled) = (load_remote(model, &mock.url), AtomicBool::new(false));
         let documents = [Document { title: None, text: TEXT }];
-        let plan = remote.plan(&question("Why?"), &documents, remote.tokenizer.count(TEXT)).unwrap();
+        let plan = remote.plan(&question("Why?"), &documents, remote.planner.tokenizer.count(TEXT)).unwrap();
         mock.state().mishaps = [Mishap::Silence].into();
         std::thread::scope(|scope| {
             let job = scope.spawn(|| remote.write(&plan, &documents, "a", &[], &mut Flag(&is_cancelled)));

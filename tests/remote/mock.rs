@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use ear_core::{Prompt, TokenId, Tokenizer};
-use ear_engine::{Job, Keep};
+use ear_engine::{GenerationRequest, Keep};
 use ear_model::ModelTokenizer;
 use serde_json::{Value, json};
 
@@ -76,7 +76,7 @@ impl Mock {
         let engine = native(model, &options);
         let logits = move |tokens: &[TokenId], _| {
             let (prompt, mut script) = (Prompt { tokens: tokens.to_vec(), shared: tokens.len() }, Script::default());
-            let job = Job { prompt: &prompt, reply: 0, owner: "", documents: &[], keep: Keep::InMemory };
+            let job = GenerationRequest { prompt: &prompt, reply: 0, owner: "", documents: &[], keep: Keep::InMemory };
             engine.run(job, &mut script).unwrap();
             script.logits.remove(0)
         };

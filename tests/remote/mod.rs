@@ -8,8 +8,9 @@ pub mod protocols;
 mod quotes;
 mod starting;
 
-use ear_core::{Event, Prompt, QuoteUnit, ReadingMode};
-use ear_engine::{Engine, EngineError, Job, Keep, Question};
+use ear_core::{Event, Prompt, QuoteUnit};
+use ear_engine::{Engine, EngineError, GenerationRequest, Keep};
+use ear_pipeline::{PipelineError, Question, ReadingMode};
 use ear_model::Precision;
 
 use crate::support::*;
@@ -35,10 +36,10 @@ fn prompt() -> Prompt {
 
 /// Returns how many tokens were cached.
 fn read(engine: &dyn Engine, owner: &str, keep: Keep) -> Result<usize, EngineError> {
-    engine.run(Job { prompt: &prompt(), reply: 0, owner, documents: &["doc".into()], keep }, &mut Script::default())
+    engine.run(GenerationRequest { prompt: &prompt(), reply: 0, owner, documents: &["doc".into()], keep }, &mut Script::default())
 }
 
-/// At temperature 0, the server at `url` gives the native engine's events, and goes on from its own milestones.
+/// At temperature 0, the server at `url` gives the native engine's events, and goes on from its own resume points.
 fn assert_writes_as_the_native_engine(model: &Tiny, url: &str) {
     let (remote, local) = (
         load_remote(model, url),
@@ -54,12 +55,12 @@ fn assert_writes_as_the_native_engine(model: &Tiny, url: &str) {
         let document = if number == 4 { &lettered_text() } else { TEXT };
         question.reading = if number == 4 { ReadingMode::Agent } else { ReadingMode::Auto };
         let [mut expected, mut found, mut resumed] = std::array::from_fn(|_| Told::default());
-        let draft = write(&local, &question, document, None, &mut expected).unwrap().draft;
-        assert_eq!(write(&remote, &question, document, None, &mut found).unwrap().draft, draft);
-        assert_eq!((&found.events, found.milestones.len()), (&expected.events, expected.milestones.len()));
+        let reply = write(&local, &question, document, None, &mut expected).unwrap().reply;
+        assert_eq!(write(&remote, &question, document, None, &mut found).unwrap().reply, reply);
+        assert_eq!((&found.events, found.resume_points.len()), (&expected.events, expected.resume_points.len()));
 
-        let (_, milestone) = &found.milestones[found.milestones.len() / 2];
-        assert!(write(&remote, &question, document, Some(milestone), &mut resumed).unwrap().resumed_tokens > 0);
+        let (_, point) = &found.resume_points[found.resume_points.len() / 2];
+        assert!(write(&remote, &question, document, Some(point), &mut resumed).unwrap().resumed_tokens > 0);
         assert_eq!(resumed.events, expected.events);
         quotes += found.events.iter().filter(|event| matches!(event, Event::Quote(_))).count();
     }

@@ -1,7 +1,7 @@
 //! What a remote model writes, and what becomes of its false quotes.
 
-use ear_core::{Cut, Document, EAR_TAGS, Ending, Event, TokenId, Tokenizer};
-use ear_engine::{Milestone, Written};
+use ear_core::{Cut, Document, EAR_TAGS, FinishReason, Event, TokenId, Tokenizer};
+use ear_pipeline::{ResumePoint, Generation};
 use ear_model::ModelTokenizer;
 use serde_json::json;
 
@@ -42,25 +42,25 @@ fn reciting(kind: Kind, model: &Tiny, quotes: &'static [[&str; 2]]) -> Mock {
     Mock::with_logits(kind, model, Box::new(logits))
 }
 
-/// Also checks that the reasoning is written after the verified quotes alone, and that every milestone resumes.
-fn quotes_of(mock: &Mock, model: &Tiny, question: &Question) -> (Vec<String>, Written) {
+/// Also checks that the reasoning is written after the verified quotes alone, and that every resume point resumes.
+fn quotes_of(mock: &Mock, model: &Tiny, question: &Question) -> (Vec<String>, Generation) {
     let (remote, mut told) = (load_remote(model, &mock.url), Told::default());
     let written = write(&remote, question, TEXT, None, &mut told).unwrap();
     let documents = [Document { title: None, text: TEXT }];
-    let quotes: Vec<_> = written.draft.quotes.iter().map(|quote| quote.claim(&documents).0.to_owned()).collect();
+    let quotes: Vec<_> = written.reply.quotes.iter().map(|quote| quote.claim(&documents).0.to_owned()).collect();
     assert_eq!(told.events.iter().filter(|event| matches!(event, Event::Quote(_))).count(), quotes.len());
 
     let evidence: String = quotes.iter().map(|quote| format!("<quote>{quote}</quote>\n")).collect();
-    let replies = mock.take_asked().into_iter().map(|asked| spell(&remote.tokenizer, &asked.prompt));
+    let replies = mock.take_asked().into_iter().map(|asked| spell(&remote.planner.tokenizer, &asked.prompt));
     let seen: Vec<_> =
         replies.filter_map(|text| Some(text.split_once("\n</evidence>\n")?.0.to_owned() + "\n")).collect();
     assert_eq!(seen.is_empty(), quotes.is_empty());
     assert!(seen.iter().all(|text| text.ends_with(&format!("<evidence>\n{evidence}"))), "{seen:?}");
 
-    for (_, milestone) in &told.milestones {
-        let stored = Milestone::from_text(&milestone.to_text()).unwrap();
+    for (_, point) in &told.resume_points {
+        let stored = ResumePoint::from_text(&point.to_text()).unwrap();
         let again = write(&remote, question, TEXT, Some(&stored), &mut Told::default()).unwrap();
-        assert_eq!((&again.draft, again.tokens), (&written.draft, written.tokens));
+        assert_eq!((&again.reply, again.tokens), (&written.reply, written.tokens));
         assert_eq!((again.retried_quotes, again.dropped_quote), (written.retried_quotes, written.dropped_quote));
     }
     (quotes, written)
@@ -85,12 +85,12 @@ fn a_typed_quote_that_is_false_is_written_again_or_dropped_before_the_reasoning(
     for (kind, model) in KINDS.into_iter().flat_map(|kind| [(kind, Tiny::dense()), (kind, with_tags())]) {
         let outcome = |wanted| {
             let (quotes, written) = quotes_of(&reciting(kind, &model, wanted), &model, &typing());
-            (quotes.join(" "), written.retried_quotes, written.dropped_quote, written.draft.ending)
+            (quotes.join(" "), written.retried_quotes, written.dropped_quote, written.reply.finish_reason)
         };
-        assert_eq!(outcome(&[[FALSE, TRUE], [OTHER, FALSE]]), (format!("{TRUE} {OTHER}"), 1, false, Ending::Answered));
-        assert_eq!(outcome(&[[TRUE, TRUE], [FALSE, FALSE]]), (TRUE.into(), 0, true, Ending::Answered));
-        assert_eq!(outcome(&[[FALSE, FALSE]]), (String::new(), 0, true, Ending::Unfinished));
-        assert_eq!(outcome(&[]), (String::new(), 0, false, Ending::NoEvidence));
+        assert_eq!(outcome(&[[FALSE, TRUE], [OTHER, FALSE]]), (format!("{TRUE} {OTHER}"), 1, false, FinishReason::Answered));
+        assert_eq!(outcome(&[[TRUE, TRUE], [FALSE, FALSE]]), (TRUE.into(), 0, true, FinishReason::Answered));
+        assert_eq!(outcome(&[[FALSE, FALSE]]), (String::new(), 0, true, FinishReason::Unfinished));
+        assert_eq!(outcome(&[]), (String::new(), 0, false, FinishReason::NoEvidence));
     }
 }
 
@@ -102,7 +102,7 @@ fn a_model_that_keeps_to_the_protocol_takes_one_streamed_request_for_each_part()
         let written = write(&load_remote(&model, &mock.url), &typing(), TEXT, None, &mut Told::default()).unwrap();
         let streamed: Vec<_> = mock.take_asked().iter().map(|asked| asked.body["stream"] == true).collect();
         // The reading, the analysis, the quote, the end of the evidence, the reasoning and the answer.
-        assert_eq!((written.draft.ending, streamed), (Ending::Answered, vec![true; 6]), "{kind:?}");
+        assert_eq!((written.reply.finish_reason, streamed), (FinishReason::Answered, vec![true; 6]), "{kind:?}");
     }
 }
 
@@ -126,17 +126,17 @@ fn a_constrained_quote_is_led_back_to_the_documents_or_else_dropped() {
         mock.state().ignores_limits = true;
         mock.take_asked();
         let (quotes, written) = quotes_of(&mock, &model, &question);
-        assert!(quotes == [TRUE] && written.dropped_quote && written.draft.ending == Ending::Answered);
+        assert!(quotes == [TRUE] && written.dropped_quote && written.reply.finish_reason == FinishReason::Answered);
 
         question.max_evidence = 1;
         mock.take_asked();
-        assert_eq!(quotes_of(&mock, &model, &question).1.draft.cuts, [Cut::MaxEvidence]);
+        assert_eq!(quotes_of(&mock, &model, &question).1.reply.cuts, [Cut::MaxEvidence]);
     }
 }
 
 #[test]
 fn in_a_large_vocabulary_what_is_not_allowed_is_ruled_out_and_then_the_rest_is_limited() {
-    let (model, real) = (Tiny::dense(), ear_model::Checkpoint::open(real_model()).unwrap().folder);
+    let (model, real) = (Tiny::dense(), ear_model::ModelFiles::open(real_model()).unwrap().folder);
     model.write("tokenizer.json", std::fs::read(real.join("tokenizer.json")).unwrap());
     let word = ModelTokenizer::read(model.folder()).unwrap().encode("photo")[0] as usize;
     assert!(word > 2000);
@@ -151,7 +151,7 @@ fn in_a_large_vocabulary_what_is_not_allowed_is_ruled_out_and_then_the_rest_is_l
         let mock = Mock::with_logits(Kind::Vllm, &model, Box::new(logits));
         let (remote, mut question) = (load_remote(&model, &mock.url), question("Why?"));
         question.max_tokens = 60;
-        let analysis = write(&remote, &question, TEXT, None, &mut Told::default()).unwrap().draft.analysis;
+        let analysis = write(&remote, &question, TEXT, None, &mut Told::default()).unwrap().reply.analysis;
         assert!(analysis.starts_with(start), "{analysis}");
     }
 }
@@ -177,7 +177,7 @@ fn samples_are_drawn_apart_and_any_budget_gives_a_reply() {
     let mut question = typing();
     question.samples = 3;
     let written = write(&remote, &question, TEXT, None, &mut Told::default()).unwrap();
-    assert!(written.judge_failure.is_none() && written.draft.quotes.len() == 1 && written.dropped_quote, "{written:?}");
+    assert!(written.judge_failure.is_none() && written.reply.quotes.len() == 1 && written.dropped_quote, "{written:?}");
     let chats = judge.take_chats();
     assert!(
         [TRUE, OTHER].iter().all(|quote| chats[0].message().contains(quote)) && !chats[0].message().contains(FALSE)
@@ -185,6 +185,6 @@ fn samples_are_drawn_apart_and_any_budget_gives_a_reply() {
 
     for max_tokens in [1, 2, 5, 9, 14, 20, 35] {
         question.max_tokens = max_tokens;
-        assert!(write(&remote, &question, TEXT, None, &mut Told::default()).unwrap().draft.tokens <= max_tokens);
+        assert!(write(&remote, &question, TEXT, None, &mut Told::default()).unwrap().reply.tokens <= max_tokens);
     }
 }

@@ -3,7 +3,7 @@
 use super::*;
 
 on_both!(
-    a_killed_job_goes_on_from_its_milestone,
+    a_killed_job_goes_on_from_its_resume_point,
     only_the_job_that_keeps_killing_its_worker_fails,
     a_shutdown_hands_its_job_back_at_no_cost,
 );
@@ -15,7 +15,7 @@ fn lengthy() -> Value {
            "temperature": 0.5, "seed": 3})
 }
 
-fn a_killed_job_goes_on_from_its_milestone(database: Database) {
+fn a_killed_job_goes_on_from_its_resume_point(database: Database) {
     let data = tempfile::tempdir().unwrap();
     let flags = ["--job-lease", "1", "--data-dir", data.path().to_str().unwrap()];
     let server = database.serve_model(real_model(), &flags);

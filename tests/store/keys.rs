@@ -60,6 +60,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
         ("POST", "/v1/answers".into(), by_id.clone()),
         ("POST", "/v1/answers".into(), in_background(by_id.clone())),
         ("POST", "/v1/verify".into(), json!({"documents": [{"id": id}], "quotes": ["Pets"]})),
+        ("POST", "/v1/search".into(), json!({"documents": [{"id": id}], "query": "Pets"})),
         ("POST", "/v1/chat/completions".into(), chat(&file)),
         ("POST", "/v1/messages".into(), chat(&block)),
         ("POST", format!("{}/cancel", path_of(&job)), json!({})),
@@ -71,7 +72,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
         server.with_key(key);
         routes.iter().map(|route| Reply::to(call(route)).status).collect::<Vec<_>>()
     };
-    assert_eq!(statuses(&other), [404; 11]);
+    assert_eq!(statuses(&other), [404; 12]);
     assert_eq!([server.listed("documents").len(), server.listed("answers").len()], [0, 0]);
 
     // The same text is another document, with no cache, and deleting it leaves the owner's.
@@ -82,7 +83,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
     server.delete(&path_of(&server.listed("documents")[0]));
     assert_ne!(server.with_key(&owner).answer(&inline)["usage"]["cached_tokens"], 0);
     server.running(&job);
-    assert_eq!(statuses(&owner), [200, 200, 200, 200, 202, 200, 200, 200, 200, 204, 204]);
+    assert_eq!(statuses(&owner), [200, 200, 200, 200, 202, 200, 200, 200, 200, 200, 204, 204]);
 }
 
 fn the_first_key_and_its_successors_get_what_was_stored_before(database: Database) {

@@ -4,8 +4,10 @@ mod background;
 mod crashes;
 mod documents;
 mod erasing;
+mod indexing;
 mod keys;
 mod limits;
+mod migration;
 mod outages;
 mod retries;
 

@@ -63,7 +63,7 @@ fn a_backup_of_a_running_server_restores_whole(database: Database) {
 #[ignore = "needs `unshare` and user namespaces, for a small disk of its own"]
 fn a_full_disk_is_named_and_all_goes_on_when_there_is_room() {
     let (disk, model) = (tempfile::tempdir().unwrap(), Tiny::dense());
-    let script = r#"mount -t tmpfs -o size=4m none "$1" && exec "$0" --data-dir "$1" --model "$2""#;
+    let script = r#"mount -t tmpfs -o size=4m none "$1" && exec "$0" --data-dir "$1" --model "$2" --embedder none --picker none"#;
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_ear-server")]);
     let server = Server::of(command.args([disk.path(), model.folder()]));

@@ -7,7 +7,7 @@ use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Server};
+use super::{PATIENCE, Server, eventually};
 
 static CLIENT: LazyLock<Client> =
     LazyLock::new(|| Client::builder().no_proxy().pool_max_idle_per_host(0).timeout(PATIENCE).build().unwrap());
@@ -105,6 +105,18 @@ impl Server {
     #[track_caller]
     pub fn answer(&self, request: &Value) -> Value {
         self.post("/v1/answers", request).json()
+    }
+
+    #[track_caller]
+    pub fn search(&self, query: &str, documents: Value) -> Value {
+        self.post("/v1/search", &json!({"query": query, "documents": documents})).json()
+    }
+
+    /// Waits until a stored document's index is ready, and returns the document.
+    #[track_caller]
+    pub fn indexed(&self, document: &Value) -> Value {
+        let path = format!("/v1/documents/{}", document["id"].as_str().unwrap());
+        eventually("the index", || Some(self.get(&path).json()).filter(|document| document["index"] == "ready"))
     }
 
     /// Returns once the question has its place in the queue.

@@ -89,6 +89,21 @@ impl Database {
         execute(&self.url, sql.to_owned());
     }
 
+    /// `rows` is what follows `FROM`.
+    pub fn count(&self, rows: &str) -> i64 {
+        let sql = AssertSqlSafe(format!("SELECT COUNT(*) FROM {rows}"));
+        self.connected(async |connection| sqlx::query_scalar(sql).fetch_one(connection).await.unwrap())
+    }
+
+    pub fn connected<T>(&self, work: impl AsyncFnOnce(&mut AnyConnection) -> T) -> T {
+        connected(&if self.is_postgres() { self.url.clone() } else { format!("{}?mode=rwc", self.url) }, work)
+    }
+
+    /// A literal for the bytes that are `hexadecimal`.
+    pub fn bytes(&self, hexadecimal: &str) -> String {
+        if self.is_postgres() { format!("'\\x{hexadecimal}'") } else { format!("x'{hexadecimal}'") }
+    }
+
     /// All that a SQLite database has on disk, or all rows of a PostgreSQL one, with its bytes in hexadecimal.
     pub fn dump(&self) -> String {
         if self.is_postgres() {
@@ -119,10 +134,15 @@ pub fn files_in(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn execute(url: &str, sql: String) {
+    connected(url, async |connection| sqlx::raw_sql(AssertSqlSafe(sql)).execute(connection).await.unwrap());
+}
+
+fn connected<T>(url: &str, work: impl AsyncFnOnce(&mut AnyConnection) -> T) -> T {
     sqlx::any::install_default_drivers();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let mut connection = AnyConnection::connect(url).await.unwrap();
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut connection).await.unwrap();
+        let result = work(&mut connection).await;
         connection.close().await.unwrap();
-    });
+        result
+    })
 }

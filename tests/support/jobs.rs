@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use ear_core::{Prompt, TokenId};
-use ear_engine::{Driver, Engine, EngineError, Job, Keep, NativeOptions};
-use ear_model::{Checkpoint, Precision};
+use ear_engine::{Driver, Engine, EngineError, GenerationRequest, Keep, NativeOptions};
+use ear_model::{ModelFiles, Precision};
 
 use super::Tiny;
 
@@ -44,7 +44,7 @@ impl Script {
         document: &str,
     ) -> Result<usize, EngineError> {
         let reply = self.batches.iter().chain(&self.restarts).map(Vec::len).sum();
-        engine.run(Job { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo }, self)
+        engine.run(GenerationRequest { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo }, self)
     }
 }
 
@@ -85,8 +85,8 @@ pub fn in_f32() -> NativeOptions {
 }
 
 pub fn native(model: &Tiny, options: &NativeOptions) -> Box<dyn Engine> {
-    let backend = ear_model::Tuned::new(options.precision).unwrap();
-    ear_engine::load_native_on(backend, &Checkpoint::open(model.name()).unwrap(), options).unwrap()
+    let backend = ear_model::CpuBackend::new(options.precision).unwrap();
+    ear_engine::load_native_on(backend, &ModelFiles::open(model.name()).unwrap(), options).unwrap()
 }
 
 pub fn random_tokens(seed: u64, length: usize) -> Vec<TokenId> {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::process::{Child, Command, Stdio};
 
-use ear_engine::{Driver, Engine, EngineError, EngineInfo, Job};
+use ear_engine::{Driver, Engine, EngineError, EngineInfo, GenerationRequest};
 use tempfile::TempDir;
 
 use super::{Tiny, eventually, gguf, load_remote};
@@ -71,7 +71,7 @@ impl Engine for Served {
         self.engine.info()
     }
 
-    fn run(&self, job: Job, driver: &mut dyn Driver) -> Result<usize, EngineError> {
+    fn run(&self, job: GenerationRequest, driver: &mut dyn Driver) -> Result<usize, EngineError> {
         self.engine.run(job, driver)
     }
 

@@ -19,7 +19,7 @@ pub use jobs::{Script, in_f32, in_parallel, native, random_tokens};
 pub use llama::Llama;
 pub use mock_judge::{Chat, MockJudge};
 pub use process::{Server, ear_server, failure_of};
-pub use replies::{assert_sound, assert_stream_joins_to_its_reply, written};
+pub use replies::{assert_ranked, assert_sound, assert_stream_joins_to_its_reply, written};
 pub use tiny::Tiny;
 pub use writing::{Told, load, load_remote, write};
 
@@ -36,10 +36,30 @@ pub fn lettered_text() -> String {
     ('a'..='z').chain('0'..='9').map(clause).collect()
 }
 
+macro_rules! encoder {
+    ($name:literal) => {
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/model/tests/parity/fixtures/", $name)
+    };
+}
+
+/// With random weights, like the next two.
+pub const TINY_EMBEDDER: &str = encoder!("bert_embedder");
+pub const OTHER_TINY_EMBEDDER: &str = encoder!("xlmr_embedder");
+pub const TINY_PICKER: &str = encoder!("bert_picker");
+
+/// About a passage for each of `clauses`, with one sentence on a deposit in the middle.
+pub fn contract(clauses: usize) -> String {
+    let clause = |number| {
+        let deposit = if number == clauses / 2 { "The deposit is 900 euros 😀. " } else { "" };
+        format!("{number}. Garden\n\n{deposit}{}\n\n", format!("Plot {number} has apple trees and a shed. ").repeat(12))
+    };
+    (0..clauses).map(clause).collect()
+}
+
 /// The real model's name. It is downloaded once, before any server asks for it.
 pub fn real_model() -> &'static str {
     const NAME: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
-    static FETCHED: LazyLock<()> = LazyLock::new(|| drop(ear_model::Checkpoint::open(NAME).unwrap()));
+    static FETCHED: LazyLock<()> = LazyLock::new(|| drop(ear_model::ModelFiles::open(NAME).unwrap()));
     LazyLock::force(&FETCHED);
     NAME
 }

@@ -9,13 +9,13 @@ use tempfile::TempDir;
 
 use super::{Tiny, eventually};
 
-/// The binary, free of the developer's own `EAR_*` settings.
+/// The binary, free of the developer's own `EAR_*` settings. It searches by words alone, unless flags say otherwise.
 pub fn ear_server() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ear-server"));
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("EAR_")) {
         command.env_remove(name);
     }
-    command.stdin(Stdio::null());
+    command.env("EAR_EMBEDDER", "none").env("EAR_PICKER", "none").stdin(Stdio::null());
     command
 }
 

@@ -14,13 +14,7 @@ pub fn written(reply: &Value) -> Value {
 pub fn assert_sound(reply: &Value, texts: &[&str]) {
     let evidence = reply["evidence"].as_array().unwrap();
     for quote in evidence.iter().filter(|quote| quote["match"] != "not_found") {
-        let number = |field: &str| quote["location"][field].as_u64().unwrap() as usize;
-        let text = texts[number("document_index")];
-        let by_code_point: String = text.chars().take(number("end")).skip(number("start")).collect();
-        let utf16: Vec<u16> = text.encode_utf16().take(number("utf16_end")).skip(number("utf16_start")).collect();
-        assert_eq!(quote["text"], by_code_point);
-        assert_eq!(quote["text"], String::from_utf16(&utf16).unwrap());
-        assert_eq!(quote["text"], text[number("byte_start")..number("byte_end")]);
+        assert_slices_back(quote, texts);
     }
     let has_false_quote = evidence.iter().any(|quote| quote["match"] == "not_found");
     match reply["status"].as_str() {
@@ -52,4 +46,28 @@ pub fn assert_stream_joins_to_its_reply(events: impl Iterator<Item = (String, Va
     let total = if reply["steps"].is_null() { &reply["usage"]["prompt_tokens"] } else { &last["tokens_total"] };
     assert_eq!(last, &json!({"tokens_read": total, "tokens_total": total}));
     reply
+}
+
+/// A search's passages slice back from `texts` too, are distinct, and come best first. Returns their texts.
+#[track_caller]
+pub fn assert_ranked<'a>(results: &'a Value, texts: &[&str]) -> Vec<&'a str> {
+    let passages = results["passages"].as_array().unwrap();
+    let scores: Vec<f64> = passages.iter().map(|passage| passage["score"].as_f64().unwrap()).collect();
+    assert!(scores.is_sorted_by(|a, b| a >= b) && scores.iter().all(|score| (0.0..=1.0).contains(score)), "{scores:?}");
+    for (at, passage) in passages.iter().enumerate() {
+        assert_slices_back(passage, texts);
+        assert!(passages[..at].iter().all(|other| other["location"] != passage["location"]), "{results}");
+    }
+    passages.iter().map(|passage| passage["text"].as_str().unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_slices_back(quote: &Value, texts: &[&str]) {
+        let number = |field: &str| quote["location"][field].as_u64().unwrap() as usize;
+        let text = texts[number("document_index")];
+        let by_code_point: String = text.chars().take(number("end")).skip(number("start")).collect();
+        let utf16: Vec<u16> = text.encode_utf16().take(number("utf16_end")).skip(number("utf16_start")).collect();
+        assert_eq!(quote["text"], by_code_point);
+        assert_eq!(quote["text"], String::from_utf16(&utf16).unwrap());
+        assert_eq!(quote["text"], text[number("byte_start")..number("byte_end")]);
 }

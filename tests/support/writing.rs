@@ -1,7 +1,7 @@
 //! Has a model write a reply in this process.
 
 use ear_core::{Document, Event};
-use ear_engine::{EngineError, Milestone, Model, ModelSetup, Observer, Question, Written};
+use ear_pipeline::{PipelineError, ResumePoint, Answerer, AnswererSetup, Observer, Question, Generation};
 
 use super::Tiny;
 
@@ -9,7 +9,7 @@ use super::Tiny;
 pub struct Told {
     pub events: Vec<Event>,
     /// Each with the number of events before it.
-    pub milestones: Vec<(usize, Milestone)>,
+    pub resume_points: Vec<(usize, ResumePoint)>,
 }
 
 impl Observer for Told {
@@ -17,31 +17,32 @@ impl Observer for Told {
         self.events.push(event);
     }
 
-    fn on_milestone(&mut self, milestone: Milestone) {
-        self.milestones.push((self.events.len(), milestone));
+    fn on_resume_point(&mut self, point: ResumePoint) {
+        self.resume_points.push((self.events.len(), point));
     }
 }
 
-pub fn load(model: &str, change: impl FnOnce(&mut ModelSetup)) -> Model {
-    let mut setup = ModelSetup::default();
+pub fn load(model: &str, change: impl FnOnce(&mut AnswererSetup)) -> Answerer {
+    let mut setup = AnswererSetup::default();
     setup.model = Some(model.to_owned());
+    (setup.embedder, setup.picker) = (Some("none".into()), Some("none".into()));
     change(&mut setup);
-    Model::load(&setup).unwrap()
+    Answerer::load(&setup).unwrap()
 }
 
-pub fn load_remote(model: &Tiny, url: &str) -> Model {
+pub fn load_remote(model: &Tiny, url: &str) -> Answerer {
     load(model.name(), |setup| setup.remote.url = Some(url.to_owned()))
 }
 
 pub fn write(
-    model: &Model,
+    model: &Answerer,
     question: &Question,
     text: &str,
-    from: Option<&Milestone>,
+    from: Option<&ResumePoint>,
     told: &mut Told,
-) -> Result<Written, EngineError> {
+) -> Result<Generation, PipelineError> {
     let documents = [Document { title: None, text }];
-    let mut plan = model.plan(question, &documents, model.tokenizer.count(text))?;
-    assert!(from.is_none_or(|milestone| model.resume(&mut plan, &documents, milestone)));
+    let mut plan = model.plan(question, &documents, &[], model.planner.tokenizer.count(text))?;
+    assert!(from.is_none_or(|point| model.resume(&mut plan, &documents, point)));
     model.write(&plan, &documents, "a", &["doc".into()], told)
 }

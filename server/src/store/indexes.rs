@@ -36,7 +36,7 @@ pub struct Terms {
 /// An index whose terms were stored.
 pub struct IndexRow {
     pub record: IndexRecord,
-    /// None if they are damaged or lost.
+    /// None if they are lost. Retrieval tells whether they are damaged.
     pub terms: Option<Vec<u8>>,
 }
 
@@ -56,12 +56,12 @@ impl Store {
         ids: &[&str],
         kind: &IndexKind,
     ) -> sqlx::Result<HashMap<String, IndexRow>> {
-        const SELECT: &str = "SELECT document_id, passages, remaining, checksum, terms \
+        const SELECT: &str = "SELECT document_id, passages, remaining, terms \
                               FROM document_indexes LEFT JOIN document_terms USING (owner, document_id, kind) \
                               WHERE owner = $1 AND kind = $2 AND document_id IN";
         let index = |row: &AnyRow| {
             let Some(record) = index_record(row)? else { return Ok(None) };
-            Ok(Some((row.try_get("document_id")?, IndexRow { record, terms: intact(row, "terms") })))
+            Ok(Some((row.try_get("document_id")?, IndexRow { record, terms: row.try_get("terms").ok() })))
         };
         Ok(self.fetch_each(SELECT, &[owner.as_str(), kind.as_str()], ids, index).await?.into_iter().flatten().collect())
     }
@@ -80,7 +80,7 @@ impl Store {
                 document: row.try_get("document_id")?,
                 first_passage: row.try_get("first_passage")?,
                 passages: row.try_get("passages")?,
-                vectors: intact(row, "vectors"),
+                vectors: intact_vectors(row),
             })
         };
         let mut runs = self.fetch_each(SELECT, &[owner.as_str(), kind.as_str()], ids, run).await?;
@@ -118,14 +118,14 @@ impl OwnerTransaction<'_> {
     pub async fn insert_terms(&mut self, id: &str, kind: &IndexKind, terms: &Terms) -> sqlx::Result<()> {
         const COUNT: &str = "UPDATE document_indexes SET passages = $4, remaining = $5, lease_until = 0, attempts = 0 \
                              WHERE owner = $1 AND document_id = $2 AND kind = $3 AND passages IS NULL";
-        const INSERT: &str = "INSERT INTO document_terms (owner, document_id, kind, checksum, terms) \
-                              VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
+        const INSERT: &str = "INSERT INTO document_terms (owner, document_id, kind, terms) \
+                              VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         let owner = self.owner;
         let query = |sql| sqlx::query(sql).bind(owner).bind(id).bind(kind.as_str());
         let passages = terms.passages as i64;
         let count = query(COUNT).bind(passages).bind(if kind.has_vectors() { passages } else { 0 });
         if count.execute(self.connection()).await?.rows_affected() > 0 {
-            query(INSERT).bind(checksum(&terms.bytes)).bind(terms.bytes.as_slice()).execute(self.connection()).await?;
+            query(INSERT).bind(terms.bytes.as_slice()).execute(self.connection()).await?;
         }
         Ok(())
     }
@@ -148,7 +148,7 @@ pub(super) fn checksum(bytes: &[u8]) -> i64 {
     crc32fast::hash(bytes).into()
 }
 
-fn intact(row: &AnyRow, column: &str) -> Option<Vec<u8>> {
-    let bytes: &[u8] = row.try_get(column).ok()?;
+fn intact_vectors(row: &AnyRow) -> Option<Vec<u8>> {
+    let bytes: &[u8] = row.try_get("vectors").ok()?;
     (row.try_get::<i64, _>("checksum").ok()? == checksum(bytes)).then(|| bytes.to_vec())
 }

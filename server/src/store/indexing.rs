@@ -144,3 +144,62 @@ impl Store {
         Ok(dropped)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::owner::Caller;
+    use crate::store::documents::NewDocumentRow;
+
+    const TERM: Duration = Duration::from_secs(3600);
+
+    async fn add(store: &Store, kind: &IndexKind, owner: &str, id: &str, passages: usize) {
+        let caller = Caller { owner: Owner::named(owner.into()), limits: None, idempotency_key: None };
+        let (pages, extraction) = (&Default::default(), &Default::default());
+        let (text, tokenizer, index_kind) = ("Text.", "", kind);
+        let row = NewDocumentRow { id, title: None, text, tokens: 1, tokenizer, warnings: &[], pages, extraction, index_kind };
+        store.add_document(&caller, &row, &Terms { bytes: vec![0], passages }).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn owners_take_turns_and_a_huge_document_waits_for_its_owners_small_ones() {
+        let (folder, kind) = (tempfile::tempdir().unwrap(), IndexKind::new(1, Some("a")));
+        let store = Store::open(None, folder.path()).await.unwrap();
+        add(&store, &kind, "a", "a huge", 1_000_000).await;
+        add(&store, &kind, "b", "b huge", 2_000_000).await;
+        let mut turns = Vec::new();
+        for turn in 0..10 {
+            if turn == 2 {
+                add(&store, &kind, "a", "a small", 2).await;
+            }
+            let lease = store.lease_index(&kind, TERM).await.unwrap().unwrap();
+            let done = lease.record.unwrap().done;
+            assert!(store.add_vectors(&lease, &kind, done..done + 1, &[1]).await.unwrap());
+            turns.push(lease.document);
+            // Owners are told apart by the millisecond.
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        let (of_a, of_b): (Vec<_>, Vec<_>) = turns.iter().partition(|document| document.starts_with('a'));
+        assert_eq!(of_a, ["a huge", "a small", "a small", "a huge", "a huge"]);
+        assert_eq!(of_b, ["b huge"; 5]);
+    }
+
+    #[tokio::test]
+    async fn a_late_turn_stores_nothing() {
+        let (folder, kind) = (tempfile::tempdir().unwrap(), IndexKind::new(1, Some("a")));
+        let store = Store::open(None, folder.path()).await.unwrap();
+        add(&store, &kind, "a", "one", 9).await;
+        let late = store.lease_index(&kind, Duration::ZERO).await.unwrap().unwrap();
+        let lease = store.lease_index(&kind, TERM).await.unwrap().unwrap();
+        assert!(store.lease_index(&kind, TERM).await.unwrap().is_none());
+        assert!(store.add_vectors(&lease, &kind, 0..2, &[1, 2]).await.unwrap());
+        assert!(!store.add_vectors(&late, &kind, 0..3, &[7, 8, 9]).await.unwrap());
+        assert_eq!(store.vectors(&lease.owner, &["one"], &kind).await.unwrap()["one"], (2, vec![1, 2]));
+
+        store.delete_document(&lease.owner, "one").await.unwrap();
+        assert!(!store.add_vectors(&lease, &kind, 2..3, &[3]).await.unwrap());
+        store.add_terms(&lease, &kind, &Terms { bytes: vec![0], passages: 9 }).await.unwrap();
+        assert!(store.vectors(&lease.owner, &["one"], &kind).await.unwrap().is_empty());
+        assert!(store.indexes(&lease.owner, &["one"], &kind).await.unwrap().is_empty());
+    }
+}

@@ -71,7 +71,7 @@ export async function addFile(page, name, content) {
   const chooser = page.waitForEvent("filechooser");
   await button(page, "Add files").click();
   await (await chooser).setFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
-  await page.locator("#shelf li", { hasText: name }).filter({ hasNotText: "Reading…" }).waitFor();
+  await page.locator("#documents li", { hasText: name }).filter({ hasNotText: "Reading…" }).waitFor();
 }
 
 /** `options` maps the labels of fields to their values. */

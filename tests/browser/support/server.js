@@ -20,6 +20,7 @@ export async function startServer({ quotes = true, flags = [] }) {
   const folder = mkdtempSync(join(tmpdir(), "ear-page-"));
   writeModel(join(folder, "model"), { quotes });
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("EAR_")));
+  Object.assign(env, { EAR_EMBEDDER: "none", EAR_PICKER: "none" });
   const all = ["--model", "./model", "--port", "0", "--log-format", "json", ...flags];
   const child = spawn(binary, all, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "close");

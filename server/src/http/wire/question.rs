@@ -30,7 +30,7 @@ pub enum QuoteUnit {
 }
 
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
-/// is within the server's reading budget, and else selects or, if the adapter's manifest names a reader, reads as an
+/// is within the server's reading budget, and else selects or, with an adapter that was trained only so, reads as an
 /// `agent`, in which the model searches in turns.
 #[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
