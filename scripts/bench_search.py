@@ -106,7 +106,6 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
         model = Path(folder, "model")
-        model.mkdir()
         subprocess.run([sys.executable, ROOT / "tests/clients/tiny.py", model], check=True)
         bench = Bench(options.binary.resolve(), model, Path(folder), cleanup)
         print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
