@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use candle_core::{DType, Device, Result, Tensor};
 use ear_core::Prompt;
 use ear_engine::{EngineError, NativeOptions};
-use ear_model::{Backend, ModelFiles, Precision, CpuBackend};
+use ear_model::{Backend, CpuBackend, ModelFiles, Precision};
 
 use crate::support::*;
 

@@ -2,7 +2,7 @@
 
 use ear_core::{Prompt, Tokenizer};
 use ear_engine::{Engine, EngineError};
-use ear_model::{ModelFiles, ModelTokenizer, CandleBackend, Precision};
+use ear_model::{CandleBackend, ModelFiles, ModelTokenizer, Precision};
 
 use crate::support::*;
 

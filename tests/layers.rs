@@ -122,7 +122,10 @@ fn each_kind_of_fault_is_found() {
         ("store/paging", "use super::Store;", "a circle: store, "),
     ] {
         let mut sources = server_sources();
-        sources.get_mut(&file.split('/').map(String::from).collect::<Module>()).unwrap().insert_str(0, &format!("{line}\n"));
+        sources
+            .get_mut(&file.split('/').map(String::from).collect::<Module>())
+            .unwrap()
+            .insert_str(0, &format!("{line}\n"));
         let faults = faults(&sources);
         assert!(faults.iter().any(|found| found.starts_with(fault)), "{line}: {faults:?}");
     }

@@ -43,7 +43,8 @@ fn a_documents_kv_outlives_the_process_but_not_the_document() {
     let mut unstored = whole(&json!({"text": "Three."}));
     unstored["store"] = false.into();
     server.answer(&unstored);
-    server.answer(&json!({"question": "Selected?", "documents": [{"text": "Selected. ".repeat(999)}], "max_tokens": 1}));
+    server
+        .answer(&json!({"question": "Selected?", "documents": [{"text": "Selected. ".repeat(999)}], "max_tokens": 1}));
     drop(server);
 
     let server = start();

@@ -113,7 +113,8 @@ fn processes_that_share_a_folder_keep_owners_apart_and_forget_for_each_other() {
     let start = || native(&model, &on_disk(folder.path(), 9));
     let run = |engine: &dyn Engine, seed, owner, ids: &[&str]| {
         let documents: Vec<_> = ids.iter().map(|&id| id.to_owned()).collect();
-        let job = GenerationRequest { prompt: &prompt(seed), reply: 0, owner, documents: &documents, keep: Keep::OnDiskToo };
+        let job =
+            GenerationRequest { prompt: &prompt(seed), reply: 0, owner, documents: &documents, keep: Keep::OnDiskToo };
         engine.run(job, &mut Script::default()).unwrap()
     };
     let listed = |engine: &dyn Engine| -> Vec<_> {

@@ -2,8 +2,8 @@
 
 use ear_core::{JudgePrompt, Prompt};
 use ear_engine::NativeOptions;
-use ear_pipeline::ChatFrames;
 use ear_model::{Adapter, ChatTemplate, ModelTokenizer};
+use ear_pipeline::ChatFrames;
 use serde_json::{Value, json};
 
 use crate::support::*;

@@ -20,8 +20,14 @@ fn passages_come_best_first_with_their_places_and_nothing_is_stored() {
     assert!(search("押金", Value::Null)[0].contains("押金应当退还"));
     assert_eq!(search("Which volcano erupted?", Value::Null), [""; 0]);
 
-    assert_eq!(["documents", "answers"].map(|what| server.get(&format!("/v1/{what}")).json()["data"] == json!([])), [true; 2]);
-    assert_eq!(["found", "empty"].map(|result| server.metric(&format!("ear_searches_total{{result=\"{result}\"}}"))), [4.0, 1.0]);
+    assert_eq!(
+        ["documents", "answers"].map(|what| server.get(&format!("/v1/{what}")).json()["data"] == json!([])),
+        [true; 2]
+    );
+    assert_eq!(
+        ["found", "empty"].map(|result| server.metric(&format!("ear_searches_total{{result=\"{result}\"}}"))),
+        [4.0, 1.0]
+    );
     assert!(!server.log().contains("volcano"));
 }
 
@@ -83,7 +89,8 @@ fn an_answer_reads_what_the_search_finds_and_says_when_that_is_nothing() {
     let ask = |question: &str| server.answer(&json!({"question": question, "documents": [{"text": text}]}));
     let (reply, found) = (ask("Which deposit?"), server.search("Which deposit?", json!([{"text": text}])));
     let (best, read) = (&found["passages"][0]["location"], reply["reading"]["passages"].as_array().unwrap());
-    let holds = |at: &Value| at["start"].as_u64() <= best["start"].as_u64() && at["end"].as_u64() >= best["end"].as_u64();
+    let holds =
+        |at: &Value| at["start"].as_u64() <= best["start"].as_u64() && at["end"].as_u64() >= best["end"].as_u64();
     assert!(best.is_object() && read.iter().any(holds), "{reply}");
 
     let reply = ask("Which volcano erupted?");
@@ -111,15 +118,18 @@ fn the_default_models_find_by_meaning_across_languages_and_by_number() {
         ("14.2 Termination", "Either party may terminate this agreement by giving ninety days' written notice."),
         ("14.3 Repairs", "The landlord maintains the roof, the heating and the pipes at his own cost."),
     ];
-    let chinese = [("第一条 停车", "承租人可以在地下车库免费停放一辆汽车。"), ("第二条 吸烟", "房屋内和楼道里一律禁止吸烟。")];
+    let chinese =
+        [("第一条 停车", "承租人可以在地下车库免费停放一辆汽车。"), ("第二条 吸烟", "房屋内和楼道里一律禁止吸烟。")];
     // Long enough that each clause is a passage of its own.
     let text = |clauses: &[(&str, &str)], times| -> String {
         clauses.iter().map(|(heading, body)| format!("{heading}\n\n{}\n\n", format!("{body} ").repeat(times))).collect()
     };
     let texts = [text(&english, 5), text(&chinese, 8)];
     let model = Tiny::dense();
-    let server = Server::of(ear_server().args(["--model", model.name()]).env_remove("EAR_EMBEDDER").env_remove("EAR_PICKER"));
-    let upload = |text| json!({"id": server.indexed(&server.post("/v1/documents", &json!({"text": text})).json())["id"]});
+    let server =
+        Server::of(ear_server().args(["--model", model.name()]).env_remove("EAR_EMBEDDER").env_remove("EAR_PICKER"));
+    let upload =
+        |text| json!({"id": server.indexed(&server.post("/v1/documents", &json!({"text": text})).json())["id"]});
     let documents: Value = texts.iter().map(upload).collect();
 
     for (query, expected) in [
@@ -132,7 +142,10 @@ fn the_default_models_find_by_meaning_across_languages_and_by_number() {
     ] {
         let found = server.search(query, documents.clone());
         let best = assert_ranked(&found, &[&texts[0], &texts[1]]).first().copied();
-        assert!(expected.map_or(best.is_none(), |words| best.is_some_and(|best| best.contains(words))), "{query} {found}");
+        assert!(
+            expected.map_or(best.is_none(), |words| best.is_some_and(|best| best.contains(words))),
+            "{query} {found}"
+        );
         assert_eq!(found["warnings"], json!([]));
     }
 }

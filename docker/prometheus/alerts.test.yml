@@ -101,3 +101,14 @@ tests:
           - {labels: '{alertname="EarRequestsRefused"}', value: 1}
           - {labels: '{alertname="EarQueueSlow"}', value: 1}
           - {labels: '{alertname="EarJobsStuck"}', value: 1}
+
+  - name: a document that cannot be indexed
+    interval: 1m
+    input_series:
+      - {series: 'up{job="ear", instance="a"}', values: 1x5}
+      - {series: 'ear_index_failures_total{instance="a"}', values: 0 0 1 1 1}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="EarIndexingFailed"}', value: 1}

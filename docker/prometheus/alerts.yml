@@ -79,3 +79,9 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A job's lease ran out, so a replica died or stalled. The job was claimed again.
+
+      - alert: EarIndexingFailed
+        expr: sum(increase(ear_index_failures_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A document could not be indexed. The log names it, and it is tried again.

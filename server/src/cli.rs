@@ -85,8 +85,8 @@ pub struct ModelOptions {
     /// Tokens of prompt and reply together [default: what the model allows, up to 139264]
     #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
     pub max_context: Option<NonZeroUsize>,
-    /// The most document tokens that `auto` and `select` read [default: 2048 on a CPU or with the starter
-    /// adapter, else the context]
+    /// The most document tokens that `auto` and `select` read [default: as in the adapter's manifest, else
+    /// 2048 on a CPU and the context on a GPU]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
     /// What finds passages by meaning: a hub name, a folder, or `none` [default:

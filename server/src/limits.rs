@@ -1,6 +1,6 @@
 //! Limits on what a request may hold. `docs/api.md` states each.
 
-use crate::error::{Code, ApiError};
+use crate::error::{ApiError, Code};
 
 /// About four million tokens of English.
 pub const DEFAULT_TEXT_BYTES: u32 = 16 << 20;

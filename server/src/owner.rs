@@ -71,4 +71,3 @@ impl IdempotencyKey {
         Ok(Self { key: format!("{:x}", Sha256::digest(key)), request: format!("{request:x}") })
     }
 }
-

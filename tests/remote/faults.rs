@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ear_core::Document;
-use ear_pipeline::Observer;
 use ear_model::ModelTokenizer;
+use ear_pipeline::Observer;
 
 use super::mock::{Mishap, Mock};
 use super::protocols::{KINDS, Kind};

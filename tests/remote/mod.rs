@@ -10,8 +10,8 @@ mod starting;
 
 use ear_core::{Event, Prompt, QuoteUnit};
 use ear_engine::{Engine, EngineError, GenerationRequest, Keep};
-use ear_pipeline::{PipelineError, Question, ReadingMode};
 use ear_model::Precision;
+use ear_pipeline::{PipelineError, Question, ReadingMode};
 
 use crate::support::*;
 
@@ -36,7 +36,10 @@ fn prompt() -> Prompt {
 
 /// Returns how many tokens were cached.
 fn read(engine: &dyn Engine, owner: &str, keep: Keep) -> Result<usize, EngineError> {
-    engine.run(GenerationRequest { prompt: &prompt(), reply: 0, owner, documents: &["doc".into()], keep }, &mut Script::default())
+    engine.run(
+        GenerationRequest { prompt: &prompt(), reply: 0, owner, documents: &["doc".into()], keep },
+        &mut Script::default(),
+    )
 }
 
 /// At temperature 0, the server at `url` gives the native engine's events, and goes on from its own resume points.

@@ -1,8 +1,8 @@
 //! What a remote model writes, and what becomes of its false quotes.
 
-use ear_core::{Cut, Document, EAR_TAGS, FinishReason, Event, TokenId, Tokenizer};
-use ear_pipeline::{ResumePoint, Generation};
+use ear_core::{Cut, Document, EAR_TAGS, Event, FinishReason, TokenId, Tokenizer};
 use ear_model::ModelTokenizer;
+use ear_pipeline::{Generation, ResumePoint};
 use serde_json::json;
 
 use super::mock::Mock;
@@ -87,7 +87,10 @@ fn a_typed_quote_that_is_false_is_written_again_or_dropped_before_the_reasoning(
             let (quotes, written) = quotes_of(&reciting(kind, &model, wanted), &model, &typing());
             (quotes.join(" "), written.retried_quotes, written.dropped_quote, written.reply.finish_reason)
         };
-        assert_eq!(outcome(&[[FALSE, TRUE], [OTHER, FALSE]]), (format!("{TRUE} {OTHER}"), 1, false, FinishReason::Answered));
+        assert_eq!(
+            outcome(&[[FALSE, TRUE], [OTHER, FALSE]]),
+            (format!("{TRUE} {OTHER}"), 1, false, FinishReason::Answered)
+        );
         assert_eq!(outcome(&[[TRUE, TRUE], [FALSE, FALSE]]), (TRUE.into(), 0, true, FinishReason::Answered));
         assert_eq!(outcome(&[[FALSE, FALSE]]), (String::new(), 0, true, FinishReason::Unfinished));
         assert_eq!(outcome(&[]), (String::new(), 0, false, FinishReason::NoEvidence));

@@ -14,7 +14,10 @@ fn the_kind_the_context_and_the_slots_are_the_servers_own_and_no_weights_are_nee
         std::fs::remove_file(model.folder().join("model.safetensors")).unwrap();
         let remote = load_remote(&model, &format!("{}/v1/", mock.url));
         let (info, concurrency) = (remote.engine.info(), if kind == Kind::Llama { 2 } else { 8 });
-        assert_eq!((info.context, remote.prompting.read_budget, info.concurrency), (CONTEXT - 8, CONTEXT - 8, concurrency));
+        assert_eq!(
+            (info.context, remote.prompting.read_budget, info.concurrency),
+            (CONTEXT - 8, CONTEXT - 8, concurrency)
+        );
         let longest = Prompt { tokens: random_tokens(1, info.context), shared: 0 };
         Script::default().run(&*remote.engine, &longest, "a", "doc").unwrap();
     }

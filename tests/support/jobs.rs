@@ -44,7 +44,10 @@ impl Script {
         document: &str,
     ) -> Result<usize, EngineError> {
         let reply = self.batches.iter().chain(&self.restarts).map(Vec::len).sum();
-        engine.run(GenerationRequest { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo }, self)
+        engine.run(
+            GenerationRequest { prompt, reply, owner, documents: &[document.to_owned()], keep: Keep::OnDiskToo },
+            self,
+        )
     }
 }
 

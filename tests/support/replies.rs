@@ -63,11 +63,11 @@ pub fn assert_ranked<'a>(results: &'a Value, texts: &[&str]) -> Vec<&'a str> {
 
 #[track_caller]
 fn assert_slices_back(quote: &Value, texts: &[&str]) {
-        let number = |field: &str| quote["location"][field].as_u64().unwrap() as usize;
-        let text = texts[number("document_index")];
-        let by_code_point: String = text.chars().take(number("end")).skip(number("start")).collect();
-        let utf16: Vec<u16> = text.encode_utf16().take(number("utf16_end")).skip(number("utf16_start")).collect();
-        assert_eq!(quote["text"], by_code_point);
-        assert_eq!(quote["text"], String::from_utf16(&utf16).unwrap());
-        assert_eq!(quote["text"], text[number("byte_start")..number("byte_end")]);
+    let number = |field: &str| quote["location"][field].as_u64().unwrap() as usize;
+    let text = texts[number("document_index")];
+    let by_code_point: String = text.chars().take(number("end")).skip(number("start")).collect();
+    let utf16: Vec<u16> = text.encode_utf16().take(number("utf16_end")).skip(number("utf16_start")).collect();
+    assert_eq!(quote["text"], by_code_point);
+    assert_eq!(quote["text"], String::from_utf16(&utf16).unwrap());
+    assert_eq!(quote["text"], text[number("byte_start")..number("byte_end")]);
 }

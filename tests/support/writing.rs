@@ -1,7 +1,7 @@
 //! Has a model write a reply in this process.
 
 use ear_core::{Document, Event};
-use ear_pipeline::{PipelineError, ResumePoint, Answerer, AnswererSetup, Observer, Question, Generation};
+use ear_pipeline::{Answerer, AnswererSetup, Generation, Observer, PipelineError, Question, ResumePoint};
 
 use super::Tiny;
 

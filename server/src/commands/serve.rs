@@ -58,8 +58,8 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     // Health checks and the verifier work while the model downloads and loads.
     let Shutdown { closing, stopping, tasks } = shutdown;
     let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let server =
-        axum::serve(listener, http::router(services.clone(), http_settings)).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = axum::serve(listener, http::router(services.clone(), http_settings))
+        .with_graceful_shutdown(closing.clone().cancelled_owned());
     let mut serving = JoinSet::new();
     serving.spawn(async move { _ = server.await });
     tracing::info!(url = %format_args!("http://{address}"), "listening");

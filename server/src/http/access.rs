@@ -22,7 +22,12 @@ const API: &str = "/v1/";
 /// How many an owner's requests under way may hold together.
 const LARGEST_BODIES: usize = 8;
 
-pub async fn admit(State(access): State<Arc<Access>>, State(settings): State<Arc<HttpSettings>>, request: Request, next: Next) -> Result<Response, ApiError> {
+pub async fn admit(
+    State(access): State<Arc<Access>>,
+    State(settings): State<Arc<HttpSettings>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     let (mut parts, body) = request.into_parts();
     let caller = match identify(&access, &settings.origins, &parts).await {
         Ok(Some(caller)) => caller,
@@ -53,7 +58,8 @@ async fn identify(access: &Access, origins: &Origins, parts: &Parts) -> Result<O
     if !access.has_keys().await? {
         return is_local.map(|()| Some(Caller { owner: Owner::local(), limits: None, idempotency_key: None }));
     }
-    let needed = || ApiError::new(Code::Unauthorized, "an API key is needed, in `Authorization: Bearer` or in `x-api-key`");
+    let needed =
+        || ApiError::new(Code::Unauthorized, "an API key is needed, in `Authorization: Bearer` or in `x-api-key`");
     access.admit(sent_key(&parts.headers).ok_or_else(needed)?).await.map(Some)
 }
 

@@ -19,8 +19,6 @@ use crate::service::answering::AnswerEvent;
 use crate::service::answers::{Answers, Submission};
 use crate::service::jobs::Jobs;
 
-
-
 /// Answer a question
 ///
 /// The model analyses the question, quotes its evidence, reasons and answers. Every quote is
@@ -72,7 +70,11 @@ async fn as_one_reply(mut events: UnboundedReceiver<AnswerEvent>) -> Result<Resp
 /// List answers
 #[utoipa::path(get, path = "/v1/answers", tag = "answers", operation_id = "list_answers", params(PageQuery),
     responses((status = OK, description = "Newest first", body = Paginated<Answer>)))]
-pub async fn list(State(answers): State<Arc<Answers>>, owner: Owner, page: PageRequest) -> Result<Json<Paginated<Answer>>, ApiError> {
+pub async fn list(
+    State(answers): State<Arc<Answers>>,
+    owner: Owner,
+    page: PageRequest,
+) -> Result<Json<Paginated<Answer>>, ApiError> {
     Ok(Json(answers.list(&owner, page).await?.into()))
 }
 

@@ -21,7 +21,12 @@ use crate::service::compute::Compute;
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const DISCARD_TIME: Duration = Duration::from_secs(10);
 
-pub async fn buffer(State(settings): State<Arc<HttpSettings>>, State(compute): State<Compute>, request: Request, next: Next) -> Result<Response, ApiError> {
+pub async fn buffer(
+    State(settings): State<Arc<HttpSettings>>,
+    State(compute): State<Compute>,
+    request: Request,
+    next: Next,
+) -> Result<Response, ApiError> {
     let limit = settings.max_body_bytes();
     let (mut parts, body) = request.into_parts();
     let declared = body.size_hint().lower() as usize;
@@ -51,7 +56,8 @@ pub async fn buffer(State(settings): State<Arc<HttpSettings>>, State(compute): S
         && let Some(caller) = parts.extensions.get_mut::<Caller>()
     {
         let (uri, bytes) = (parts.uri.clone(), bytes.clone());
-        caller.idempotency_key = Some(compute.run(move || IdempotencyKey::new(key.as_bytes(), uri.path(), &bytes)).await?);
+        caller.idempotency_key =
+            Some(compute.run(move || IdempotencyKey::new(key.as_bytes(), uri.path(), &bytes)).await?);
     }
     Ok(next.run(Request::from_parts(parts, Body::from(bytes))).await)
 }

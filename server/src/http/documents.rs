@@ -12,8 +12,6 @@ use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
 use crate::service::documents::Documents;
 
-
-
 /// Store a document
 ///
 /// Takes JSON, a form with the field `file`, or the file as the body: text, Markdown, HTML, PDF or DOCX.
@@ -54,7 +52,11 @@ pub async fn list(
 /// Describe a document
 #[utoipa::path(get, path = "/v1/documents/{id}", tag = "documents", operation_id = "get_document", params(("id" = String, Path)),
     responses((status = OK, description = "The document, without its text", body = DocumentInfo)))]
-pub async fn get(State(documents): State<Arc<Documents>>, owner: Owner, Id(id): Id) -> Result<Json<DocumentInfo>, ApiError> {
+pub async fn get(
+    State(documents): State<Arc<Documents>>,
+    owner: Owner,
+    Id(id): Id,
+) -> Result<Json<DocumentInfo>, ApiError> {
     Ok(Json(documents.describe(&owner, &id).await?.into()))
 }
 

@@ -9,27 +9,25 @@ use utoipa::ToSchema;
 use crate::error::{ApiError, Code};
 
 pub fn status_of(code: Code) -> StatusCode {
-        match code {
-            Code::MalformedRequest => StatusCode::BAD_REQUEST,
-            Code::InvalidRequest | Code::NotSupported | Code::ContextExceeded | Code::MemoryExceeded => {
-                StatusCode::UNPROCESSABLE_ENTITY
-            }
-            Code::DamagedDocument | Code::PasswordRequired | Code::IdempotencyKeyReused => {
-                StatusCode::UNPROCESSABLE_ENTITY
-            }
-            Code::Unauthorized => StatusCode::UNAUTHORIZED,
-            Code::ForeignOrigin => StatusCode::FORBIDDEN,
-            Code::NotFound => StatusCode::NOT_FOUND,
-            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Code::TooLarge | Code::StorageExceeded => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::UnsupportedDocument => StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            Code::UploadStalled => StatusCode::REQUEST_TIMEOUT,
-            Code::QueueFull | Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::ModelLoading | Code::ShuttingDown | Code::DatabaseUnavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Code::DiskFull | Code::EngineUnavailable => StatusCode::SERVICE_UNAVAILABLE,
-            Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
-            Code::EngineFailed | Code::WorkerCrashed | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+    match code {
+        Code::MalformedRequest => StatusCode::BAD_REQUEST,
+        Code::InvalidRequest | Code::NotSupported | Code::ContextExceeded | Code::MemoryExceeded => {
+            StatusCode::UNPROCESSABLE_ENTITY
         }
+        Code::DamagedDocument | Code::PasswordRequired | Code::IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::ForeignOrigin => StatusCode::FORBIDDEN,
+        Code::NotFound => StatusCode::NOT_FOUND,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::TooLarge | Code::StorageExceeded => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::UnsupportedDocument => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+        Code::UploadStalled => StatusCode::REQUEST_TIMEOUT,
+        Code::QueueFull | Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Code::ModelLoading | Code::ShuttingDown | Code::DatabaseUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::DiskFull | Code::EngineUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        Code::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        Code::EngineFailed | Code::WorkerCrashed | Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+    }
 }
 
 // RFC 9457's.

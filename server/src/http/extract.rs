@@ -6,8 +6,8 @@ use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 
 use super::wire::PageQuery;
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::error::{Code, ApiError};
 use crate::service::PageRequest;
 use crate::service::compute::Compute;
 

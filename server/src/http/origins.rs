@@ -8,7 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderName, Method, header};
 use tower_http::cors::{AllowHeaders, CorsLayer};
 
-use crate::error::{Code, ApiError};
+use crate::error::{ApiError, Code};
 
 pub struct Origins {
     hosts: Vec<String>,
@@ -35,7 +35,8 @@ impl Origins {
         let text =
             |name| request.headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
         let host = text(header::HOST).or_else(|| request.uri.authority().map(Authority::to_string));
-        let refused = |detail| Err(ApiError::new(Code::ForeignOrigin, format!("this server has no API keys, {detail}")));
+        let refused =
+            |detail| Err(ApiError::new(Code::ForeignOrigin, format!("this server has no API keys, {detail}")));
         if let Some(host) = host.as_ref().filter(|host| !self.is_own_host(host)) {
             return refused(format!("and {host:?} is not its name; create a key, or add `--allowed-host`"));
         }

@@ -56,7 +56,9 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
     let mut router = routes
         .merge(docs)
         .merge(web::router())
-        .fallback(async |uri: Uri| ApiError::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path())))
+        .fallback(async |uri: Uri| {
+            ApiError::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path()))
+        })
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             ApiError::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
         })

@@ -12,4 +12,3 @@ pub fn event_stream(events: impl Stream<Item = Result<Event, axum::Error>> + Sen
     // The header keeps nginx from holding events back.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
-

@@ -12,8 +12,6 @@ use crate::limits;
 use crate::service::files::FileDetails;
 use crate::service::loaded_document::LoadedDocument;
 
-
-
 pub struct Uploaded(pub LoadedDocument);
 
 impl FromRequest<RouterState> for Uploaded {

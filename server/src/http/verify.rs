@@ -9,8 +9,6 @@ use crate::error::ApiError;
 use crate::owner::Owner;
 use crate::service::verification::Verifications;
 
-
-
 /// Check quotes
 ///
 /// Finds anyone's quotes in the documents. It uses no model and stores nothing.

@@ -1,8 +1,8 @@
 //! Whose request the current task serves. Cores and memory are shared out by it, far from the routes.
 
-use crate::owner::Owner;
-use crate::error::{Code, ApiError};
 use super::owner_counts::CountGuard;
+use crate::error::{ApiError, Code};
+use crate::owner::Owner;
 
 pub struct Account {
     pub owner: Owner,

@@ -113,7 +113,8 @@ impl Answers {
         if !prepared.plan.question.store {
             return answer;
         }
-        let add = async { self.store.add_answer(caller, &answer, &prepared.inline_rows(&self.model.index_kind()?)).await };
+        let add =
+            async { self.store.add_answer(caller, &answer, &prepared.inline_rows(&self.model.index_kind()?)).await };
         match add.await {
             Ok(earlier) => {
                 self.planning.indexes.queued.notify_one();

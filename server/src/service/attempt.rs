@@ -13,8 +13,6 @@ use crate::error::{ApiError, Code};
 use crate::store::records::{AnswerRecord, FailureRecord};
 use crate::store::{AttemptOutcome, Lease};
 
-
-
 /// Before a job is tried again after its engine failed, and before the database is.
 const PAUSE: Duration = Duration::from_secs(1);
 /// Before a job is tried again whose engine or database is away.
@@ -67,7 +65,9 @@ fn outcome_of(error: ApiError, attempt: u32, attempts: u32) -> AttemptOutcome {
         Code::DatabaseUnavailable | Code::DiskFull | Code::EngineUnavailable => {
             AttemptOutcome::Released { pause: LONG_PAUSE, crashed: false }
         }
-        Code::EngineFailed | Code::Internal if attempt < attempts => AttemptOutcome::Released { pause: PAUSE, crashed: true },
+        Code::EngineFailed | Code::Internal if attempt < attempts => {
+            AttemptOutcome::Released { pause: PAUSE, crashed: true }
+        }
         Code::EngineFailed | Code::Internal => AttemptOutcome::Failed(FailureRecord {
             code,
             detail: format!("{attempt} attempts in a row failed; in the last, {detail}"),
@@ -85,7 +85,8 @@ async fn answer(jobs: &Jobs, lease: &Lease, progress: watch::Sender<SavedProgres
 
     let (answerer, point) = (jobs.model.answerer()?, lease.resume_point.clone());
     let resume = move || {
-        let resumes = |text: &String| ResumePoint::from_text(text).is_some_and(|last| prepared.resume(&answerer, &last));
+        let resumes =
+            |text: &String| ResumePoint::from_text(text).is_some_and(|last| prepared.resume(&answerer, &last));
         let stored = point.as_ref().map(resumes);
         if stored == Some(false) {
             let warning = "This answer was begun again: the model, its settings or the passages found had changed.";

@@ -7,8 +7,6 @@ use tokio::sync::OwnedMutexGuard;
 
 use crate::owner::{Caller, Owner};
 
-
-
 type Gate = tokio::sync::Mutex<()>;
 
 /// The tries that are under way in this process.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use prometheus::IntGauge;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::owner::Caller;
-use crate::error::{Code, ApiError};
+use super::fair_semaphore::{FairSemaphore, Permit};
 use super::owner_counts::{CountGuard, OwnerCounts};
-use super::fair_semaphore::{Permit, FairSemaphore};
+use crate::error::{ApiError, Code};
+use crate::owner::Caller;
 
 pub struct Queue {
     /// At the work itself. A background job takes one with no ticket: it waits in the database.
@@ -33,7 +33,15 @@ struct Waiting(IntGauge);
 impl Queue {
     pub fn new(holds: &'static str, concurrency: usize, max_waiting: usize, depth: IntGauge) -> Self {
         let places = Arc::new(Semaphore::new(concurrency + max_waiting));
-        Self { permits: FairSemaphore::new(concurrency), places, shares: OwnerCounts::default(), concurrency, max_waiting, holds, depth }
+        Self {
+            permits: FairSemaphore::new(concurrency),
+            places,
+            shares: OwnerCounts::default(),
+            concurrency,
+            max_waiting,
+            holds,
+            depth,
+        }
     }
 
     pub fn join(&self, caller: &Caller) -> Result<QueueTicket, ApiError> {

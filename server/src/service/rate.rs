@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use crate::error::{Code, ApiError};
+use crate::error::{ApiError, Code};
 
 /// By a key's name: the requests that it has left, and when that was so.
 #[derive(Default)]

@@ -75,7 +75,8 @@ impl Sweeper {
 
 impl Drop for Sweep {
     fn drop(&mut self) {
-        let (sweeper, owner, documents) = (self.sweeper.clone(), self.owner.clone(), std::mem::take(&mut self.documents));
+        let (sweeper, owner, documents) =
+            (self.sweeper.clone(), self.owner.clone(), std::mem::take(&mut self.documents));
         let mut counts = self.sweeper.uses.lock();
         for id in &documents {
             counts.entry(id.clone()).and_modify(|count| *count -= 1);

@@ -65,8 +65,12 @@ impl Services {
         let (index_queued, job_doubts) = (Arc::new(Notify::new()), watch::Sender::new(()));
         let loader = Loader { store: store.clone(), max_text_bytes };
         let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
-        let indexes =
-            Indexes { store: store.clone(), model: model.clone(), compute: ranking.clone(), queued: index_queued.clone() };
+        let indexes = Indexes {
+            store: store.clone(),
+            model: model.clone(),
+            compute: ranking.clone(),
+            queued: index_queued.clone(),
+        };
         let planning = Planning {
             model: model.clone(),
             loader: loader.clone(),
@@ -142,6 +146,7 @@ impl Services {
     /// Until this is called, what needs the model is refused.
     pub fn start_answering(&self, answerer: Answerer) {
         let concurrency = answerer.engine.info().concurrency;
-        self.model.fill(answerer, Queue::new("questions", concurrency, self.max_queue, self.metrics.queue_depth.clone()));
+        self.model
+            .fill(answerer, Queue::new("questions", concurrency, self.max_queue, self.metrics.queue_depth.clone()));
     }
 }

@@ -12,7 +12,6 @@ use super::transaction::OwnerTransaction;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 
-
 macro_rules! select_reply {
     ($rest:literal) => {
         concat!("SELECT id, created_at, status, reply_format, reply, failure, retry_request FROM answers ", $rest)
@@ -67,7 +66,12 @@ impl Store {
 }
 
 impl OwnerTransaction<'_> {
-    pub async fn insert_answer(&mut self, caller: &Caller, answer: &AnswerRecord, inline: &[NewDocumentRow<'_>]) -> Result<(), ApiError> {
+    pub async fn insert_answer(
+        &mut self,
+        caller: &Caller,
+        answer: &AnswerRecord,
+        inline: &[NewDocumentRow<'_>],
+    ) -> Result<(), ApiError> {
         const INSERT: &str = "INSERT INTO answers (owner, id, created_at, status, reply_format, reply, bytes, \
                               retry_key, retry_request) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)";
         const LINK: &str =

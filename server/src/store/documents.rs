@@ -63,7 +63,8 @@ impl Store {
         transaction.check_room(caller)?;
         transaction.insert_terms(document.id, document.index_kind, terms).await?;
         let query = sqlx::query(select_record!("AND id = $3")).bind(transaction.owner);
-        let row = query.bind(document.index_kind.as_str()).bind(document.id).fetch_one(transaction.connection()).await?;
+        let row =
+            query.bind(document.index_kind.as_str()).bind(document.id).fetch_one(transaction.connection()).await?;
         transaction.commit().await?;
         Ok(record(&row)?)
     }
@@ -105,7 +106,8 @@ impl Store {
     /// The id and the bytes of text of each of `ids` that exists, in any order.
     pub async fn document_sizes(&self, owner: &Owner, ids: &[&str]) -> sqlx::Result<Vec<(String, usize)>> {
         let size = |row: &AnyRow| Ok((row.try_get("id")?, row.try_get::<i64, _>("bytes")? as usize));
-        self.fetch_each("SELECT id, bytes FROM documents WHERE owner = $1 AND id IN", &[owner.as_str()], ids, size).await
+        self.fetch_each("SELECT id, bytes FROM documents WHERE owner = $1 AND id IN", &[owner.as_str()], ids, size)
+            .await
     }
 
     /// Each of `ids` that exists, in any order.

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use prometheus::{IntCounterVec, Opts};
 use sqlx::Error;
 
-use crate::error::{Code, ApiError};
+use crate::error::{ApiError, Code};
 
 /// SQLITE_FULL, SQLITE_IOERR_SHMSIZE, and PostgreSQL's disk_full.
 const FULL: [&str; 3] = ["13", "4874", "53100"];

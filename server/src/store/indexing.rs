@@ -157,7 +157,17 @@ mod tests {
         let caller = Caller { owner: Owner::named(owner.into()), limits: None, idempotency_key: None };
         let (pages, extraction) = (&Default::default(), &Default::default());
         let (text, tokenizer, index_kind) = ("Text.", "", kind);
-        let row = NewDocumentRow { id, title: None, text, tokens: 1, tokenizer, warnings: &[], pages, extraction, index_kind };
+        let row = NewDocumentRow {
+            id,
+            title: None,
+            text,
+            tokens: 1,
+            tokenizer,
+            warnings: &[],
+            pages,
+            extraction,
+            index_kind,
+        };
         store.add_document(&caller, &row, &Terms { bytes: vec![0], passages }).await.unwrap();
     }
 

@@ -14,8 +14,6 @@ use super::transaction::OwnerTransaction;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 
-
-
 pub struct NewJob<'a> {
     /// What is shown until the job ends.
     pub answer: &'a AnswerRecord,
@@ -56,7 +54,12 @@ pub enum AttemptOutcome {
 
 impl Store {
     /// Stores the job with its inline documents, or nothing. Returns an earlier try's answer instead, if there is one.
-    pub async fn add_job(&self, caller: &Caller, job: NewJob<'_>, max_jobs: usize) -> Result<Option<AnswerRecord>, ApiError> {
+    pub async fn add_job(
+        &self,
+        caller: &Caller,
+        job: NewJob<'_>,
+        max_jobs: usize,
+    ) -> Result<Option<AnswerRecord>, ApiError> {
         const INSERT: &str =
             "INSERT INTO jobs (owner, id, created_at, request_format, request) VALUES ($1, $2, $3, $4, $5)";
         let mut transaction = self.begin(&caller.owner).await?;
@@ -144,13 +147,23 @@ impl Store {
             }
             AttemptOutcome::Failed(failure) => {
                 let query = sqlx::query("UPDATE answers SET failure = $3 WHERE owner = $1 AND id = $2");
-                query.bind(transaction.owner).bind(id).bind(to_json(failure)?).execute(transaction.connection()).await?;
+                query
+                    .bind(transaction.owner)
+                    .bind(id)
+                    .bind(to_json(failure)?)
+                    .execute(transaction.connection())
+                    .await?;
                 transaction.remove_job(id, AnswerStatus::Failed).await?;
             }
             AttemptOutcome::Released { crashed, .. } => {
                 let query =
                     sqlx::query("UPDATE jobs SET lease = NULL, crashes = crashes + $3 WHERE owner = $1 AND id = $2");
-                query.bind(transaction.owner).bind(id).bind(i64::from(*crashed)).execute(transaction.connection()).await?;
+                query
+                    .bind(transaction.owner)
+                    .bind(id)
+                    .bind(i64::from(*crashed))
+                    .execute(transaction.connection())
+                    .await?;
                 transaction.set_status(id, AnswerStatus::Queued).await?;
             }
         }
@@ -210,13 +223,13 @@ async fn check_job_room(
     caller: &Caller,
     max_jobs: usize,
 ) -> Result<(), ApiError> {
-        const COUNT: &str = "SELECT COUNT(*), COUNT(CASE WHEN owner = $1 THEN 1 END) FROM jobs";
-        let (all, own): (i64, i64) = sqlx::query_as(COUNT).bind(caller.owner.as_str()).fetch_one(database).await?;
-        let share = caller.share_of(max_jobs);
-        if all as usize >= max_jobs {
-            return Err(ApiError::new(Code::QueueFull, format!("the queue of {max_jobs} background jobs is full")));
-        } else if own as usize >= share {
-            return Err(ApiError::new(Code::QueueFull, format!("this key's share of {share} background jobs is full")));
-        }
+    const COUNT: &str = "SELECT COUNT(*), COUNT(CASE WHEN owner = $1 THEN 1 END) FROM jobs";
+    let (all, own): (i64, i64) = sqlx::query_as(COUNT).bind(caller.owner.as_str()).fetch_one(database).await?;
+    let share = caller.share_of(max_jobs);
+    if all as usize >= max_jobs {
+        return Err(ApiError::new(Code::QueueFull, format!("the queue of {max_jobs} background jobs is full")));
+    } else if own as usize >= share {
+        return Err(ApiError::new(Code::QueueFull, format!("this key's share of {share} background jobs is full")));
+    }
     Ok(())
 }

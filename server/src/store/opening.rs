@@ -66,8 +66,7 @@ impl Store {
                 if create {
                     create_private(data_dir)?;
                 }
-                Self::open_sqlite(SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite")), create)
-                    .await
+                Self::open_sqlite(SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite")), create).await
             }
         }
     }

@@ -7,7 +7,6 @@ use super::columns::sought;
 use crate::error::ApiError;
 use crate::limits;
 
-
 pub struct PageRequest {
     limit: usize,
     /// The time and id of the last row of the page before.

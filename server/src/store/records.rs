@@ -83,7 +83,6 @@ impl From<ear_core::Status> for AnswerStatus {
     }
 }
 
-
 #[derive(Clone, Serialize, Deserialize)]
 pub struct FailureRecord {
     pub code: Code,
@@ -153,7 +152,6 @@ impl From<QuoteMatch> for Match {
         }
     }
 }
-
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LocationRecord {

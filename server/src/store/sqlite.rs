@@ -8,8 +8,6 @@ use sqlx::{Connection, Executor};
 
 use super::database::Store;
 
-
-
 impl Store {
     /// After a deletion. If this fails, [`Self::erase_traces`] is to be called later.
     pub(super) async fn erase_deleted(&self) {

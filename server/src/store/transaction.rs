@@ -4,8 +4,8 @@ use sqlx::{Any, AnyConnection, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
 use super::database::Store;
+use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
-use crate::error::{Code, ApiError};
 
 pub(super) struct OwnerTransaction<'a> {
     pub owner: &'a str,

@@ -56,7 +56,12 @@ impl FromRef<RouterState> for Asker {
 
 impl Asker {
     /// `settings` has neither a question nor documents.
-    pub async fn ask(self, caller: Caller, conversation: Conversation, settings: AnswerRequest) -> Result<Asked, ApiError> {
+    pub async fn ask(
+        self,
+        caller: Caller,
+        conversation: Conversation,
+        settings: AnswerRequest,
+    ) -> Result<Asked, ApiError> {
         let arrived = Instant::now();
         let (question, attachments, mut warnings) = self.compute.run(move || conversation.finish()).await?;
         let question = AnswerRequest { question, ..settings }.check()?;

@@ -8,9 +8,9 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::error::{ApiError, Code};
 use crate::http::errors::status_of;
 use crate::http::observe::RequestId;
-use crate::error::{Code, ApiError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Vendor {

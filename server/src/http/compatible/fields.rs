@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::error::{Code, ApiError};
+use crate::error::{ApiError, Code};
 
 /// A string, which stands for one text part, or a list of parts.
 #[derive(Serialize, ToSchema)]

@@ -8,10 +8,10 @@ use futures::{StreamExt, stream};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::wording;
+use crate::error::{ApiError, Code};
+use crate::http::sse::event_stream;
 use crate::http::wire::{Answer, Location};
 use crate::service::answering::AnswerEvent;
-use crate::http::sse::event_stream;
-use crate::error::{Code, ApiError};
 
 /// In the order in which they come. There is always a `Start`, and some `Answer`, before the `End`.
 pub enum ReplyEvent {
@@ -84,7 +84,9 @@ impl ReplyStream {
                     _ => ReplyEvent::Reasoning(text),
                 });
             }
-            AnswerEvent::Evidence(quote) => self.ready.extend(quote.location.map(|at| ReplyEvent::Quote(quote.text, at.into()))),
+            AnswerEvent::Evidence(quote) => {
+                self.ready.extend(quote.location.map(|at| ReplyEvent::Quote(quote.text, at.into())))
+            }
             AnswerEvent::Done(answer) => {
                 let answer = Box::new(Answer::from(*answer));
                 if self.stage != Some("answer") {

@@ -8,7 +8,6 @@ use crate::http::errors::ProblemDetails;
 use crate::service::answering::AnswerEvent;
 use crate::service::records::{AnswerRecord, AnswerStatus, ModeRecord, ReadingRecord, TimingsRecord, UsageRecord};
 
-
 /// `answered`: there are quotes and all are real, which does not make the answer right.
 /// `no_evidence`: the model says that the documents do not say. `unverified`: a quote was not
 /// found. `incomplete`: the answer did not end, or no quote was whole, within `max_tokens`.

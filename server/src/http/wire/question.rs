@@ -7,8 +7,8 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::document::DocumentRef;
-use crate::limits;
 use crate::error::ApiError;
+use crate::limits;
 
 /// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
 /// and the verifier judges them.
@@ -134,10 +134,16 @@ pub(super) fn check_words(field: &str, text: &str) -> Result<(), ApiError> {
     limits::check_count(text.chars().count(), limits::QUESTION_CHARACTERS, &format!("characters in `{field}`"))
 }
 
-pub(super) fn in_range<T: PartialOrd + std::fmt::Display>(field: &str, value: T, range: RangeInclusive<T>) -> Result<T, ApiError> {
+pub(super) fn in_range<T: PartialOrd + std::fmt::Display>(
+    field: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<T, ApiError> {
     match range.into_inner() {
         (least, most) if value >= least && value <= most => Ok(value),
-        (_, most) if value > most => Err(ApiError::invalid(format!("`{field}` is {value}, and must be at most {most}"))),
+        (_, most) if value > most => {
+            Err(ApiError::invalid(format!("`{field}` is {value}, and must be at most {most}")))
+        }
         (least, _) => Err(ApiError::invalid(format!("`{field}` is {value}, and must be at least {least}"))),
     }
 }

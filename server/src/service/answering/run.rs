@@ -144,7 +144,8 @@ impl Observer for Run<'_> {
 }
 
 fn located(action: AgentAction, locator: &Locator) -> StepRecord {
-    let hit = |hit: SearchHit| HitRecord { passage: locator.locate(hit.passage), sentence: locator.locate(hit.sentence) };
+    let hit =
+        |hit: SearchHit| HitRecord { passage: locator.locate(hit.passage), sentence: locator.locate(hit.sentence) };
     match action {
         AgentAction::Search { query, hits } => StepRecord::Search { query, hits: hits.into_iter().map(hit).collect() },
         AgentAction::Open(passage) => StepRecord::Open { passage: locator.locate(passage) },

@@ -8,9 +8,9 @@ use tokio::task::{Id, JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use crate::error::ApiError;
 use crate::service::attempt;
 use crate::service::jobs::Jobs;
-use crate::error::ApiError;
 
 /// How often to look for jobs that other replicas accepted or lost.
 const POLL: Duration = Duration::from_millis(500);

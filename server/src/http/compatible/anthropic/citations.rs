@@ -3,8 +3,8 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::wire::Location;
 use crate::http::compatible::extension::RequestPart;
+use crate::http::wire::Location;
 
 /// A paragraph break, so that no sentence runs from one block into the next.
 const BETWEEN_BLOCKS: &str = "\n\n";

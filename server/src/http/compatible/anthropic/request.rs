@@ -5,12 +5,12 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::citations::{Blocks, Citer};
-use crate::http::wire::{AnswerRequest, only_from_objects};
-use crate::http::compatible::extension::EarOptions;
+use crate::error::ApiError;
 use crate::http::compatible::conversation::{Body, Conversation, Speaker};
+use crate::http::compatible::extension::EarOptions;
 use crate::http::compatible::fields::Unused::{Accepted, Refused, Warned};
 use crate::http::compatible::fields::{Rule, TextOr, check_unused, unsupported};
-use crate::error::ApiError;
+use crate::http::wire::{AnswerRequest, only_from_objects};
 
 const UNUSED: &[Rule] = &[
     ("cache_control", Accepted, &[]),

@@ -13,8 +13,6 @@ use crate::http::extract::JsonBody;
 use crate::http::observe::RequestId;
 use crate::owner::Caller;
 
-
-
 /// Answer as Anthropic's Messages API does
 ///
 /// Document blocks are the documents, and the last user turn is the question. Each citation is a

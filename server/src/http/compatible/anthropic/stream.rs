@@ -4,10 +4,10 @@ use std::mem::take;
 
 use super::citations::{Citation, Citer};
 use super::reply::{BlockDelta, Message, MessageEvent, MessageUsage, OutputBlock, Stop};
-use crate::http::wire::{Answer, Status};
-use crate::http::compatible::reply_stream::ReplyEvent;
 use crate::http::compatible::extension::{EarReply, RequestPart};
+use crate::http::compatible::reply_stream::ReplyEvent;
 use crate::http::compatible::wording;
+use crate::http::wire::{Answer, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Block {

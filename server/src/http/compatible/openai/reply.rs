@@ -3,10 +3,10 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::http::wire::{Answer, Status, Usage};
-use crate::http::compatible::reply_stream::ReplyEvent;
 use crate::http::compatible::extension::{EarReply, RequestPart};
+use crate::http::compatible::reply_stream::ReplyEvent;
 use crate::http::compatible::wording;
+use crate::http::wire::{Answer, Status, Usage};
 
 #[derive(Clone, Serialize, ToSchema)]
 struct ChatHeading {

@@ -15,8 +15,6 @@ use crate::http::extract::JsonBody;
 use crate::owner::Caller;
 use crate::service::health::Health;
 
-
-
 /// Answer as OpenAI's Chat Completions API does
 ///
 /// The last user message is the question. The documents are the files, the system message and the
