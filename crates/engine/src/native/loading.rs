@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use ear_model::{Adapter, Backend, BackendUser, ModelFiles, Differentiable, ModelConfig, Precision, Transformer};
+use ear_model::{Adapter, Backend, BackendUser, Differentiable, ModelConfig, ModelFiles, Precision, Transformer};
 
 use super::NativeEngine;
 use super::batcher::Batcher;
 use super::disk::Disk;
-use super::memory::{PrefixCache, SLACK};
+use super::prefix_cache::{PrefixCache, SLACK};
 use crate::{Engine, EngineError, EngineInfo, KvMemory, checked, wanted_context};
 
 #[derive(Clone, Debug)]
