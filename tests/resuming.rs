@@ -76,9 +76,9 @@ fn each_step_of_an_agent_is_a_resume_point_for_its_own_documents_only() {
         let mut question = question(seed);
         (question.reading, question.max_tokens) = (ReadingMode::Agent, 900);
         let Told { events, resume_points, .. } = assert_every_resume_point_resumes(&model, &question);
-        for at in (0..events.len()).filter(|&at| matches!(events[at], Event::Step(_))) {
+        for at in (0..events.len()).filter(|&at| matches!(events[at], Event::AgentAction(_))) {
             let (before, point) = resume_points.iter().find(|(before, _)| *before > at).unwrap();
-            assert!(!events[at + 1..*before].iter().any(|event| matches!(event, Event::Step(_))), "{events:?}");
+            assert!(!events[at + 1..*before].iter().any(|event| matches!(event, Event::AgentAction(_))), "{events:?}");
             assert!(!resumes(&model, &question, &TEXT.replace("ten", "two"), point));
             steps += 1;
         }
@@ -169,7 +169,10 @@ fn the_documents_are_on_disk_by_the_first_resume_point() {
     let (model, documents) = (start(), [Document { title: None, text: TEXT }]);
     let plan = model.plan(&question(1), &documents, &[], model.planner.tokenizer.count(TEXT)).unwrap();
     let mut watcher = Watcher(folder.path(), None);
-    assert!(matches!(model.write(&plan, &documents, "a", &["doc".into()], &mut watcher), Err(EngineError::Cancelled)));
+    assert!(matches!(
+        model.write(&plan, &documents, "a", &["doc".into()], &mut watcher),
+        Err(PipelineError::Engine(EngineError::Cancelled))
+    ));
 
     let resumed = write(&start(), &question(1), TEXT, watcher.1.as_ref(), &mut Told::default());
     assert_eq!(resumed.unwrap().cached_tokens, plan.prompt_plan.prompt.shared);

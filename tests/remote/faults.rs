@@ -99,13 +99,13 @@ fn a_cancellation_hangs_up_on_a_silent_server() {
     for_each_kind(|model, mock| {
         let (remote, is_cancelled) = (load_remote(model, &mock.url), AtomicBool::new(false));
         let documents = [Document { title: None, text: TEXT }];
-        let plan = remote.plan(&question("Why?"), &documents, remote.planner.tokenizer.count(TEXT)).unwrap();
+        let plan = remote.plan(&question("Why?"), &documents, &[], remote.planner.tokenizer.count(TEXT)).unwrap();
         mock.state().mishaps = [Mishap::Silence].into();
         std::thread::scope(|scope| {
             let job = scope.spawn(|| remote.write(&plan, &documents, "a", &[], &mut Flag(&is_cancelled)));
             eventually("the request", || mock.take_asked().pop());
             is_cancelled.store(true, Ordering::Relaxed);
-            assert!(matches!(job.join().unwrap(), Err(EngineError::Cancelled)));
+            assert!(matches!(job.join().unwrap(), Err(PipelineError::Engine(EngineError::Cancelled))));
         });
         eventually("the hang-up", || (mock.state().hang_ups == 1).then_some(()));
     });

@@ -47,7 +47,7 @@ pub async fn ready(State(health): State<Arc<Health>>) -> Result<Json<Ready>, Api
         model: answerer.name.clone(),
         engine: info.name,
         gpu: info.on_gpu,
-        max_context: info.longest_job(),
+        max_context: info.longest_request(),
         read_budget: answerer.prompting.read_budget,
         judge: answerer.has_judge(),
     }))

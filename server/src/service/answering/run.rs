@@ -133,7 +133,7 @@ impl Observer for Run<'_> {
                 self.evidence.push(evidence.clone());
                 AnswerEvent::Evidence(evidence)
             }
-            Event::Step(action) => {
+            Event::AgentAction(action) => {
                 let step = located(action, &self.checker.locator);
                 self.steps.push(step.clone());
                 AnswerEvent::Step(step)
