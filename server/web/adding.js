@@ -1,7 +1,7 @@
 // The ways in for a new document: the file picker, a drop, and pasting.
 
-import { find } from "./dom.js";
 import { upload } from "./documents.js";
+import { find } from "./dom.js";
 
 const TITLE_WORDS = /\S[^\n]{0,39}/u;
 

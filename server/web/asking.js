@@ -1,10 +1,10 @@
 // The question's form: asks, and stops.
 
 import { answer } from "./api.js";
+import { chosenDocuments } from "./documents.js";
 import { find, onSubmit } from "./dom.js";
 import { ready } from "./readiness.js";
 import { abandonReply, advanceReply, beginReply, finishReply } from "./reply.js";
-import { chosenDocuments } from "./documents.js";
 import { explain } from "./words.js";
 
 const form = find("form", "ask-form");

@@ -3,9 +3,9 @@
 /** @import { Evidence } from "./types.js" */
 
 import { json, posting } from "./api.js";
+import { chosenDocuments } from "./documents.js";
 import { find, onSubmit } from "./dom.js";
 import { quoteItem, revealFirst } from "./quotes.js";
-import { chosenDocuments } from "./documents.js";
 import { setFindings } from "./tabs.js";
 import { count, explain } from "./words.js";
 

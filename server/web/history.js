@@ -4,10 +4,10 @@
 
 import { json } from "./api.js";
 import { isAsking } from "./asking.js";
+import { chooseOnly } from "./documents.js";
 import { entry, find } from "./dom.js";
 import { showPaged } from "./paged.js";
 import { beginReply, finishReply, forgetReply } from "./reply.js";
-import { chooseOnly } from "./documents.js";
 import { showTab } from "./tabs.js";
 import { dotted, explain, statusOf, when } from "./words.js";
 

@@ -3,11 +3,11 @@
 /** @import { DocumentInfo } from "./types.js" */
 
 import { forgetChecked } from "./checking.js";
+import { choose, unchoose } from "./documents.js";
 import { entry, find } from "./dom.js";
 import { listAnswers } from "./history.js";
 import { showPaged } from "./paged.js";
 import { forgetReply } from "./reply.js";
-import { choose, unchoose } from "./documents.js";
 import { UNTITLED } from "./titles.js";
 import { dotted, sizeOf, when } from "./words.js";
 

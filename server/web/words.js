@@ -79,7 +79,11 @@ export function isPartial({ reading }) {
 export function statusOf(answer) {
   const status = STATUSES[answer.status];
   const meaning = answer.error ? explain(answer.error.detail) : status.meaning;
-  return { ...status, meaning, name: dotted(status.name, isPartial(answer) && (answer.reading.tokens_read ? "partly read" : "nothing read")) };
+  return {
+    ...status,
+    meaning,
+    name: dotted(status.name, isPartial(answer) && (answer.reading.tokens_read ? "partly read" : "nothing read")),
+  };
 }
 
 /**

@@ -108,7 +108,7 @@ fn documents_come_from_files_and_from_all_but_the_assistant() {
 #[test]
 fn a_partial_reading_is_said_in_the_content() {
     let server = Server::tiny(&["--max-context", "2048"]);
-    let lone = format!("{}\n{QUESTION}", "The weather was fine all week. ".repeat(2000));
+    let lone = format!("{}\n{QUESTION}", "The rent was paid all week. ".repeat(2000));
     let request = json!({"messages": [{"role": "user", "content": lone}], "max_tokens": 1, "top_p": 0.5, "n": 1});
     let completion = server.post(CHAT, &request).json();
     let reading = &completion["ear"]["reading"];

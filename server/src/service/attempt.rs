@@ -124,14 +124,14 @@ async fn hold(jobs: &Jobs, lease: &Lease, progress: &mut watch::Receiver<SavedPr
         match renew(jobs, lease, &unsaved).await {
             Ok(true) => unsaved = None,
             Ok(false) => return,
-            Err(error) => tracing::warn!(detail = ApiError::from(error).detail, "a job's lease cannot be renewed"),
+            Err(error) => tracing::warn!(detail = error.detail, "a job's lease cannot be renewed"),
         }
     }
 }
 
-async fn renew(jobs: &Jobs, lease: &Lease, progress: &SavedProgress) -> sqlx::Result<bool> {
+async fn renew(jobs: &Jobs, lease: &Lease, progress: &SavedProgress) -> Result<bool, ApiError> {
     let progress = progress.as_deref().map(|(point, so_far)| (point.as_str(), so_far));
-    jobs.store.renew_job(lease, jobs.limits.lease, progress).await
+    Ok(jobs.store.renew_job(lease, jobs.limits.lease, progress).await?)
 }
 
 /// Tries for as long as the server runs, so that an outage costs no finished work.

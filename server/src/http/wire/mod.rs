@@ -3,7 +3,7 @@
 mod answer;
 mod document;
 mod evidence;
-mod object;
+pub(super) mod object;
 mod paginated;
 mod question;
 mod search;
@@ -12,7 +12,7 @@ mod step;
 pub use answer::{Answer, Status, StreamEvent, Usage};
 pub use document::{DocumentInfo, DocumentUpload, NewDocument, requested};
 pub use evidence::{Location, Verification, VerifyRequest};
-pub(crate) use object::{AsObject, only_from_objects};
+pub(crate) use object::only_from_objects;
 pub use paginated::{PageQuery, Paginated};
 pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
 pub use search::{SearchRequest, SearchResults};

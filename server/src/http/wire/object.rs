@@ -22,7 +22,7 @@ macro_rules! only_from_objects {
     ($($name:ty),+) => {$(
         impl<'de> serde::Deserialize<'de> for $name {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                Self::deserialize($crate::http::wire::AsObject(deserializer))
+                Self::deserialize($crate::http::wire::object::AsObject(deserializer))
             }
         }
     )+};
