@@ -1,6 +1,6 @@
 """Times `POST /v1/search` up to the picker, on one large stored document and on many, each at three sizes.
 
-python3 -m scripts.bench_search target/release/ear-server [--embedder FOLDER] [--database-url URL] [--scales 0.1 1 10]
+python3 scripts/bench_search.py target/release/ear-server [--embedder MODEL] [--database-url URL] [--scales 0.1 1 10]
 
 At scale 1 the documents are one of 15 MB, and 1,000 of 15 kB each. A request may name no more than 1,000, so a larger
 scale makes them longer. Each case has a server that uploads and indexes, and a fresh one that only searches, whose
@@ -9,8 +9,12 @@ growth in peak memory is reported. It needs Linux, for /proc.
 
 import argparse
 import itertools
+import json
+import math
 import random
+import shutil
 import statistics
+import struct
 import subprocess
 import sys
 import tempfile
@@ -18,10 +22,12 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from scripts.soak.servers import Bench, Server, call, require, wait_for
+from soak.servers import Bench, Server, call, require, wait_for
 
 ROOT = Path(__file__).resolve().parent.parent
 TINY_EMBEDDER = ROOT / "crates/model/tests/parity/fixtures/bert_embedder"
+# That of the default embedder's vectors.
+WIDTH = 384
 TEXT_BYTES = 15_000_000
 DOCUMENTS = 1000
 SEARCHES = 9
@@ -49,6 +55,29 @@ class Prose:
             paragraphs.append(" ".join(self.sentence() for _ in range(self.random.randint(2, 8))) + "\n\n")
             size -= len(paragraphs[-1])
         return "".join(paragraphs)
+
+
+def write_embedder(folder: Path) -> None:
+    """The tests' tiny BERT, with vectors of a real size. To be quick, it reads only each sentence's first letter."""
+    shutil.copytree(TINY_EMBEDDER, folder)
+    config, tokenizer = (json.loads((folder / name).read_text()) for name in ("config.json", "tokenizer.json"))
+    capitals = {"type": "Replace", "pattern": {"Regex": "[^A-Z]+"}, "content": " "}
+    tokenizer["normalizer"] = {"type": "Sequence", "normalizers": [capitals, {"type": "Lowercase"}]}
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    (folder / "config.json").write_text(json.dumps(config | {"hidden_size": WIDTH, "num_hidden_layers": 1}))
+
+    weights = (folder / "model.safetensors").read_bytes()
+    tensors = json.loads(weights[8 : 8 + struct.unpack("<Q", weights[:8])[0]])
+    draw, header, data = random.Random(1), {}, b""
+    for name in (name for name in tensors if name.startswith(("embeddings.", "encoder.layer.0."))):
+        shape = [WIDTH if size == config["hidden_size"] else size for size in tensors[name]["shape"]]
+        mean, spread = float(name.endswith("LayerNorm.weight")), 1 if "word_embeddings" in name else 0.02
+        values = b"".join(struct.pack("<f", draw.gauss(mean, spread)) for _ in range(math.prod(shape)))
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [len(data), len(data) + len(values)]}
+        data += values
+    index = json.dumps(header).encode()
+    index += b" " * (-len(index) % 8)
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(index)) + index + data)
 
 
 def upload(server: Server, text: str) -> tuple[str, int]:
@@ -100,19 +129,23 @@ def measure(bench: Bench, database: str, embedder: str, count: int, size: int) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("binary", type=Path, help="ear-server")
-    parser.add_argument("--embedder", default=str(TINY_EMBEDDER), help="by default a tiny one with random weights")
+    parser.add_argument(
+        "--embedder", help="by default one with random weights, which is quick but has full-size vectors"
+    )
     parser.add_argument("--database-url", help="of an empty database; by default a new SQLite file for each case")
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1, 10])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
-        model = Path(folder, "model")
+        model, embedder = Path(folder, "model"), Path(folder, "embedder")
+        write_embedder(embedder)
         subprocess.run([sys.executable, ROOT / "tests/clients/tiny.py", model], check=True)
         bench = Bench(options.binary.resolve(), model, Path(folder), cleanup)
         print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
         for is_many, scale in itertools.product([False, True], options.scales):
             count = max(1, round(DOCUMENTS * min(scale, 1))) if is_many else 1
             database = options.database_url or bench.sqlite()
-            print(f"| {measure(bench, database, options.embedder, count, round(TEXT_BYTES * scale))} |", flush=True)
+            row = measure(bench, database, options.embedder or str(embedder), count, round(TEXT_BYTES * scale))
+            print(f"| {row} |", flush=True)
 
 
 if __name__ == "__main__":
