@@ -1,0 +1,157 @@
+//! `ear-server ask`: one answer in the terminal. Nothing is stored.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, ensure};
+use ear_ingest::Options;
+
+use super::{loading, logging};
+use crate::cli::{AskOptions, LogFormat};
+use crate::http::wire::{Answer, AnswerRequest};
+use crate::owner::Owner;
+use crate::service::answering::{AnswerEvent, Listener, Prepared};
+use crate::service::files::read_file;
+use crate::service::loaded_document::LoadedDocument;
+use crate::service::records::{AnswerRecord, AnswerStatus, LocationRecord, StepRecord};
+
+const MAX_FILE_BYTES: usize = 256 << 20;
+
+pub fn run(options: AskOptions) -> anyhow::Result<()> {
+    logging::init(LogFormat::Text);
+    let request = AnswerRequest {
+        question: options.question,
+        quoting: Some(options.quoting),
+        quote_unit: Some(options.quote_unit),
+        reading: Some(options.reading),
+        max_evidence: options.max_evidence,
+        max_turns: options.max_turns,
+        max_tokens: options.max_tokens,
+        temperature: options.temperature,
+        seed: options.seed,
+        samples: options.samples,
+        thinking: Some(options.thinking),
+        store: Some(false),
+        ..AnswerRequest::default()
+    };
+    let question = request.check()?;
+    let limits = options.file_limits.limits(MAX_FILE_BYTES);
+    let reading = Options { encoding: options.encoding, password: options.password, limits };
+    let read = |file: &std::path::PathBuf| read_document(file, &reading).with_context(|| file.display().to_string());
+    let documents = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+
+    let answerer = loading::load(&options.model, None)?;
+    let prepared = Prepared::new(&answerer, Owner::local(), &question, documents, Instant::now())?;
+    let mut answer = prepared.run(&answerer, &mut StatusLine)?;
+    StatusLine.show("");
+    for (file, document) in options.files.iter().zip(&prepared.documents) {
+        answer.warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
+    }
+
+    let output = if options.json {
+        serde_json::to_string_pretty(&Answer::from(answer))?
+    } else {
+        answer.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        render(&answer, &prepared.documents)?
+    };
+    match writeln!(io::stdout(), "{output}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn read_document(file: &Path, options: &Options) -> anyhow::Result<LoadedDocument> {
+    let is_stdin = file == Path::new("-");
+    let reader: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(file)?) };
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "the file has more than the limit of {MAX_FILE_BYTES} bytes");
+    let title = file.file_name().filter(|_| !is_stdin).map(|name| name.to_string_lossy().into_owned());
+    Ok(read_file(&bytes, title, options)?)
+}
+
+fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String, std::fmt::Error> {
+    let mut text = String::new();
+    for (heading, body) in [("Thinking", &answer.thinking), ("Analysis", &answer.analysis)] {
+        if !body.is_empty() {
+            writeln!(text, "{heading}\n{}\n", indented(body))?;
+        }
+    }
+    if !answer.steps.is_empty() {
+        let line = |step: &StepRecord| match step {
+            StepRecord::Search { query, hits } => format!("Searched for \"{query}\": {} found", hits.len()),
+            StepRecord::Open { passage } => format!("Opened {}", origin(passage, documents)),
+            StepRecord::Quote { evidence_index } => format!("Quoted [{}]", evidence_index + 1),
+        };
+        writeln!(text, "Steps\n{}\n", indented(&answer.steps.iter().map(line).collect::<Vec<_>>().join("\n")))?;
+    }
+    if !answer.evidence.is_empty() {
+        writeln!(text, "Evidence")?;
+    }
+    for (number, quote) in (1..).zip(&answer.evidence) {
+        let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
+            format!("{} ({})", origin(location, documents), quote.kind.name())
+        });
+        writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
+    }
+    for (heading, body) in [("Reasoning", &answer.reasoning), ("Answer", &answer.answer)] {
+        if !body.is_empty() {
+            writeln!(text, "{heading}\n{}\n", indented(body))?;
+        }
+    }
+    let meaning = match answer.status {
+        AnswerStatus::Answered => "every quote is in the documents",
+        AnswerStatus::NoEvidence => "the model found nothing on this in what it read",
+        AnswerStatus::Unverified => "a quote is not in the documents",
+        _ => "the model did not finish",
+    };
+    write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
+    Ok(text)
+}
+
+fn origin(location: &LocationRecord, documents: &[LoadedDocument]) -> String {
+    let document = &documents[location.document_index];
+    let place = match location.page_start.zip(location.page_end) {
+        Some((first, last)) if first < last => format!("pages {first}-{last}"),
+        Some((page, _)) => format!("page {page}"),
+        None => format!("line {}", 1 + document.text[..location.byte_start].matches('\n').count()),
+    };
+    let title = document.title.as_deref().unwrap_or("standard input");
+    format!("{title}, {place}, characters {}-{}", location.start, location.end)
+}
+
+/// Control characters are shown, not sent: a document must not be able to drive the terminal.
+fn indented(text: &str) -> String {
+    let shown = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
+    text.lines().map(|line| format!("  {}", line.chars().map(shown).collect::<String>())).collect::<Vec<_>>().join("\n")
+}
+
+/// Progress on one line of the terminal.
+struct StatusLine;
+
+impl StatusLine {
+    fn show(&self, status: &str) {
+        if io::stderr().is_terminal() {
+            eprint!("\r\x1b[K{status}");
+        }
+    }
+}
+
+impl Listener for StatusLine {
+    fn is_gone(&self) -> bool {
+        false
+    }
+
+    fn notify(&mut self, event: AnswerEvent) {
+        match event {
+            AnswerEvent::Progress { tokens_read, tokens_total } => {
+                self.show(&format!("reading: {tokens_read} of {tokens_total} tokens"))
+            }
+            AnswerEvent::Stage(stage) => self.show(&format!("writing: {stage}")),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Puts a conversation's question in the queue.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::FromRef;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use super::conversation::{Attachment, Body, Conversation};
+use super::extension::RequestPart;
+use super::reply_stream::ReplyStream;
+use crate::error::ApiError;
+use crate::http::state::RouterState;
+use crate::http::wire::AnswerRequest;
+use crate::limits;
+use crate::owner::{Caller, Owner};
+use crate::service::account;
+use crate::service::answers::{Answers, Submission};
+use crate::service::compute::Compute;
+use crate::service::documents::Documents;
+use crate::service::files::{FileDetails, Files};
+use crate::service::health::Health;
+use crate::service::loaded_document::LoadedDocument;
+use crate::service::loader::RequestedDocument;
+
+/// What both vendors' routes need.
+#[derive(Clone)]
+pub struct Asker {
+    pub compute: Compute,
+    answers: Arc<Answers>,
+    documents: Arc<Documents>,
+    files: Arc<Files>,
+    health: Arc<Health>,
+    max_text_bytes: usize,
+}
+
+pub struct Asked {
+    pub model: String,
+    pub documents: Vec<RequestPart>,
+    pub reply: ReplyStream,
+}
+
+impl FromRef<RouterState> for Asker {
+    fn from_ref(RouterState { services, settings }: &RouterState) -> Self {
+        Self {
+            compute: services.compute.clone(),
+            answers: services.answers.clone(),
+            documents: services.documents.clone(),
+            files: services.files.clone(),
+            health: services.health.clone(),
+            max_text_bytes: settings.max_text_bytes,
+        }
+    }
+}
+
+impl Asker {
+    /// `settings` has neither a question nor documents.
+    pub async fn ask(
+        self,
+        caller: Caller,
+        conversation: Conversation,
+        settings: AnswerRequest,
+    ) -> Result<Asked, ApiError> {
+        let arrived = Instant::now();
+        let (question, attachments, mut warnings) = self.compute.run(move || conversation.finish()).await?;
+        let question = AnswerRequest { question, ..settings }.check()?;
+        limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
+        let model = self.health.model_name()?;
+
+        let (mut documents, mut origins, mut bytes) = (Vec::new(), Vec::new(), 0);
+        for Attachment { mut origin, body } in attachments {
+            let document = self.read(&caller.owner, body, origin.title.clone()).await;
+            let document = document.map_err(|error| error.within(&origin.path))?;
+            bytes += document.text.len();
+            limits::check_text_bytes(bytes, self.max_text_bytes)?;
+            account::hold(document.text.len())?;
+            // There is no upload's reply to say, for one, that a page had no text.
+            warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
+            origin.title = origin.title.or_else(|| document.title.clone());
+            documents.push(RequestedDocument::Loaded(document.into()));
+            origins.push(origin);
+        }
+        let events = self.answers.submit(caller, Submission { question, documents, warnings, arrived }).await?;
+        Ok(Asked { model, documents: origins, reply: ReplyStream::new(events) })
+    }
+
+    async fn read(&self, owner: &Owner, body: Body, title: Option<String>) -> Result<LoadedDocument, ApiError> {
+        match body {
+            Body::Text(text) => LoadedDocument::new(text, title),
+            Body::Stored(id) => self.documents.load(owner, &id).await,
+            Body::Base64(data) => {
+                let bytes = self.compute.run(move || decode(data)).await?;
+                self.files.read(bytes, FileDetails { title, ..FileDetails::default() }).await
+            }
+        }
+    }
+}
+
+/// Takes a `data:` URL too, and the line breaks that `base64` and MIME put in.
+fn decode(data: String) -> Result<Vec<u8>, ApiError> {
+    let header = data.strip_prefix("data:").and_then(|_| data.find(',')).map_or(0, |comma| comma + 1);
+    let mut data = data.into_bytes();
+    data.drain(..header);
+    data.retain(|byte| !byte.is_ascii_whitespace());
+    while data.pop_if(|byte| *byte == b'=').is_some() {}
+    STANDARD_NO_PAD.decode(data).map_err(|error| ApiError::invalid(format!("the file is not base64: {error}")))
+}

@@ -1,0 +1,71 @@
+//! The routes, and the layers around them.
+
+use std::sync::Arc;
+
+use axum::error_handling::HandleErrorLayer;
+use axum::extract::DefaultBodyLimit;
+use axum::http::{Method, Uri};
+use axum::response::IntoResponse;
+use axum::{BoxError, Router, middleware};
+use tower::ServiceBuilder;
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use super::compatible::{self, anthropic, openai};
+use super::state::{HttpSettings, RouterState};
+use super::{access, answers, body, documents, health, observe, openapi, search, verify, web};
+use crate::error::{ApiError, Code};
+use crate::service::wiring::Services;
+
+pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
+    let (timeout, cors) = (settings.request_timeout, settings.origins.cors());
+    let state = RouterState { services, settings: Arc::new(settings) };
+    let (routes, specification) = OpenApiRouter::with_openapi(openapi::preamble())
+        .routes(routes!(answers::create, answers::list))
+        .routes(routes!(answers::get, answers::delete))
+        .routes(routes!(answers::cancel))
+        .routes(routes!(search::search))
+        .routes(routes!(verify::verify))
+        .routes(routes!(documents::create, documents::list))
+        .routes(routes!(documents::get, documents::delete))
+        .routes(routes!(documents::text))
+        .routes(routes!(anthropic::route::create))
+        .routes(routes!(openai::routes::create))
+        .routes(routes!(openai::routes::models))
+        .routes(routes!(health::alive))
+        .routes(routes!(health::ready))
+        .routes(routes!(health::metrics))
+        .split_for_parts();
+    // The default validator is a service on the internet.
+    let docs = SwaggerUi::new("/docs")
+        .url("/openapi.json", openapi::with_problems(openapi::with_keys(specification)))
+        .config(Config::default().validator_url("none").try_it_out_enabled(true));
+
+    let layers = ServiceBuilder::new()
+        .layer(middleware::from_fn(compatible::errors::reshape))
+        .layer(CatchPanicLayer::custom(|_| {
+            ApiError::new(Code::Internal, "the request crashed; the server's log says where").into_response()
+        }))
+        .layer(HandleErrorLayer::new(move |_: BoxError| std::future::ready(ApiError::timed_out(timeout))))
+        .timeout(timeout)
+        .layer(middleware::from_fn_with_state(state.clone(), access::admit))
+        .layer(middleware::from_fn_with_state(state.clone(), body::buffer))
+        .layer(DefaultBodyLimit::disable());
+    let mut router = routes
+        .merge(docs)
+        .merge(web::router())
+        .fallback(async |uri: Uri| {
+            ApiError::new(Code::NotFound, format!("there is no route {}; see /docs", uri.path()))
+        })
+        .method_not_allowed_fallback(async |method: Method, uri: Uri| {
+            ApiError::new(Code::MethodNotAllowed, format!("{} does not take {method}", uri.path()))
+        })
+        .layer(layers);
+    // Outside the check of keys, which a browser's preflight does not carry.
+    if let Some(cors) = cors {
+        router = router.layer(cors);
+    }
+    router.layer(middleware::from_fn_with_state(state.clone(), observe::observe)).with_state(state)
+}

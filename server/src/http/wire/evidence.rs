@@ -1,0 +1,107 @@
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::document::DocumentRef;
+use crate::service::records::{LocationRecord, QuoteMatch, QuoteRecord};
+
+/// `normalized` means equal but for spacing, hyphens at line ends and typographic forms.
+#[derive(Clone, Copy, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MatchKind {
+    Exact,
+    Normalized,
+    NotFound,
+}
+
+/// A quote, as the verifier judged it.
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Evidence {
+    /// The source's own characters; as typed when not found.
+    pub text: String,
+    #[serde(rename = "match")]
+    pub kind: MatchKind,
+    /// How many places hold the quote.
+    pub occurrences: usize,
+    /// Null when not found.
+    #[schema(required)]
+    pub location: Option<Location>,
+    /// Up to 20 of the other places.
+    pub also_at: Vec<Location>,
+}
+
+/// A stretch of a document's text, in three units. Ends are exclusive.
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Location {
+    /// The document's position in the request, from 0.
+    pub document_index: usize,
+    /// Null for a document that is not stored.
+    #[schema(required)]
+    pub document_id: Option<String>,
+    /// In code points, as Python counts.
+    pub start: usize,
+    pub end: usize,
+    /// In UTF-16 units, as JavaScript, Java and C# count.
+    pub utf16_start: usize,
+    pub utf16_end: usize,
+    /// In UTF-8 bytes, as Rust and Go count.
+    pub byte_start: usize,
+    pub byte_end: usize,
+    /// From 1, inclusive; null for a document without pages.
+    #[schema(required)]
+    pub page_start: Option<u32>,
+    #[schema(required)]
+    pub page_end: Option<u32>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(examples(json!({
+    "documents": [{"text": "The Buyer may not assign this contract."}],
+    "quotes": ["may not assign", "Buyer may assign"]
+})))]
+pub struct VerifyRequest {
+    #[schema(min_items = 1, max_items = 1000)]
+    pub documents: Vec<DocumentRef>,
+    #[schema(max_items = 1000)]
+    pub quotes: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Verification {
+    /// One item for each quote, in order.
+    pub evidence: Vec<Evidence>,
+}
+
+impl From<QuoteRecord> for Evidence {
+    fn from(QuoteRecord { text, kind, occurrences, location, also_at }: QuoteRecord) -> Self {
+        let also_at = also_at.into_iter().map(Into::into).collect();
+        Self { text, kind: kind.into(), occurrences, location: location.map(Into::into), also_at }
+    }
+}
+
+impl From<QuoteMatch> for MatchKind {
+    fn from(record: QuoteMatch) -> Self {
+        match record {
+            QuoteMatch::Exact => Self::Exact,
+            QuoteMatch::Normalized => Self::Normalized,
+            QuoteMatch::NotFound => Self::NotFound,
+        }
+    }
+}
+
+impl From<LocationRecord> for Location {
+    fn from(record: LocationRecord) -> Self {
+        Self {
+            document_index: record.document_index,
+            document_id: record.document_id,
+            start: record.start,
+            end: record.end,
+            utf16_start: record.utf16_start,
+            utf16_end: record.utf16_end,
+            byte_start: record.byte_start,
+            byte_end: record.byte_end,
+            page_start: record.page_start,
+            page_end: record.page_end,
+        }
+    }
+}

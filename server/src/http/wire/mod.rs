@@ -1,0 +1,18 @@
+//! What goes over the wire. These comments become the OpenAPI descriptions.
+
+mod answer;
+mod document;
+mod evidence;
+pub(super) mod object;
+mod paginated;
+mod question;
+mod search;
+mod step;
+
+pub use answer::{Answer, Status, StreamEvent, Usage};
+pub use document::{DocumentInfo, DocumentUpload, NewDocument, requested};
+pub use evidence::{Location, Verification, VerifyRequest};
+pub(crate) use object::only_from_objects;
+pub use paginated::{PageQuery, Paginated};
+pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
+pub use search::{SearchRequest, SearchResults};

@@ -1,0 +1,154 @@
+//! Has the model write a prepared question's reply, and verifies its quotes as they come.
+
+use std::time::Instant;
+
+use ear_core::{AgentAction, Document, Event, SearchHit};
+use ear_pipeline::{AnswerPlan, Answerer, Observer, ReadingMode, ResumePoint};
+
+use super::events::{AnswerEvent, Listener};
+use super::prepared::Prepared;
+use super::warnings;
+use crate::error::ApiError;
+use crate::service::loaded_document::texts_of;
+use crate::service::quote_checker::{Locator, QuoteChecker};
+use crate::store::records::{
+    AnswerRecord, AnswerStatus, HitRecord, ModeRecord, QuoteRecord, ReadingRecord, StepRecord, TimingsRecord,
+    UsageRecord, timestamp,
+};
+
+struct Run<'a> {
+    texts: &'a [Document<'a>],
+    checker: &'a QuoteChecker<'a>,
+    listener: &'a mut dyn Listener,
+    evidence: Vec<QuoteRecord>,
+    steps: Vec<StepRecord>,
+    prompt_tokens: usize,
+}
+
+impl Prepared {
+    /// A reply of which nothing is written yet.
+    pub fn outline(&self, answerer: &Answerer) -> AnswerRecord {
+        self.outline_with(answerer, &Locator::new(&self.documents))
+    }
+
+    fn outline_with(&self, answerer: &Answerer, locator: &Locator) -> AnswerRecord {
+        let AnswerPlan { prompt_plan, tokens_total, question, .. } = &self.plan;
+        let (mode, passages) = match prompt_plan.mode {
+            ReadingMode::Select => (ModeRecord::Select, prompt_plan.passages.as_slice()),
+            ReadingMode::Agent => (ModeRecord::Agent, &[][..]),
+            _ => (ModeRecord::Whole, &[][..]),
+        };
+        AnswerRecord {
+            id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
+            created_at: timestamp(chrono::Utc::now().timestamp_millis()),
+            model: answerer.name.clone(),
+            status: AnswerStatus::Queued,
+            question: question.text.clone(),
+            document_ids: self.documents.iter().map(|document| document.id.clone()).collect(),
+            thinking: String::new(),
+            analysis: String::new(),
+            steps: Vec::new(),
+            evidence: Vec::new(),
+            reasoning: String::new(),
+            answer: String::new(),
+            reading: ReadingRecord {
+                mode,
+                tokens_read: prompt_plan.tokens_read,
+                tokens_total: *tokens_total,
+                passages: passages.iter().map(|&passage| locator.locate(passage)).collect(),
+            },
+            usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },
+            timings: TimingsRecord::default(),
+            warnings: self.warnings.clone(),
+            failure: None,
+        }
+    }
+
+    pub fn run(&self, answerer: &Answerer, listener: &mut dyn Listener) -> Result<AnswerRecord, ApiError> {
+        let started = Instant::now();
+        let texts = texts_of(&self.documents);
+        let checker = QuoteChecker::new(&self.documents, &texts);
+        let prompt_tokens = self.plan.prompt_plan.prompt.tokens.len();
+        let (evidence, steps) = (Vec::new(), Vec::new());
+        let mut run = Run { texts: &texts, checker: &checker, listener, evidence, steps, prompt_tokens };
+        let generation = answerer.write(&self.plan, &texts, self.owner.as_str(), &self.document_ids(), &mut run)?;
+        let finished = Instant::now();
+        let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
+
+        let mut outline = self.outline_with(answerer, &checker.locator);
+        for span in generation.reply.seen() {
+            let ReadingRecord { tokens_read, tokens_total, passages, .. } = &mut outline.reading;
+            *tokens_read = (*tokens_read + answerer.planner.tokenizer.count(span.text(&texts))).min(*tokens_total);
+            passages.push(checker.locator.locate(span));
+        }
+        let warnings = warnings::collect(answerer, self, &outline.reading, &generation);
+        let (reply, evidence) = (generation.reply, run.evidence);
+        Ok(AnswerRecord {
+            status: reply.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
+            warnings,
+            thinking: reply.thinking,
+            analysis: reply.analysis,
+            steps: run.steps,
+            evidence,
+            reasoning: reply.reasoning,
+            answer: reply.answer,
+            usage: UsageRecord {
+                prompt_tokens: prompt_tokens + reply.tokens_shown,
+                cached_tokens: generation.cached_tokens,
+                completion_tokens: generation.tokens,
+                resumed_tokens: Some(generation.resumed_tokens).filter(|&tokens| tokens > 0),
+            },
+            timings: TimingsRecord {
+                queue_ms: milliseconds(self.ready, started),
+                prefill_ms: milliseconds(started, generation.read_at),
+                decode_ms: milliseconds(generation.read_at, finished),
+                total_ms: milliseconds(self.arrived, finished),
+            },
+            ..outline
+        })
+    }
+}
+
+impl Observer for Run<'_> {
+    fn is_cancelled(&self) -> bool {
+        self.listener.is_gone()
+    }
+
+    fn on_read(&mut self, tokens: usize) {
+        let tokens_total = self.prompt_tokens;
+        self.listener.notify(AnswerEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });
+    }
+
+    fn on_resume_point(&mut self, point: ResumePoint) {
+        self.listener.on_resume_point(point);
+    }
+
+    fn on_event(&mut self, event: Event) {
+        let event = match event {
+            Event::Stage(stage) => AnswerEvent::Stage(stage.name()),
+            Event::Delta(stage, text) => AnswerEvent::Delta { stage: stage.name(), text },
+            Event::Quote(quote) => {
+                let (text, claimed) = quote.claim(self.texts);
+                let evidence = self.checker.check(text, claimed);
+                self.evidence.push(evidence.clone());
+                AnswerEvent::Evidence(evidence)
+            }
+            Event::AgentAction(action) => {
+                let step = located(action, &self.checker.locator);
+                self.steps.push(step.clone());
+                AnswerEvent::Step(step)
+            }
+        };
+        self.listener.notify(event);
+    }
+}
+
+fn located(action: AgentAction, locator: &Locator) -> StepRecord {
+    let hit =
+        |hit: SearchHit| HitRecord { passage: locator.locate(hit.passage), sentence: locator.locate(hit.sentence) };
+    match action {
+        AgentAction::Search { query, hits } => StepRecord::Search { query, hits: hits.into_iter().map(hit).collect() },
+        AgentAction::Open(passage) => StepRecord::Open { passage: locator.locate(passage) },
+        AgentAction::Quote(evidence_index) => StepRecord::Quote { evidence_index },
+    }
+}

@@ -1,0 +1,152 @@
+//! Makes the services, and hands each the few things that it needs.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ear_pipeline::Answerer;
+use tokio::sync::{Notify, watch};
+
+use super::access::Access;
+use super::activity::Activity;
+use super::answers::Answers;
+use super::compute::{Compute, cores};
+use super::documents::Documents;
+use super::files::Files;
+use super::health::Health;
+use super::in_flight_keys::InFlightKeys;
+use super::indexer::Indexer;
+use super::indexes::Indexes;
+use super::jobs::{JobLimits, Jobs};
+use super::loader::Loader;
+use super::metrics::Metrics;
+use super::model_slot::ModelSlot;
+use super::planning::Planning;
+use super::queue::Queue;
+use super::search::Searches;
+use super::shutdown::Shutdown;
+use super::sweep::Sweeper;
+use super::verification::Verifications;
+use crate::store::Store;
+
+pub struct ServiceSettings {
+    pub max_text_bytes: usize,
+    /// How many questions may wait, and how many searches.
+    pub max_queue: usize,
+    pub request_timeout: Duration,
+    pub file_limits: ear_ingest::Limits,
+    pub job_limits: JobLimits,
+}
+
+/// Only for starting the routes and the background work. No service sees it.
+pub struct Services {
+    pub access: Arc<Access>,
+    pub answers: Arc<Answers>,
+    pub documents: Arc<Documents>,
+    pub files: Arc<Files>,
+    pub health: Arc<Health>,
+    pub indexer: Arc<Indexer>,
+    pub jobs: Arc<Jobs>,
+    pub metrics: Arc<Metrics>,
+    pub searches: Arc<Searches>,
+    pub verifications: Arc<Verifications>,
+    /// For parsing and other work that uses no model.
+    pub compute: Compute,
+    model: ModelSlot,
+    max_queue: usize,
+}
+
+impl Services {
+    pub fn new(store: &Store, settings: &ServiceSettings, shutdown: &Shutdown) -> prometheus::Result<Self> {
+        let &ServiceSettings { max_text_bytes, max_queue, request_timeout, file_limits, job_limits } = settings;
+        let (metrics, model, activity) = (Arc::new(Metrics::new()?), ModelSlot::default(), Activity::default());
+        // Twice the cores, so that short work need not wait behind a few long ones. The picker takes a second, so it
+        // has a pool of its own, and a request is parsed, and refused if need be, without waiting for it.
+        let (compute, ranking) = (Compute::new(2 * cores()), Compute::new(2 * cores()));
+        let (index_queued, job_doubts) = (Arc::new(Notify::new()), watch::Sender::new(()));
+        let loader = Loader { store: store.clone(), max_text_bytes };
+        let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
+        let indexes = Indexes {
+            store: store.clone(),
+            model: model.clone(),
+            compute: ranking.clone(),
+            queued: index_queued.clone(),
+        };
+        let planning = Planning {
+            model: model.clone(),
+            loader: loader.clone(),
+            indexes: indexes.clone(),
+            compute: ranking.clone(),
+            activity: activity.clone(),
+        };
+        Ok(Self {
+            access: Arc::new(Access::new(store.clone())),
+            answers: Arc::new(Answers {
+                store: store.clone(),
+                model: model.clone(),
+                planning: planning.clone(),
+                sweeper: sweeper.clone(),
+                in_flight: InFlightKeys::default(),
+                job_doubts: job_doubts.clone(),
+                metrics: metrics.clone(),
+                shutdown: shutdown.clone(),
+                timeout: request_timeout,
+            }),
+            documents: Arc::new(Documents {
+                store: store.clone(),
+                model: model.clone(),
+                compute: compute.clone(),
+                sweeper: sweeper.clone(),
+                index_queued,
+                job_doubts: job_doubts.clone(),
+                shutdown: shutdown.clone(),
+            }),
+            files: Arc::new(Files::new(file_limits)),
+            health: Arc::new(Health { store: store.clone(), model: model.clone(), metrics: metrics.clone() }),
+            indexer: Arc::new(Indexer {
+                store: store.clone(),
+                model: model.clone(),
+                indexes: indexes.clone(),
+                activity: activity.clone(),
+                metrics: metrics.clone(),
+                lease: job_limits.lease,
+            }),
+            jobs: Arc::new(Jobs {
+                store: store.clone(),
+                model: model.clone(),
+                planning,
+                sweeper,
+                metrics: metrics.clone(),
+                shutdown: shutdown.clone(),
+                limits: job_limits,
+                added: Notify::new(),
+                doubts: job_doubts,
+            }),
+            searches: Arc::new(Searches {
+                model: model.clone(),
+                queue: Queue::new("searches", cores(), max_queue, metrics.search_queue_depth.clone()),
+                loader: loader.clone(),
+                indexes,
+                compute: ranking,
+                activity,
+                metrics: metrics.clone(),
+            }),
+            verifications: Arc::new(Verifications {
+                loader,
+                compute: compute.clone(),
+                metrics: metrics.clone(),
+                stopping: shutdown.stopping.clone(),
+            }),
+            metrics,
+            compute,
+            model,
+            max_queue,
+        })
+    }
+
+    /// Until this is called, what needs the model is refused.
+    pub fn start_answering(&self, answerer: Answerer) {
+        let concurrency = answerer.engine.info().concurrency;
+        self.model
+            .fill(answerer, Queue::new("questions", concurrency, self.max_queue, self.metrics.queue_depth.clone()));
+    }
+}
