@@ -6,6 +6,7 @@ mod environment;
 mod eval;
 mod indexing;
 mod perplexity;
+mod picker;
 mod ranks;
 mod recipe;
 mod run;
@@ -44,7 +45,10 @@ enum Command {
 fn main() -> ExitCode {
     ear_ingest::run_if_child();
     let result = match Command::parse() {
-        Command::Run(options) => run::run(&options),
+        Command::Run(options) => match picker::table_of(&options.recipe) {
+            Some(table) => picker::run(&options, table),
+            None => run::run(&options),
+        },
         Command::Export(options) => run::export::run(&options),
         Command::Data(options) => data::command::run(&options),
         Command::Eval(options) => eval::run(&options),

@@ -24,7 +24,7 @@ pub fn load(name: &str, settings: &[String]) -> anyhow::Result<Recipe> {
     let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
         Some((_, text)) if !Path::new(name).is_file() => (*text).to_owned(),
         _ => crate::data::read_text(Path::new(name)).with_context(|| {
-            format!("the recipe {name} is neither built in ({}) nor a file", BUILT_IN.map(|(name, _)| name).join(", "))
+            format!("the recipe {name} is neither built in ({}, picker) nor a file", BUILT_IN.map(|(name, _)| name).join(", "))
         })?,
     };
     let mut table: Table = text.parse().with_context(|| format!("the recipe {name}"))?;
@@ -37,7 +37,7 @@ pub fn load(name: &str, settings: &[String]) -> anyhow::Result<Recipe> {
     Ok(recipe)
 }
 
-fn set(mut table: &mut Table, setting: &str) -> anyhow::Result<()> {
+pub fn set(mut table: &mut Table, setting: &str) -> anyhow::Result<()> {
     let Some((key, text)) = setting.split_once('=') else { bail!("write it as key=value") };
     let mut path: Vec<&str> = key.split('.').map(str::trim).collect();
     let last = path.pop().unwrap_or_default();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use loading::{BUILT_IN, load};
+pub use loading::{BUILT_IN, load, set};
 
 use crate::advantages::{Estimator, NormalizeOver, Shaping, TermWeights, alpha_at};
 

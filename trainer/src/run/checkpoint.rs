@@ -115,7 +115,7 @@ pub fn checksum_of(model: &ModelFiles) -> anyhow::Result<u32> {
     Ok(hasher.finalize())
 }
 
-fn difference(key: &str, then: &Value, now: &Value) -> Option<String> {
+pub fn difference(key: &str, then: &Value, now: &Value) -> Option<String> {
     match (then, now) {
         _ if then == now || FREE_KEYS.contains(&key) => None,
         (Value::Object(old), Value::Object(new)) => old
@@ -216,7 +216,7 @@ fn parse(bytes: &[u8]) -> anyhow::Result<Checkpoint> {
     })
 }
 
-fn checksum(tensors: &BTreeMap<String, TensorView>) -> String {
+pub fn checksum(tensors: &BTreeMap<String, TensorView>) -> String {
     let mut hasher = crc32fast::Hasher::new();
     for (name, view) in tensors {
         hasher.update(name.as_bytes());

@@ -29,20 +29,27 @@ const RESULTS: [&str; 2] = ["adapter", "model"];
 
 #[derive(Args)]
 pub struct Options {
-    #[arg(help = format!("A TOML file, or one of: {}", BUILT_IN.map(|(name, _)| name).join(", ")))]
-    recipe: String,
+    #[arg(help = format!("A TOML file, or one of: {}, picker", BUILT_IN.map(|(name, _)| name).join(", ")))]
+    pub recipe: String,
     /// The run's folder [default: runs/RECIPE]
     #[arg(long, env = "EAR_OUT", value_name = "DIR")]
     out: Option<PathBuf>,
     /// Changes a key of the recipe, as in `--set rl.steps=100`
     #[arg(long, env = "EAR_SET", value_name = "KEY=VALUE")]
-    set: Vec<String>,
+    pub set: Vec<String>,
     /// Go on from the folder's checkpoint, if it has one
     #[arg(long, env = "EAR_RESUME", value_parser = BoolishValueParser::new())]
-    resume: bool,
+    pub resume: bool,
     /// Print the resolved recipe and the memory that it needs, and stop
     #[arg(long, env = "EAR_DRY_RUN", value_parser = BoolishValueParser::new())]
-    dry_run: bool,
+    pub dry_run: bool,
+}
+
+impl Options {
+    pub fn folder(&self) -> PathBuf {
+        let by_recipe = || Path::new("runs").join(Path::new(&self.recipe).file_stem().unwrap_or_default());
+        self.out.clone().unwrap_or_else(by_recipe)
+    }
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
@@ -57,12 +64,11 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
         }
         return Ok(());
     }
-    let default_folder = || Path::new("runs").join(Path::new(&options.recipe).file_stem().unwrap_or_default());
-    let folder = &options.out.clone().unwrap_or_else(default_folder);
+    let folder = &options.folder();
     let _lock = ranks.is_first().then(|| claim(folder)).transpose()?;
 
     let (saved, start, model) = ranks.first_then_rest(|| {
-        let saved = begun(folder, options.resume)?;
+        let saved = has_begun(folder, options.resume)?.then(|| checkpoint::load(folder)).transpose()?;
         saved.iter().try_for_each(|saved| saved.check_same(recipe))?;
         let model = open_model(&recipe.model, recipe.yarn)?;
         saved.iter().try_for_each(|saved| saved.check_model(&model))?;
@@ -79,7 +85,7 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
 }
 
 /// Creates the folder, and keeps other runs out of it while the result is held.
-fn claim(folder: &Path) -> anyhow::Result<File> {
+pub fn claim(folder: &Path) -> anyhow::Result<File> {
     fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
     let lock = File::open(folder)?;
     match lock.try_lock() {
@@ -91,13 +97,13 @@ fn claim(folder: &Path) -> anyhow::Result<File> {
     Ok(lock)
 }
 
-/// The run that the folder holds, if any.
-fn begun(folder: &Path, may_resume: bool) -> anyhow::Result<Option<Checkpoint>> {
+/// Whether the folder holds a run.
+pub fn has_begun(folder: &Path, may_resume: bool) -> anyhow::Result<bool> {
     let has_begun = folder.join(checkpoint::FILE).exists();
     ensure!(may_resume || !has_begun, "{} holds a run; pass --resume, or another --out", folder.display());
     let has_result = RESULTS.iter().any(|name| folder.join(name).exists());
     ensure!(has_begun || !has_result, "{} holds an earlier result; pass another --out", folder.display());
-    has_begun.then(|| checkpoint::load(folder)).transpose()
+    Ok(has_begun)
 }
 
 fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<ModelFiles> {

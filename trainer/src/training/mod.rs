@@ -32,7 +32,7 @@ use ear_pipeline::{ChatFrames, Planner, RemoteJudge, load_retriever};
 use ear_retrieval::Retriever;
 use serde_json::{Map, Value};
 
-pub use adam::Adam;
+pub use adam::{Adam, schedule};
 pub use curriculum::Curriculum;
 pub use search_episodes::is_grounded;
 pub use state::{Learner, Progress, Start, State};
