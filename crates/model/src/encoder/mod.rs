@@ -8,6 +8,7 @@ mod frame;
 mod sentence_config;
 mod text_tokenizer;
 mod training;
+mod unigram;
 
 use std::path::Path;
 

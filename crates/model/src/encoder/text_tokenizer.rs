@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-use tokenizers::{Encoding, Tokenizer};
+use serde_json::{Value, json};
+use tokenizers::{
+    Encoding, NormalizedString, Normalizer, OffsetReferential, OffsetType, PreTokenizedString, PreTokenizer, Tokenizer,
+};
 
 use super::Result;
 use super::frame::{Frame, Token};
+use super::unigram::Unigram;
 use crate::error::read_optional_json;
 use crate::tokenizer::chunks;
 use crate::{ModelError, tokenizer_file};
@@ -16,6 +19,8 @@ const PLACEHOLDERS: [u32; 2] = [u32::MAX - 1, u32::MAX];
 
 pub struct TextTokenizer {
     inner: Tokenizer,
+    /// Stands in for the model of `inner`.
+    unigram: Option<Unigram>,
     limit: usize,
     pub checksum: u32,
 }
@@ -27,22 +32,39 @@ impl TextTokenizer {
         json["truncation"] = Value::Null;
         json["padding"] = Value::Null;
         hide_special_pieces(&mut json);
-        let source = json.to_string();
-        drop(json);
+        let has_added_words =
+            json["added_tokens"].as_array().into_iter().flatten().any(|token| token["special"] != true);
+        let unigram = Unigram::new(&json["model"]).filter(|_| !has_added_words);
+        if unigram.is_some() {
+            json["added_tokens"] = json!([]);
+            json["model"] = json!({"type": "WordLevel", "vocab": {}, "unk_token": ""});
+        }
         let file = folder.join(tokenizer_file::FILE);
-        let mut inner: Tokenizer = source.parse().map_err(|error| ModelError::in_file(&file, error))?;
+        let mut inner: Tokenizer = json.to_string().parse().map_err(|error| ModelError::in_file(&file, error))?;
         inner.set_encode_special_tokens(true);
         let limit = read_optional_json(&folder.join("tokenizer_config.json"))?["model_max_length"].as_u64();
         let limit = limit.map_or(usize::MAX, |limit| limit as usize);
-        Ok(Self { inner, limit, checksum: crc32fast::hash(source.as_bytes()) })
+        let checksum = crc32fast::hash(&std::fs::read(&file).map_err(|error| ModelError::in_file(&file, error))?);
+        Ok(Self { inner, unigram, limit, checksum })
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        let mut ids = Vec::new();
-        for chunk in chunks(text) {
-            ids.extend(self.inner.encode_fast(chunk, false).map_err(failed)?.get_ids());
+        let by_chunk = chunks(text).map(|chunk| self.encode_chunk(chunk).map_err(failed));
+        Ok(by_chunk.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn encode_chunk(&self, chunk: &str) -> tokenizers::Result<Vec<u32>> {
+        let Some(unigram) = &self.unigram else { return Ok(self.inner.encode_fast(chunk, false)?.get_ids().into()) };
+        let mut text = NormalizedString::from(chunk);
+        if let Some(normalizer) = self.inner.get_normalizer() {
+            normalizer.normalize(&mut text)?;
         }
-        Ok(ids)
+        let mut words = PreTokenizedString::from(text);
+        if let Some(splitter) = self.inner.get_pre_tokenizer() {
+            splitter.pre_tokenize(&mut words)?;
+        }
+        let words = words.get_splits(OffsetReferential::Normalized, OffsetType::Byte);
+        Ok(words.iter().flat_map(|(word, ..)| unigram.encode(word)).collect())
     }
 
     /// What the tokenizer puts around one text or two, for a model of so many positions.
