@@ -96,7 +96,7 @@ fn gold_of(sample: &Sample) -> Option<Vec<Span>> {
         }
         gold.truncate(if gold.len() > MOST_ANSWER_PLACES { 0 } else { gold.len() });
     }
-    gold.retain(|span| !ear_core::is_blank(span.text(&sample.sources())));
+    gold.retain(|span| !span.text(&sample.sources()).chars().all(ear_core::is_blank));
     (!gold.is_empty()).then_some(gold)
 }
 
