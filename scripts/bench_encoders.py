@@ -76,12 +76,16 @@ def main() -> None:
 
     tokens = sum(len(tokenizers[EMBEDDER].encode(passage)) for passage in passages) / len(passages)
     print(f"{len(passages)} passages of {tokens:.0f} tokens on average, {options.threads} threads")
-    print(f"EAR loads the embedder in {ours['loading']['embedder']:.2f} s, the picker in {ours['loading']['picker']:.2f} s")
+    print("EAR loads the embedder in {embedder:.2f} s, and the picker in {picker:.2f} s".format(**ours["loading"]))
     print("\n| A second | EAR | PyTorch f32 | PyTorch bf16 | EAR to the better | Largest gap to f32 |")
     print("|---|---|---|---|---|---|")
     kinds = {EMBEDDER: AutoModel, PICKER: AutoModelForSequenceClassification}
     models = {name: [kinds[name].from_pretrained(name, dtype=dtype) for dtype in DTYPES.values()] for name in kinds}
-    for work, name, inputs in [("passages", EMBEDDER, passages), ("query", EMBEDDER, [QUERY]), ("pairs", PICKER, passages)]:
+    for work, name, inputs in [
+        ("passages", EMBEDDER, passages),
+        ("query", EMBEDDER, [QUERY]),
+        ("pairs", PICKER, passages),
+    ]:
         peers = [timed(model, tokenizers[name], inputs, name == PICKER, options.rounds) for model in models[name]]
         rates = [len(inputs) / seconds for seconds in [ours["seconds"][work], *(seconds for seconds, _ in peers)]]
         gap = (torch.tensor(ours["results"][work]) - peers[0][1]).abs().max()

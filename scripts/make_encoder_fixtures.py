@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Writes the tiny random embedders and cross-encoders, and the results that `crates/model/tests/parity` expects.
 
-It needs torch, transformers and peft, and downloads the three real models that it names.
+It needs torch, transformers and peft, and downloads the four real models that it names.
 """
 
 import json
@@ -148,7 +148,7 @@ def main() -> None:
     embedded, scored = {}, {}
     bert, xlmr, qwen = word_pieces(), unigrams(), byte_pairs()
     everything, first, last = slice(None), slice(1), slice(-1, None)
-    short = {"max_position_embeddings": 128}
+    short: dict[str, float] = {"max_position_embeddings": 128}
     roberta = {**short, "type_vocab_size": 1, "layer_norm_eps": 0.01}
     decoder = {"num_key_value_heads": 1, "head_dim": 12, "max_position_embeddings": 512}
 
@@ -172,8 +172,8 @@ def main() -> None:
     rows = [run(model, qwen, RERANKER_PROMPT.format(TASK, QUERY, passage)).logits[0, -1] for passage in PASSAGES]
     scored["qwen3_picker"] = [(row[qwen.token_to_id("yes")] - row[qwen.token_to_id("no")]).item() for row in rows]
 
-    name = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-    embedded[name] = vectors(*real(name, AutoModel), everything)
+    for name in ["sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "FacebookAI/xlm-roberta-base"]:
+        embedded[name] = vectors(*real(name, AutoModel), everything)
     name = "intfloat/e5-small-v2"
     embedded[name] = vectors(*real(name, AutoModel), everything, "query: {}", "passage: {}")
     name = "cross-encoder/ms-marco-MiniLM-L6-v2"

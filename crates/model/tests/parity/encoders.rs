@@ -84,6 +84,12 @@ fn real_models_match() {
 }
 
 #[test]
+#[ignore = "downloads 1.1 GB"]
+fn a_real_xlm_r_matches() {
+    Expected::read().assert_vectors("FacebookAI/xlm-roberta-base", 3e-3);
+}
+
+#[test]
 fn gradients_match_and_a_written_adapter_gives_the_trained_scores() {
     let expected = Expected::read();
     for name in ["bert_picker", "xlmr_picker"] {
@@ -118,8 +124,8 @@ fn gradients_match_and_a_written_adapter_gives_the_trained_scores() {
 #[test]
 fn a_result_does_not_depend_on_the_batch() {
     let mut random = fastrand::Rng::with_seed(1);
-    let mut text = |length| (0..length).map(|_| random.choice(b"abcde  .".map(char::from)).unwrap()).collect();
-    let texts: [String; 9] = [0, 1, 30, 700, 5, 17, 90, 0, 33].map(&mut text);
+    let text = |length| (0..length).map(|_| random.choice(b"abcde  .".map(char::from)).unwrap()).collect();
+    let texts: [String; 9] = [0, 1, 30, 700, 5, 17, 90, 0, 33].map(text);
     let texts = texts.each_ref().map(String::as_str);
     for (embedder, picker) in EMBEDDERS.into_iter().zip(PICKERS) {
         let embedder = Embedder::load(&located(embedder)).unwrap();
