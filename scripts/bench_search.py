@@ -4,7 +4,8 @@ python3 scripts/bench_search.py target/release/ear-server [--embedder MODEL] [--
 
 At scale 1 the documents are one of 15 MB, and 1,000 of 15 kB each. A request may name no more than 1,000, so a larger
 scale makes them longer. Each case has a server that uploads and indexes, and a fresh one that only searches, whose
-growth in peak memory is reported. It needs Linux, for /proc.
+growth in peak memory is reported. Its first search reads the indexes from the database, and the others find them in
+memory. It needs Linux, for /proc.
 """
 
 import argparse

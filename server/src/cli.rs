@@ -157,6 +157,9 @@ pub struct ServeOptions {
     /// The native engine's disk space for documents' KV; 0 keeps none
     #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
     pub kv_disk: u32,
+    /// Memory for the indexes that were used last; 0 reads each from the database every time
+    #[arg(long, env = "EAR_INDEX_MEMORY", default_value_t = 512, value_name = "MIB")]
+    pub index_memory: u32,
     /// How many questions may wait for the model, and how many searches for a core; the next gets 429
     #[arg(long, env = "EAR_MAX_QUEUE", default_value_t = 32)]
     pub max_queue: u16,

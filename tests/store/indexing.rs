@@ -9,11 +9,13 @@ on_both!(
     another_embedder_gets_its_own_vectors_and_unused_ones_go,
     a_damaged_index_is_made_again_and_never_used,
     an_index_goes_with_its_document_even_while_it_is_made,
+    a_ready_index_stays_in_memory_until_its_document_goes,
     a_document_that_fails_is_set_aside_and_holds_no_other_up,
     a_request_may_name_a_thousand_documents,
 );
 
-const MODELS: [&str; 4] = ["--embedder", TINY_EMBEDDER, "--picker", TINY_PICKER];
+/// With no index in memory, each search shows what is stored.
+const MODELS: [&str; 6] = ["--embedder", TINY_EMBEDDER, "--picker", TINY_PICKER, "--index-memory", "0"];
 /// More passages than a search embeds by itself.
 const LONG: usize = 400;
 const EMBEDDED: &str = "ear_passages_embedded_total";
@@ -188,6 +190,30 @@ fn an_index_goes_with_its_document_even_while_it_is_made(database: Database) {
     database.execute("UPDATE documents SET created_at = 0");
     database.serve(&["--retention-days", "1"]).logged("expired");
     assert_eq!(TABLES.map(|table| database.count(table)), [0; 3]);
+}
+
+fn a_ready_index_stays_in_memory_until_its_document_goes(database: Database) {
+    let servers =
+        ["3600", "1"].map(|seconds| database.serve(&["--embedder", TINY_EMBEDDER, "--upkeep-interval", seconds]));
+    let held = |server: &Server| server.metric("ear_index_memory_bytes");
+    let document = servers[0].indexed(&servers[0].upload(&contract(40)));
+    hold_back(&database);
+    search(&servers[0], &document);
+    assert_eq!(held(&servers[0]), 0.0);
+    let_go(&database);
+
+    let found = servers.each_ref().map(|server| search(server, &server.indexed(&document)));
+    database.execute("DELETE FROM document_terms");
+    for (server, found) in servers.iter().zip(found) {
+        assert_eq!(search(server, &document), found);
+        assert!(held(server) > 0.0);
+    }
+    // Neither has looked, or it would have had the index made again.
+    assert_eq!(database.count("document_terms") + database.count("document_indexes WHERE remaining > 0"), 0);
+
+    servers[0].delete(&path_of(&document));
+    assert_eq!(held(&servers[0]), 0.0);
+    eventually("the other replica", || (held(&servers[1]) == 0.0).then_some(()));
 }
 
 fn a_document_that_fails_is_set_aside_and_holds_no_other_up(database: Database) {

@@ -111,6 +111,7 @@ fn settings(options: &ServeOptions) -> (ServiceSettings, HttpSettings) {
     let services = ServiceSettings {
         max_text_bytes,
         max_queue: options.max_queue.into(),
+        index_memory: (options.index_memory as usize) << 20,
         request_timeout,
         file_limits: files.limits(max_text_bytes),
         job_limits: JobLimits {

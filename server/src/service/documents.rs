@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 use super::compute::Compute;
-use super::indexes::terms_of;
+use super::indexes::{Indexes, terms_of};
 use super::loaded_document::LoadedDocument;
 use super::model_slot::ModelSlot;
 use super::shutdown::Shutdown;
@@ -21,7 +21,7 @@ pub struct Documents {
     pub(super) model: ModelSlot,
     pub(super) compute: Compute,
     pub(super) sweeper: Sweeper,
-    pub(super) index_queued: Arc<Notify>,
+    pub(super) indexes: Indexes,
     pub(super) job_doubts: watch::Sender<()>,
     pub(super) shutdown: Shutdown,
 }
@@ -38,7 +38,7 @@ impl Documents {
         let (terms, document) = self.compute.run(measure).await?;
         let row = document.new_row(&kind).expect("an upload is not stored, and has just been measured");
         let record = self.store.add_document(caller, &row, &terms).await?;
-        self.index_queued.notify_one();
+        self.indexes.queued.notify_one();
         Ok(record)
     }
 
@@ -67,6 +67,7 @@ impl Documents {
             if !self.store.delete_document(&owner, &id).await? {
                 return Err(ApiError::not_found("document", &id));
             }
+            self.indexes.cache.forget(&owner, &id);
             self.job_doubts.send_replace(());
             self.sweeper.forget(owner, id).await
         };
@@ -81,6 +82,7 @@ impl Documents {
                 tracing::info!(answers, documents, "expired");
             }
         }
+        self.indexes.forget_unstored().await?;
         self.sweeper.forget_unstored().await?;
         Ok(self.store.erase_traces().await?)
     }

@@ -1,12 +1,13 @@
 //! Gives documents their stored indexes, and has those that are damaged made again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ear_retrieval::DocumentIndex;
 use tokio::sync::Notify;
 
 use super::compute::Compute;
+use super::index_cache::IndexCache;
 use super::loaded_document::LoadedDocument;
 use super::model_slot::ModelSlot;
 use crate::error::ApiError;
@@ -18,6 +19,7 @@ pub struct Indexes {
     pub store: Store,
     pub model: ModelSlot,
     pub compute: Compute,
+    pub cache: Arc<IndexCache>,
     /// Wakes the indexer.
     pub queued: Arc<Notify>,
 }
@@ -29,27 +31,34 @@ impl Indexes {
         let (kind, to_hash) = (self.model.index_kind()?, owner.clone());
         let identify = move || Ok((documents.iter().map(|document| document.id_for(&to_hash)).collect(), documents));
         let (ids, mut documents): (Vec<String>, _) = self.compute.run(identify).await?;
-        let mut distinct: Vec<&str> = ids.iter().map(String::as_str).collect();
-        distinct.sort_unstable();
-        distinct.dedup();
-        let mut rows = self.store.indexes(owner, &distinct, &kind).await?;
+        for (id, document) in ids.iter().zip(&mut documents) {
+            document.index = self.cache.get(owner, id);
+        }
+        let uncached = ids.iter().zip(&documents).filter(|(_, document)| document.index.is_none());
+        let mut wanted = Vec::from_iter(uncached.map(|(id, _)| id.as_str()).collect::<HashSet<_>>());
+        let mut rows = self.store.indexes(owner, &wanted, &kind).await?;
         // Only now, so that an index which gets ready in between is not taken for one that has lost vectors.
-        distinct.retain(|&id| kind.has_vectors() && rows.get(id).is_some_and(|row| row.record.is_ready()));
-        let mut vectors = self.store.vectors(owner, &distinct, &kind).await?;
+        wanted.retain(|&id| kind.has_vectors() && rows.get(id).is_some_and(|row| row.record.is_ready()));
+        let mut vectors = self.store.vectors(owner, &wanted, &kind).await?;
 
-        let has_vectors = kind.has_vectors();
+        let (has_vectors, cache, whose) = (kind.has_vectors(), self.cache.clone(), owner.clone());
         let open_all = move || {
             let (mut opened, mut damaged) = (HashMap::new(), Vec::new());
             for (id, document) in ids.into_iter().zip(&mut documents) {
                 if let Some(row) = rows.remove(&id) {
-                    let is_embedded = has_vectors && row.record.is_ready();
-                    let vectors = is_embedded.then(|| vectors.remove(&id).unwrap_or_default());
-                    match open(&row, vectors, &document.text) {
-                        Some(index) => _ = opened.insert(id.clone(), Arc::new(index)),
-                        None => damaged.push(id.clone()),
+                    let is_ready = row.record.is_ready();
+                    let vectors = (has_vectors && is_ready).then(|| vectors.remove(&id).unwrap_or_default());
+                    let bytes = row.terms.iter().chain(vectors.iter().map(|(_, bytes)| bytes)).map(Vec::len).sum();
+                    let Some(index) = open(&row, vectors, &document.text).map(Arc::new) else {
+                        damaged.push(id);
+                        continue;
+                    };
+                    if is_ready {
+                        cache.insert(&whose, &id, index.clone(), bytes);
                     }
+                    opened.insert(id.clone(), index);
                 }
-                document.index = opened.get(&id).cloned();
+                document.index = document.index.take().or_else(|| opened.get(&id).cloned());
             }
             Ok((documents, damaged))
         };
@@ -59,6 +68,16 @@ impl Indexes {
             _ = self.rebuild(owner, &id, &kind).await.inspect_err(ApiError::log);
         }
         Ok(documents)
+    }
+
+    /// Drops from memory those of documents that expired, or were deleted elsewhere or while they were read.
+    pub async fn forget_unstored(&self) -> Result<(), ApiError> {
+        for (owner, ids) in self.cache.documents() {
+            let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+            let stored: HashMap<_, _> = self.store.document_sizes(&owner, &ids).await?.into_iter().collect();
+            ids.into_iter().filter(|&id| !stored.contains_key(id)).for_each(|id| self.cache.forget(&owner, id));
+        }
+        Ok(())
     }
 
     pub async fn rebuild(&self, owner: &Owner, id: &str, kind: &IndexKind) -> Result<(), ApiError> {

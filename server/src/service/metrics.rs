@@ -30,6 +30,7 @@ pub struct Metrics {
     search_seconds: Histogram,
     pub search_queue_depth: IntGauge,
     pub documents_pending: IntGauge,
+    pub index_memory: IntGauge,
     pub passages_embedded: IntCounter,
     pub index_failures: IntCounter,
 }
@@ -84,6 +85,7 @@ impl Metrics {
             )?,
             search_queue_depth: gauge("search_queue_depth", "Searches accepted and not yet begun")?,
             documents_pending: gauge("documents_pending", "Stored documents whose index is not ready")?,
+            index_memory: gauge("index_memory_bytes", "Indexes kept in memory")?,
             passages_embedded: counter("passages_embedded_total", "Passages whose vectors were stored")?,
             index_failures: counter("index_failures_total", "Turns at indexing a document that failed")?,
             registry,

@@ -13,6 +13,7 @@ mod fair_semaphore;
 pub mod files;
 pub mod health;
 mod in_flight_keys;
+mod index_cache;
 mod indexer;
 mod indexes;
 mod job_record;

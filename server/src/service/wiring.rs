@@ -14,6 +14,7 @@ use super::documents::Documents;
 use super::files::Files;
 use super::health::Health;
 use super::in_flight_keys::InFlightKeys;
+use super::index_cache::IndexCache;
 use super::indexer::Indexer;
 use super::indexes::Indexes;
 use super::jobs::{JobLimits, Jobs};
@@ -32,6 +33,8 @@ pub struct ServiceSettings {
     pub max_text_bytes: usize,
     /// How many questions may wait, and how many searches.
     pub max_queue: usize,
+    /// In bytes.
+    pub index_memory: usize,
     pub request_timeout: Duration,
     pub file_limits: ear_ingest::Limits,
     pub job_limits: JobLimits,
@@ -57,19 +60,21 @@ pub struct Services {
 
 impl Services {
     pub fn new(store: &Store, settings: &ServiceSettings, shutdown: &Shutdown) -> prometheus::Result<Self> {
-        let &ServiceSettings { max_text_bytes, max_queue, request_timeout, file_limits, job_limits } = settings;
+        let &ServiceSettings { max_text_bytes, max_queue, index_memory, request_timeout, file_limits, job_limits } =
+            settings;
         let (metrics, model, activity) = (Arc::new(Metrics::new()?), ModelSlot::default(), Activity::default());
         // Twice the cores, so that short work need not wait behind a few long ones. The picker takes a second, so it
         // has a pool of its own, and a request is parsed, and refused if need be, without waiting for it.
         let (compute, ranking) = (Compute::new(2 * cores()), Compute::new(2 * cores()));
-        let (index_queued, job_doubts) = (Arc::new(Notify::new()), watch::Sender::new(()));
+        let job_doubts = watch::Sender::new(());
         let loader = Loader { store: store.clone(), max_text_bytes };
         let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
         let indexes = Indexes {
             store: store.clone(),
             model: model.clone(),
             compute: ranking.clone(),
-            queued: index_queued.clone(),
+            cache: Arc::new(IndexCache::new(index_memory, metrics.index_memory.clone())),
+            queued: Arc::default(),
         };
         let planning = Planning {
             model: model.clone(),
@@ -96,7 +101,7 @@ impl Services {
                 model: model.clone(),
                 compute: compute.clone(),
                 sweeper: sweeper.clone(),
-                index_queued,
+                indexes: indexes.clone(),
                 job_doubts: job_doubts.clone(),
                 shutdown: shutdown.clone(),
             }),

@@ -90,7 +90,7 @@ impl Store {
             let (count, all) = joined.entry(document).or_default();
             if let Some(vectors) = vectors.filter(|_| first_passage == *count as i64) {
                 *count = count.saturating_add(passages as usize);
-                all.extend_from_slice(&vectors);
+                if all.is_empty() { *all = vectors } else { all.extend_from_slice(&vectors) }
             }
         }
         Ok(joined)
