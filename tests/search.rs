@@ -135,7 +135,7 @@ fn the_default_models_find_by_meaning_across_languages_and_by_number() {
     for (query, expected) in [
         ("Can I get out of the contract early?", Some("ninety days")),
         ("Are pets allowed?", Some("Dogs and cats")),
-        ("允许养宠物吗？", Some("Dogs and cats")),
+        ("可以养宠物吗？", Some("Dogs and cats")),
         ("Where can I park my car?", Some("地下车库")),
         ("What does clause 14.3 say?", Some("the roof")),
         ("Which volcano erupted in Iceland?", None),
