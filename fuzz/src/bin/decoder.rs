@@ -49,7 +49,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(reply.finish_reason != FinishReason::NoEvidence || reply.quotes.is_empty());
     // The server warns of an answer that was closed with nothing in it.
     let has_empty_answer = !reply.quotes.is_empty() && reply.answer.is_empty();
-    assert!(reply.finish_reason != FinishReason::Unfinished || !reply.cuts.is_empty() || has_empty_answer, "a silent cut");
+    assert!(
+        reply.finish_reason != FinishReason::Unfinished || !reply.cuts.is_empty() || has_empty_answer,
+        "a silent cut"
+    );
     toy::assert_events_tell(events, &reply);
     match unit {
         Some(unit) => check_quotes(&reply, &documents, unit),

@@ -57,11 +57,7 @@ fn exact_places(texts: &[String], quote: &str) -> Vec<Span> {
     for (document, text) in texts.iter().enumerate().filter(|_| !quote.is_empty()) {
         for (start, _) in text.char_indices().filter(|&(start, _)| text[start..].starts_with(quote)) {
             let end = start + quote.len();
-            spans.extend((is_boundary(text, start) && is_boundary(text, end)).then_some(Span {
-                document,
-                start,
-                end,
-            }));
+            spans.extend((is_boundary(text, start) && is_boundary(text, end)).then_some(Span { document, start, end }));
         }
     }
     spans

@@ -24,7 +24,10 @@ pub fn load(name: &str, settings: &[String]) -> anyhow::Result<Recipe> {
     let text = match BUILT_IN.iter().find(|(known, _)| *known == name) {
         Some((_, text)) if !Path::new(name).is_file() => (*text).to_owned(),
         _ => crate::data::read_text(Path::new(name)).with_context(|| {
-            format!("the recipe {name} is neither built in ({}, picker) nor a file", BUILT_IN.map(|(name, _)| name).join(", "))
+            format!(
+                "the recipe {name} is neither built in ({}, picker) nor a file",
+                BUILT_IN.map(|(name, _)| name).join(", ")
+            )
         })?,
     };
     let mut table: Table = text.parse().with_context(|| format!("the recipe {name}"))?;
