@@ -6,6 +6,7 @@ import json
 import random
 import string
 import sys
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -101,6 +102,8 @@ def store_buried(url: str, passages: list[str], filler: Path, tokens: int, clean
         cleanup.callback(call, "DELETE", f"{url}/v1/documents/{stored['id']}")
         if stored["tokens"] < tokens:
             raise SystemExit(f"a document has {stored['tokens']} tokens, and {tokens} were meant")
+        while call("GET", f"{url}/v1/documents/{stored['id']}")["index"] == "pending":
+            time.sleep(1)
         holders |= dict.fromkeys(group, stored)
     return holders
 

@@ -1,7 +1,7 @@
 //! A picker run's whole state in one safetensors file, which is replaced atomically.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::recipe::PickerRecipe;
 use super::validation::Rankings;
-use crate::run::checkpoint::{FILE, checksum, difference};
+use crate::run::checkpoint::{FILE, checksum, difference, replace_file};
 use crate::training::{Adam, Learner};
 
 const VERSION: &str = "picker 1";
@@ -62,13 +62,7 @@ impl PickerCheckpoint {
         let notes = toml::to_string(&Notes { scale: parameters.scale, steps: adam.steps, run: &self.metadata })?;
         tensors.insert(METADATA.into(), TensorView::new(Dtype::U8, vec![notes.len()], notes.as_bytes())?);
 
-        let header = [("version".to_owned(), VERSION.to_owned()), ("checksum".into(), checksum(&tensors))];
-        let partial = folder.join(format!("{FILE}.partial"));
-        safetensors::serialize_to_file(tensors, Some(header.into()), &partial)
-            .with_context(|| format!("cannot write {}", partial.display()))?;
-        File::open(&partial)?.sync_all()?;
-        fs::rename(partial, folder.join(FILE))?;
-        Ok(File::open(folder)?.sync_all()?)
+        replace_file(folder, VERSION, tensors)
     }
 
     pub fn load(folder: &Path) -> anyhow::Result<Self> {

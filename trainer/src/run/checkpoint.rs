@@ -162,8 +162,12 @@ pub fn save(folder: &Path, run: &Checkpoint) -> anyhow::Result<()> {
         roles,
     })?;
     tensors.insert(METADATA.into(), TensorView::new(Dtype::U8, vec![metadata.len()], &metadata)?);
+    replace_file(folder, VERSION, tensors)
+}
 
-    let header = [("version".to_owned(), VERSION.to_owned()), ("checksum".into(), checksum(&tensors))];
+/// Atomically, with the format's `version` and a checksum in the header.
+pub fn replace_file(folder: &Path, version: &str, tensors: BTreeMap<String, TensorView>) -> anyhow::Result<()> {
+    let header = [("version".to_owned(), version.to_owned()), ("checksum".into(), checksum(&tensors))];
     let partial = folder.join(format!("{FILE}.partial"));
     safetensors::serialize_to_file(tensors, Some(header.into()), &partial)
         .with_context(|| format!("cannot write {}", partial.display()))?;
