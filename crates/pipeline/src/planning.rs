@@ -29,7 +29,7 @@ pub struct Planner {
 pub struct Prompting {
     /// The most document tokens that `Auto` and `Select` read, and that `Agent` is shown.
     pub read_budget: usize,
-    /// How many of the best-matching sentences are said again before the question.
+    /// How many of the best-matching sentences are said again before the question. A first quote is one of them.
     pub best_sentences: usize,
     /// Whether `Auto` reads in turns, for a model that was trained in no other way.
     pub in_turns: bool,
@@ -49,6 +49,8 @@ pub struct AnswerPlan {
     thinking: Thinking,
     /// What may be quoted of the prompt; None for free quoting, and in turns.
     quotable: Option<QuoteIndex>,
+    /// What the first quote is taken from, if that is less.
+    quotable_first: Option<QuoteIndex>,
     searches: Searches,
     pub(crate) resumed: Option<ResumePoint>,
 }
@@ -99,6 +101,10 @@ impl Planner {
             }
             unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), tokenizer.vocabulary())),
         };
+        // The picker finds the sentence far more often than a small model does. Whether to quote stays the model's choice.
+        let unit = question.constraint.filter(|&unit| unit == QuoteUnit::Sentence && !best_sentences.is_empty());
+        let quotable_first =
+            unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, tokenizer.vocabulary()));
         Ok(AnswerPlan {
             question: question.clone(),
             prompt_plan,
@@ -108,6 +114,7 @@ impl Planner {
             max_shown,
             thinking: frame.thinking,
             quotable,
+            quotable_first,
             searches,
             resumed: None,
         })
@@ -126,7 +133,8 @@ impl AnswerPlan {
         let settings =
             Settings { max_tokens: self.max_tokens, max_evidence, temperature, seed, thinking: self.thinking };
         if self.prompt_plan.mode != ReadingMode::Agent {
-            return Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+            return self.quotable_first.iter().fold(decoder, Decoder::starting_from);
         }
         let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
         Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)

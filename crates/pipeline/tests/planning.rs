@@ -135,6 +135,20 @@ fn the_best_sentences_come_again_after_what_questions_share() {
 }
 
 #[test]
+fn the_first_quote_is_a_best_sentence_and_the_next_is_any_other() {
+    let documents = documents(&["Rent is due monthly. The deposit is 900 euros."]);
+    let plan = plan(&documents, "How much is the deposit?", Prompting { best_sentences: 1, ..PROMPTING });
+    let mut decoder = at_evidence(&plan, &documents);
+    while !decoder.is_done() && decoder.stage() == Stage::Evidence {
+        // Between quotes, the first token that is allowed opens another while one is left.
+        let token = decoder.allowed().iter().next().unwrap();
+        assert!(decoder.accept(token));
+    }
+    let quotes: Vec<_> = decoder.reply().quotes.iter().map(|quote| quote.claim(&documents).0).collect();
+    assert_eq!(quotes, ["The deposit is 900 euros.", "Rent is due monthly."]);
+}
+
+#[test]
 fn select_fits_the_context_or_says_why_not() {
     let texts = vec!["A short one. ".repeat(5); 100];
     let (question, prompting) = (question("Short?", ReadingMode::Select), Prompting { read_budget: 1500, ..PROMPTING });
@@ -188,6 +202,9 @@ proptest! {
         let logits = vec![0.0; PLANNER.tokenizer.vocabulary().tokens().len()];
         while !decoder.is_done() && decoder.stage() == Stage::Evidence {
             decoder.step(&logits);
+        }
+        if let Some(ReplyQuote::Placed(first)) = decoder.reply().quotes.first() {
+            prop_assert!(plan.best_sentences.is_empty() || plan.best_sentences.contains(first));
         }
         prop_assert!(decoder.reply().quotes.iter().all(|quote| matches!(quote, ReplyQuote::Placed(span) if is_read(*span))));
     }

@@ -147,6 +147,9 @@ impl<'a> Decoder<'a> {
     fn close_quote(&mut self, end: Cursor, tag_written: usize) {
         self.quoted_angle |= self.quoter.as_ref().is_some_and(|quoter| quoter.index.written(end).contains(&b'<'));
         let span = self.quoter.as_mut().and_then(|quoter| quoter.give(end));
+        if let Some((quoter, index)) = self.quoter.as_mut().zip(self.after_first_quote.take()) {
+            quoter.widen(index);
+        }
         self.write(&self.tags.close_quote.clone()[tag_written..]);
         self.add_quote(ReplyQuote::Placed(span.expect("a quote is closed only where one can end")));
     }

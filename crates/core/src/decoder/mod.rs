@@ -62,6 +62,8 @@ pub struct Decoder<'a> {
     tokenizer: &'a dyn Tokenizer,
     settings: Settings,
     quoter: Option<Quoter<'a>>,
+    /// What may be quoted once the first quote, which has fewer choices, is given.
+    after_first_quote: Option<Cow<'a, QuoteIndex>>,
     agent: Option<AgentState<'a>>,
     tags: EvidenceTags,
     random: fastrand::Rng,
@@ -80,6 +82,15 @@ impl<'a> Decoder<'a> {
     /// With an index, quoting is constrained to it; without, the model types its quotes.
     pub fn new(tokenizer: &'a dyn Tokenizer, index: Option<&'a QuoteIndex>, settings: Settings) -> Self {
         Self::start(tokenizer, index.map(Cow::Borrowed), None, settings)
+    }
+
+    /// Has a new decoder take its first quote, if it gives any, from `first`, which holds a part of its index's text.
+    #[must_use]
+    pub fn starting_from(mut self, first: &'a QuoteIndex) -> Self {
+        if let Some(quoter) = &mut self.quoter {
+            self.after_first_quote = Some(std::mem::replace(quoter, Quoter::new(Cow::Borrowed(first))).index);
+        }
+        self
     }
 
     /// For a model that is shown only what it searches for and opens. `documents` are the corpus's.
@@ -115,6 +126,7 @@ impl<'a> Decoder<'a> {
             tokenizer,
             settings,
             quoter: index.map(Quoter::new),
+            after_first_quote: None,
             agent,
             tags: EvidenceTags::new(tokenizer),
             random: fastrand::Rng::with_seed(settings.seed),

@@ -10,6 +10,8 @@
 //!
 //! The actions are plain words, so that one token tells them from each other and from the tags in any vocabulary.
 
+use std::borrow::Cow;
+
 use super::{AgentAction, AllowedTokens, Cut, Decoder, Event, Prose, State};
 use crate::corpus::{self, LISTED, SearchCorpus, SearchHit, TurnRules};
 use crate::source::{Document, Span};
@@ -178,7 +180,7 @@ impl<'a> Decoder<'a> {
             .constraint
             .map(|unit| corpus::quotable(corpus, documents, self.reply.seen(), unit, self.tokenizer.vocabulary()));
         if let Some((quoter, index)) = self.quoter.as_mut().zip(index) {
-            quoter.widen(index);
+            quoter.widen(Cow::Owned(index));
         }
         self.offer_turn();
     }

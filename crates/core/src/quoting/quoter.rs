@@ -22,8 +22,8 @@ impl<'a> Quoter<'a> {
     }
 
     /// Goes on with an index that holds all of this one's text, and more.
-    pub fn widen(&mut self, index: QuoteIndex) {
-        let old = std::mem::replace(self, Self::new(Cow::Owned(index)));
+    pub fn widen(&mut self, index: Cow<'a, QuoteIndex>) {
+        let old = std::mem::replace(self, Self::new(index));
         for path in &old.given {
             if let Some(end) = self.index.advance(self.index.root(), old.index.written(path[path.len() - 1])) {
                 self.give(end);
