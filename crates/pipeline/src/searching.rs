@@ -64,9 +64,12 @@ impl Searches {
         let wanted = if query == self.question { query.to_owned() } else { format!("{} {query}", self.question) };
         let mut hits: Vec<SearchHit> = Vec::new();
         for ranked in ranked {
+            if hits.len() == limit {
+                break;
+            }
             let passage = self.widened(documents, ranked.span);
             let mut listed = passed.iter().chain(hits.iter().map(|hit| &hit.passage));
-            if hits.len() < limit && !listed.any(|other| other.holds(passage)) {
+            if !listed.any(|other| other.holds(passage)) {
                 let best = self.corpus.rank_sentences(documents, &wanted, &[ranked])?;
                 hits.push(SearchHit { passage, sentence: best.first().copied().unwrap_or(passage) });
             }

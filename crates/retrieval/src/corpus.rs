@@ -74,6 +74,7 @@ impl Corpus {
         let count = candidates.len().min(CANDIDATES);
         let (picked, rest) = candidates.split_at_mut(count);
         let texts: Vec<_> = picked.iter().map(|candidate| self.text_to_pick(documents, candidate)).collect();
+        let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
         for (candidate, logit) in picked.iter_mut().zip(self.retriever.pick(query, &texts)?) {
             candidate.signals.picker = logit;
         }
@@ -218,7 +219,7 @@ impl Corpus {
         texts: &[&str],
     ) -> Result<Vec<Signals>, RetrievalError> {
         let words = WordQuery::new(query, &self.indexes(documents)).match_texts(texts.iter().copied());
-        let logits = self.retriever.pick(query, &texts.iter().map(|&text| text.to_owned()).collect::<Vec<_>>())?;
+        let logits = self.retriever.pick(query, texts)?;
         let (query_vector, vectors) = match logits.contains(&None) {
             true => (self.retriever.embed_query(query)?, self.retriever.embed_texts(texts)?),
             false => Default::default(),

@@ -96,11 +96,13 @@ impl Retriever {
     }
 
     /// The picker's logit for each of `texts` that it can read beside `query`.
-    pub(crate) fn pick(&self, query: &str, texts: &[String]) -> Result<Vec<Option<f32>>, RetrievalError> {
+    pub(crate) fn pick(&self, query: &str, texts: &[&str]) -> Result<Vec<Option<f32>>, RetrievalError> {
         let can_read = |text: &str| is_in_languages(text, &self.picker_languages);
         let Some(picker) = self.picker.as_ref().filter(|_| can_read(query)) else { return Ok(vec![None; texts.len()]) };
-        let readable: Vec<&str> = texts.iter().map(String::as_str).filter(|text| can_read(text)).collect();
+        let is_readable: Vec<bool> = texts.iter().map(|text| can_read(text)).collect();
+        let readable: Vec<&str> =
+            texts.iter().zip(&is_readable).filter(|(_, is)| **is).map(|(&text, _)| text).collect();
         let mut logits = picker.scores(query, &readable)?.into_iter();
-        Ok(texts.iter().map(|text| can_read(text).then(|| logits.next()).flatten()).collect())
+        Ok(is_readable.into_iter().map(|is| is.then(|| logits.next()).flatten()).collect())
     }
 }
