@@ -1,4 +1,24 @@
-//! The mistralrs engine. `docs/engine.md` lists the behaviour that it works around.
+//! The mistralrs engine.
+//!
+//! The version is pinned, because the engine depends on the behaviour below. Check each row before an upgrade.
+//!
+//! | mistralrs | So the engine |
+//! |---|---|
+//! | mixes up requests that are in flight together | runs one at a time |
+//! | reads slowly in half precision on a CPU | asks for F32 |
+//! | ignores `HF_ENDPOINT` and private certificate authorities | downloads for it, and passes a folder |
+//! | needs a top-level `rope_theta`; obeys Qwen2.5's unused sliding window | passes a rewritten `config.json` |
+//! | on a CPU, loads experts only as stacked tensors | writes a stacked copy to the temporary folder |
+//! | returns no token ids, takes no seed, and alters text | answers its logits processor with a one-hot choice |
+//! | panics if a plain request's receiver is dropped | always streams, and waits until the request is let go |
+//! | reads a prompt in one piece that cannot be interrupted | sends growing prefixes |
+//! | counts a request's last token as cached, though it has no KV | ends each prefix with an unused control token |
+//! | reads from the start a prompt that is cached to its end | never caches the question's last tokens |
+//! | misreads a paged cache hit that leaves one new token in a block | reads one token less, and feeds it after |
+//! | never evicts from its CPU cache | keeps an account, and empties the cache when it is full |
+//! | shares its cache among all requests | empties it for a new owner, after `store: false`, and on a deletion |
+//! | cannot take tokens back | starts a request for each evidence set, which reads the question again |
+//! | takes one token at a time once it is writing | feeds forced tokens singly, so they save no time |
 
 mod cache;
 mod experts;
