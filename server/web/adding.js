@@ -1,7 +1,8 @@
 // The ways in for a new document: the file picker, a drop, and pasting.
 
-import { upload } from "./documents.js";
 import { find } from "./dom.js";
+import { openDialog } from "./navigation.js";
+import { upload } from "./uploading.js";
 
 const TITLE_WORDS = /\S[^\n]{0,39}/u;
 
@@ -42,7 +43,7 @@ document.addEventListener("drop", (event) => {
   addFiles(event.dataTransfer.files);
 });
 
-find("button", "add-text").addEventListener("click", () => dialog.showModal());
+find("button", "add-text").addEventListener("click", () => openDialog(dialog));
 find("button", "paste-cancel").addEventListener("click", () => dialog.close());
 form.addEventListener("submit", () => {
   const text = pasted.value;

@@ -1,6 +1,6 @@
 // The server's routes. Paths are relative, so the page also works under a proxy's prefix.
 
-/** @import { Answer, StreamEvent } from "./types.js" */
+/** @import { Answer, DocumentInfo, StreamEvent } from "./types.js" */
 
 import { askForKey, keyHeader } from "./key.js";
 
@@ -48,6 +48,29 @@ export async function json(path, options) {
 export function posting(body) {
   if (body instanceof FormData) return { method: "POST", body };
   return { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
+}
+
+/** @param {unknown} error */
+export function isGone(error) {
+  return error instanceof Problem && error.code === "not_found";
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<DocumentInfo | undefined>} Nothing if it is not stored.
+ */
+export function describe(id) {
+  return json(`v1/documents/${id}`).catch((error) => {
+    if (!isGone(error)) throw error;
+  });
+}
+
+/**
+ * @param {string} id
+ * @returns {Promise<number>} How many answers deleting the document would delete.
+ */
+export async function answersLostWith(id) {
+  return (await json(`v1/documents/${id}/deletion`)).answers;
 }
 
 /** @param {string} id */

@@ -1,15 +1,18 @@
 // The question's form: asks, and stops.
 
 import { answer } from "./api.js";
+import { noteAskedAbout } from "./discarding.js";
 import { chosenDocuments } from "./documents.js";
 import { find, onSubmit } from "./dom.js";
+import { showAnswer } from "./following.js";
 import { ready } from "./readiness.js";
-import { abandonReply, advanceReply, beginReply, finishReply } from "./reply.js";
+import { abandonReply, advanceReply, beginReply, finishReply, shownAnswer } from "./reply.js";
 import { explain } from "./words.js";
 
 const form = find("form", "ask-form");
 const question = find("textarea", "question");
 const options = find("details", "options");
+const problem = find("p", "ask-problem");
 const askButton = find("button", "ask");
 const stopButton = find("button", "stop");
 
@@ -35,18 +38,36 @@ function settings() {
 
 async function ask() {
   if (running) return;
+  if (!/[^\s\p{Cf}]/u.test(question.value)) {
+    problem.textContent = "Type a question first.";
+    return question.focus();
+  }
   running = new AbortController();
   const { signal } = running;
   const request = settings();
   swap(askButton, stopButton);
-  find("p", "ask-problem").textContent = "";
+  problem.textContent = "";
+  // It comes back if the question fails before any of the reply has come.
+  let displaced = shownAnswer();
+  /** @type {string[]} */
+  let ids = [];
   beginReply(request.question);
   try {
     const stopped = new Promise((_, reject) => signal.addEventListener("abort", reject));
-    const documents = await Promise.race([ready.then(chosenDocuments), stopped]);
-    finishReply(await answer({ ...request, documents }, signal, advanceReply));
+    ids = await Promise.race([ready.then(chosenDocuments), stopped]);
+    noteAskedAbout(ids);
+    const whole = await answer({ ...request, documents: ids.map((id) => ({ id })) }, signal, (event) => {
+      displaced = undefined;
+      advanceReply(event);
+    });
+    finishReply(whole);
   } catch (error) {
-    abandonReply(signal.aborted ? undefined : explain(error));
+    if (signal.aborted) abandonReply();
+    else if (!displaced) abandonReply(explain(error, ids));
+    else {
+      showAnswer(displaced);
+      problem.textContent = explain(error, ids);
+    }
   } finally {
     running = undefined;
     swap(stopButton, askButton);
@@ -65,17 +86,14 @@ function swap(from, to) {
 }
 
 onSubmit(form, ask);
-stopButton.addEventListener("click", (event) => {
-  // Stop takes the place of Ask, and so gets the second half of a double click.
-  if (event.detail < 2) running?.abort();
-});
+stopButton.addEventListener("click", () => running?.abort());
 form.addEventListener("keydown", (event) => {
   // While an input method composes, Enter and Escape are its own. Safari says so only by this key code.
   if (event.isComposing || event.keyCode === 229) return;
   if (event.key === "Escape") running?.abort();
   if (event.key === "Enter" && !event.shiftKey && event.target === question) {
     event.preventDefault();
-    form.requestSubmit();
+    if (!event.repeat) form.requestSubmit();
   }
 });
 // The browser cannot point at a field that is folded away.

@@ -1,95 +1,90 @@
-// The documents that questions and checks are about, and the uploads that are to join them.
+// The list of documents that questions and checks are about.
 
 /** @import { DocumentInfo } from "./types.js" */
 
-import { json, Problem, posting } from "./api.js";
-import { action, entry, find, make, onSubmit } from "./dom.js";
+import { action, entry, find, make } from "./dom.js";
 import { indexingNote } from "./indexing.js";
-import { ready } from "./readiness.js";
-import { rememberTitle, titleOf } from "./titles.js";
+import { rememberTitles, titled } from "./titles.js";
 import { closeDocument, enterViewer, openDocument } from "./viewer.js";
 import { dotted, explain, sizeOf } from "./words.js";
 
-/** @typedef {{name: string, body: FormData | {text: string, title: string}}} Upload */
-
 const list = find("ul", "documents");
-/** Uploads go one at a time, so that a dropped folder's worth does not swamp the server. */
-let uploads = Promise.resolve();
 
-const rows = () => [...list.querySelectorAll("li")];
-const ids = () => rows().flatMap((row) => row.dataset.id ?? []);
+/** A row has `data-id` once the server has its document, and `data-state` while it is busy or has failed. */
+export const rows = () => [...list.querySelectorAll("li")];
+export const addRow = () => list.appendChild(make("li"));
+export const chosenIds = () => rows().flatMap((row) => row.dataset.id ?? []);
 
-/** The request's `documents`, once uploads have ended. It refuses to go on without one that failed. */
+/** @param {() => void} listener */
+export function onListChange(listener) {
+  list.addEventListener("listchange", listener);
+}
+
+/** Resolves once no row is busy. */
+export async function settled() {
+  while (rows().some((row) => row.dataset.state === "busy"))
+    await new Promise((resume) => list.addEventListener("listchange", resume, { once: true }));
+}
+
+/** The ids for a request, once uploads have ended. It refuses to go on without one that failed. */
 export async function chosenDocuments() {
-  for (let awaited; awaited !== uploads; await awaited) awaited = uploads;
-  if (ids().length < rows().length) throw new Error("a document could not be read; mend that or remove it first");
-  if (ids().length === 0) throw new Error("add a document first");
-  return ids().map((id) => ({ id }));
+  await settled();
+  if (rows().some((row) => row.dataset.state))
+    throw new Error("a document could not be read; mend that or remove it first");
+  if (rows().length === 0) throw new Error("add a document first");
+  return chosenIds();
+}
+
+/** @param {string} text About a document that has no row. */
+export function tell(text) {
+  find("p", "documents-notice").textContent = text;
 }
 
 /**
- * @param {Upload} source
  * @param {HTMLLIElement} row
+ * @param {string} name
  */
-export function upload(source, row = list.appendChild(make("li"))) {
-  delete row.dataset.id;
-  row.replaceChildren(entry(source.name, "Reading…"), removal(row, source.name));
-  uploads = uploads.then(async () => {
-    await ready;
-    if (!row.isConnected) return;
-    try {
-      /** @type {DocumentInfo} */
-      const info = await json("v1/documents", posting(source.body));
-      if (!row.isConnected) return;
-      choose(info, row);
-      // Any other encoding was guessed, or named by someone who may wish to try again.
-      if (info.encoding && !/^utf-/i.test(info.encoding) && source.body instanceof FormData) {
-        const summary = make("summary", {}, "Wrong characters? Name the encoding");
-        row.append(make("details", {}, summary, retryForm("encoding", source, row)));
-      }
-    } catch (error) {
-      refuse(source, row, error);
-    }
-  });
+export function showBusy(row, name) {
+  row.replaceChildren(entry(name, "Reading…"), removal(row, name));
+  mark(row, "busy");
 }
 
 /**
- * @param {DocumentInfo} info
  * @param {HTMLLIElement} row
+ * @param {string} name
+ * @param {unknown} error
+ * @param {HTMLElement} remedy
  */
-export function choose(info, row = list.appendChild(make("li"))) {
-  rememberTitle(info);
-  const title = titleOf(info.id);
+export function showFailed(row, name, error, remedy) {
+  const note = make("p", { className: "note bad" }, explain(error));
+  row.replaceChildren(entry(name, "Not added"), removal(row, name), note, remedy);
+  mark(row, "failed");
+}
+
+/** @param {DocumentInfo} info */
+export function choose(info, row = addRow()) {
+  rememberTitles([info]);
   const open = (/** @type {HTMLElement} */ button) => {
     openDocument(info.id);
     enterViewer(button);
   };
-  rows()
-    .find((other) => other.dataset.id === info.id)
-    ?.remove();
+  for (const other of rows()) if (other !== row && other.dataset.id === info.id) other.remove();
   row.dataset.id = info.id;
+  const remove = removal(row, "");
   row.replaceChildren(
-    entry(title, dotted(sizeOf(info), info.encoding), open),
-    removal(row, title),
+    entry(titled(make("bdi"), info.id), dotted(sizeOf(info), info.encoding), open),
+    titled(remove, info.id, (title) => remove.setAttribute("aria-label", `Remove ${title}`)),
     ...(info.index === "pending" ? [indexingNote(info)] : []),
     ...info.warnings.map((warning) => make("p", { className: "note warn" }, warning)),
   );
-  openDocument(info.id);
+  mark(row);
 }
 
 /** @param {string} id */
 export function unchoose(id) {
   for (const row of rows()) if (row.dataset.id === id) row.remove();
   closeDocument(id);
-}
-
-/**
- * Puts these in place of the documents that are chosen. Uploads stay, under way or failed.
- * @param {DocumentInfo[]} infos
- */
-export function chooseOnly(infos) {
-  for (const id of ids()) unchoose(id);
-  for (const info of infos) choose(info);
+  changed();
 }
 
 /**
@@ -100,51 +95,21 @@ function removal(row, name) {
   return action("Remove", name, () => {
     row.remove();
     if (row.dataset.id) closeDocument(row.dataset.id);
+    changed();
     find("button", "add-files").focus();
   });
 }
 
 /**
- * @param {Upload} source
  * @param {HTMLLIElement} row
- * @param {unknown} error
+ * @param {"busy" | "failed"} [state]
  */
-function refuse(source, row, error) {
-  const note = make("p", { className: "note bad" }, explain(error));
-  row.replaceChildren(entry(source.name, "Not added"), removal(row, source.name), note);
-  const field = error instanceof Problem && remedy(error);
-  if (field && source.body instanceof FormData) {
-    row.append(retryForm(field, source, row));
-    row.querySelector("input")?.focus();
-  } else {
-    const retry = action("Try again", `with ${source.name}`, () => upload(source, row));
-    row.append(make("div", {}, retry));
-  }
+function mark(row, state) {
+  if (state) row.dataset.state = state;
+  else delete row.dataset.state;
+  changed();
 }
 
-/**
- * The field of the upload, if any, that could mend it.
- * @param {Problem} problem
- */
-function remedy({ code, message }) {
-  if (code === "password_required") return "password";
-  return /\bencoding\b/.test(message) ? "encoding" : undefined;
-}
-
-/**
- * @param {"password" | "encoding"} field
- * @param {Upload} source
- * @param {HTMLLIElement} row
- */
-function retryForm(field, source, row) {
-  const isSecret = field === "password";
-  const input = make("input", { type: isSecret ? "password" : "text", required: true, autocomplete: "off" });
-  const label = make("label", {}, isSecret ? "Password" : "Encoding, such as gbk, big5 or windows-1252", input);
-  const form = make("form", {}, label, make("button", { type: "submit" }, isSecret ? "Unlock" : "Read again"));
-  onSubmit(form, () => {
-    if (source.body instanceof FormData) source.body.set(field, input.value);
-    upload(source, row);
-    row.querySelector("button")?.focus();
-  });
-  return form;
+function changed() {
+  list.dispatchEvent(new Event("listchange"));
 }

@@ -25,12 +25,16 @@ export function find(tag, id) {
 
 /**
  * A row's name and particulars; a button if it opens something.
- * @param {string} name
+ * @param {string | HTMLElement} name Text, or a `bdi` that holds it.
  * @param {string} particulars
  * @param {(button: HTMLElement) => void} [open]
  */
 export function entry(name, particulars, open) {
-  const children = [make("bdi", {}, name), " ", make("span", { className: "small" }, particulars)];
+  const children = [
+    typeof name === "string" ? make("bdi", {}, name) : name,
+    " ",
+    make("span", { className: "small" }, particulars),
+  ];
   if (!open) return make("div", { className: "entry" }, ...children);
   const button = make("button", { type: "button", className: "entry" }, ...children);
   button.addEventListener("click", () => open(button));

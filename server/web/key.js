@@ -1,6 +1,7 @@
 // The API key. It is asked for when the server wants one, and kept until the tab is closed.
 
 import { find } from "./dom.js";
+import { openDialog } from "./navigation.js";
 import { explain } from "./words.js";
 
 const NAME = "ear-api-key";
@@ -32,13 +33,14 @@ export function askForKey(refusal) {
       asking = undefined;
       if (dialog.returnValue === "") return resolve(false);
       if (dialog.returnValue === "use") sessionStorage.setItem(NAME, field.value.trim());
-      else sessionStorage.removeItem(NAME);
+      // Whoever comes next must not find the drafts either.
+      else sessionStorage.clear();
       field.value = "";
-      // What is on the page may be another owner's.
+      // What is on the page may be another owner's. What was typed outlasts this.
       if (before) location.reload();
       else resolve(true);
     };
-    dialog.showModal();
+    openDialog(dialog);
   });
   return asking;
 }

@@ -1,6 +1,6 @@
 // A list of what the server stores, fetched a page at a time, whose rows can be deleted.
 
-import { json, send } from "./api.js";
+import { isGone, json, send } from "./api.js";
 import { action, make } from "./dom.js";
 import { explain } from "./words.js";
 
@@ -11,10 +11,11 @@ const PAGE_SIZE = 25;
  * @typedef {object} Listing
  * @property {string} path
  * @property {string} whenEmpty
+ * @property {(items: Item[]) => void} [onLoaded] Before their rows are made.
  * @property {(item: Item) => string} name
  * @property {(item: Item) => HTMLElement} entry
- * @property {string} consequence Of deleting, for the confirmation.
- * @property {(id: string) => void} onDeleted
+ * @property {(item: Item) => Promise<string>} consequence Of deleting, for the confirmation.
+ * @property {(item: Item) => void | Promise<void>} onDeleted
  */
 
 /**
@@ -47,6 +48,7 @@ export function showPaged(holder, listing) {
     const page = await json(`${listing.path}?${query}`).finally(() => {
       more.disabled = false;
     });
+    listing.onLoaded?.(page.data);
     const added = page.data.map(row);
     list.append(...added);
     if (query.has("cursor")) added[0]?.querySelector("button")?.focus();
@@ -57,12 +59,24 @@ export function showPaged(holder, listing) {
 
   /** @param {Item} item */
   function row(item) {
+    let isDeleting = false;
     const remove = async () => {
-      if (!confirm(`Delete “${listing.name(item)}”? ${listing.consequence}`)) return;
-      await send(`${listing.path}/${item.id}`, { method: "DELETE" });
+      // The confirmation waits for the server, and a second click meanwhile would bring a second one.
+      if (isDeleting) return;
+      isDeleting = true;
+      try {
+        const consequence = await listing.consequence(item);
+        if (!confirm(`Delete “${listing.name(item)}”? ${consequence}`)) return;
+        await send(`${listing.path}/${item.id}`, { method: "DELETE" });
+      } catch (error) {
+        // It was deleted elsewhere, which is all that was wanted.
+        if (!isGone(error)) throw error;
+      } finally {
+        isDeleting = false;
+      }
       element.remove();
       whole.focus({ preventScroll: true });
-      listing.onDeleted(item.id);
+      await listing.onDeleted(item);
     };
     const deletion = action("Delete", listing.name(item), () => attempt(remove));
     const element = make("li", {}, listing.entry(item), deletion);

@@ -3,9 +3,10 @@
 /** @import { Evidence, Place } from "./types.js" */
 
 import { make } from "./dom.js";
-import { titleOf } from "./titles.js";
+import { titled, titleOf } from "./titles.js";
 import { enterViewer, reveal } from "./viewer.js";
 import { count, dotted, pagesOf } from "./words.js";
+import { learnSpelling, oneLine } from "./wrapping.js";
 
 const VERDICTS = {
   exact: "✓ Verbatim",
@@ -17,13 +18,12 @@ const VERDICTS = {
  * @param {Evidence} quote
  * @param {number} index
  */
-export function quoteItem({ text, match, location, also_at: others, occurrences }, index) {
+export function quoteItem(quote, index) {
+  const { match, location, also_at: others, occurrences } = quote;
+  const words = make("span", { className: "words", dir: "auto" }, oneLine(quote));
+  learnSpelling(quote).then(() => words.replaceChildren(oneLine(quote)));
   const source = make("span", { className: "small" }, make("strong", {}, VERDICTS[match]));
-  const parts = [
-    make("span", { className: "number" }, `${index + 1}`),
-    make("span", { className: "words", dir: "auto" }, text),
-    source,
-  ];
+  const parts = [make("span", { className: "number" }, `${index + 1}`), words, source];
   if (!location) return make("li", { className: "bad" }, make("div", { className: "quote" }, ...parts));
 
   /** @type {(place: Place, className: string, ...children: (Node | string)[]) => HTMLElement} */
@@ -35,7 +35,7 @@ export function quoteItem({ text, match, location, also_at: others, occurrences 
     });
     return button;
   };
-  source.append(" · ", make("bdi", {}, titleOf(location.document_id)));
+  source.append(" · ", titled(make("bdi"), location.document_id));
   if (pagesOf(location)) source.append(" · ", pagesOf(location));
   const item = make("li", { className: "good" }, link(location, "quote", ...parts));
   if (others.length === 0) return item;

@@ -5,11 +5,11 @@
 
 import { cited, copy } from "./citing.js";
 import { find, make } from "./dom.js";
+import { addressAnswer } from "./navigation.js";
 import { quoteItem, revealFirst } from "./quotes.js";
 import { setFindings } from "./tabs.js";
-import { warningsOf } from "./titles.js";
 import { turnItem } from "./turns.js";
-import { count, dotted, isPartial, statusOf } from "./words.js";
+import { count, dotted, isPartial, statusOf, warningsOf } from "./words.js";
 
 const PROSE = /** @type {const} */ (["thinking", "analysis", "reasoning", "answer"]);
 const DOING = {
@@ -36,9 +36,24 @@ let evidence = [];
 /** @type {Answer | undefined} */
 let whole;
 
+/** Nothing while a reply is arriving, or if it did not end. */
+export function shownAnswer() {
+  return whole;
+}
+
+/** @param {() => void} listener Called when `shownAnswer` changes. */
+export function onReplyChange(listener) {
+  reply.addEventListener("replychange", listener);
+}
+
+/** @param {string} documentId */
+export function quotesFrom(documentId) {
+  return evidence.some(({ location }) => location?.document_id === documentId);
+}
+
 /** @param {string} question */
 export function beginReply(question) {
-  clear();
+  clearReply();
   reply.hidden = steps.hidden = false;
   find("h2", "asked").textContent = question;
   enter("reading");
@@ -83,7 +98,8 @@ export function finishReply(answer) {
     answer.model,
   );
   setFindings("ask", { evidence, passages: isPartial(answer) ? passages : undefined });
-  history.replaceState(null, "", `#${answer.id}`);
+  addressAnswer(answer.id);
+  reply.dispatchEvent(new Event("replychange"));
 }
 
 /** @param {string} [cause] None if the user stopped it. */
@@ -92,12 +108,7 @@ export function abandonReply(cause) {
   end(cause ? { tone: "bad", name: "Failed", meaning: cause } : { tone: "warn", name: "Stopped", meaning });
 }
 
-/** @param {string} id Of an answer or a document that was deleted. */
-export function forgetReply(id) {
-  if (whole?.id === id || whole?.document_ids.includes(id)) clear();
-}
-
-function clear() {
+export function clearReply() {
   whole = undefined;
   evidence = [];
   reply.hidden = copyButton.hidden = true;
@@ -105,7 +116,8 @@ function clear() {
   for (const part of reply.querySelectorAll(".stage > :is(p, ol), #answer-text, #warnings, #facts"))
     part.replaceChildren();
   setFindings("ask", { evidence });
-  history.replaceState(null, "", location.pathname);
+  addressAnswer();
+  reply.dispatchEvent(new Event("replychange"));
 }
 
 /** @param {Stage | "reading"} stage */
@@ -158,6 +170,7 @@ function setStatus({ tone, name, meaning }) {
 
 copyButton.addEventListener("click", async () => {
   if (!whole) return;
-  copyButton.textContent = (await copy(cited(whole))) ? "Copied" : "The browser refused to copy";
+  // The quotes on the cards, since theirs are the spellings that were learnt.
+  copyButton.textContent = (await copy(cited({ ...whole, evidence }))) ? "Copied" : "The browser refused to copy";
   setTimeout(() => copyButton.replaceChildren(copyLabel), COPY_NOTICE_MS);
 });

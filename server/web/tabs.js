@@ -3,6 +3,7 @@
 /** @import { Findings } from "./types.js" */
 
 import { find } from "./dom.js";
+import { currentView, onTravel, step } from "./navigation.js";
 import { highlight } from "./viewer.js";
 
 const NAMES = /** @type {const} */ (["ask", "check", "history"]);
@@ -13,8 +14,34 @@ const findings = { ask: { evidence: [] }, check: { evidence: [] }, history: { ev
 /** @type {Tab} */
 let shown = "ask";
 
+/** @type {Partial<Record<Tab, () => void>>} */
+const listeners = {};
+
+/**
+ * @param {Tab} tab
+ * @param {() => void} listener Also called at once if the tab is shown.
+ */
+export function onTabShown(tab, listener) {
+  listeners[tab] = listener;
+  if (tab === shown) listener();
+}
+
+/**
+ * Back returns from it.
+ * @param {Tab} tab
+ */
+export function goToTab(tab) {
+  step({ tab });
+  showTab(tab);
+}
+
+function showCurrent() {
+  const tab = NAMES.find((name) => name === currentView().tab) ?? "ask";
+  if (tab !== shown) showTab(tab);
+}
+
 /** @param {Tab} tab */
-export function showTab(tab) {
+function showTab(tab) {
   shown = tab;
   for (const name of NAMES) {
     const button = find("button", `${name}-tab`);
@@ -23,6 +50,7 @@ export function showTab(tab) {
     find("div", `${name}-panel`).hidden = name !== tab;
   }
   highlight(findings[tab]);
+  listeners[tab]?.();
 }
 
 /**
@@ -38,7 +66,7 @@ export function setFindings(tab, next) {
 
 NAMES.forEach((name, index) => {
   const button = find("button", `${name}-tab`);
-  button.addEventListener("click", () => showTab(name));
+  button.addEventListener("click", () => goToTab(name));
   button.addEventListener("keydown", (event) => {
     const to = { ArrowLeft: index - 1, ArrowRight: index + 1, Home: 0, End: -1 }[event.key];
     if (to === undefined) return;
@@ -48,3 +76,5 @@ NAMES.forEach((name, index) => {
     next.click();
   });
 });
+onTravel(showCurrent);
+showCurrent();

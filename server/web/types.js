@@ -35,7 +35,7 @@
  *   | "queued" | "running" | "cancelled" | "failed"} status
  * @property {{detail: string}} [error]
  * @property {string} question
- * @property {string[]} document_ids
+ * @property {(string | null)[]} document_ids Null for one that has been deleted.
  * @property {string} [thinking]
  * @property {string} analysis
  * @property {Step[]} [steps]

@@ -6,7 +6,8 @@
 import { documentText } from "./api.js";
 import { chunksOf, paint } from "./chunks.js";
 import { find } from "./dom.js";
-import { titleOf } from "./titles.js";
+import { leave, onTravel, step } from "./navigation.js";
+import { titled } from "./titles.js";
 import { dotted, explain, pagesOf } from "./words.js";
 
 const viewer = find("section", "viewer");
@@ -32,7 +33,7 @@ export function openDocument(id) {
   const opening = { id, text: "", chunks: [] };
   shown = opening;
   viewer.classList.add("open");
-  find("h2", "viewer-title").textContent = titleOf(id);
+  titled(find("h2", "viewer-title"), id);
   opening.loaded = documentText(id).then(
     (text) => {
       if (shown !== opening) return;
@@ -45,6 +46,11 @@ export function openDocument(id) {
     },
   );
   return opening.loaded;
+}
+
+/** @param {string} id */
+export function openUnlessOpen(id) {
+  if (!shown) openDocument(id);
 }
 
 /** @param {string} [id] Closes it only if it is this one. */
@@ -95,12 +101,15 @@ export async function reveal(index, place, button) {
 export function enterViewer(from) {
   cameFrom = from;
   back.hidden = false;
+  // The button shows only on a narrow screen, where the document seems a page of its own.
+  if (back.checkVisibility()) step({ layer: viewer.id });
   viewer.scrollIntoView({ block: "nearest" });
   sheet.focus({ preventScroll: true });
 }
 
 function leaveViewer() {
   back.hidden = true;
+  leave(viewer.id);
   const isThere = cameFrom?.checkVisibility();
   (isThere ? cameFrom : find("button", "add-files"))?.focus();
 }
@@ -134,6 +143,9 @@ function repaint() {
   sheet.classList.toggle("partial", !unread.hidden);
 }
 
+onTravel(({ layer }) => {
+  if (layer !== viewer.id && back.checkVisibility()) leaveViewer();
+});
 back.addEventListener("click", leaveViewer);
 viewer.addEventListener("keydown", (event) => {
   if (event.key === "Escape") leaveViewer();

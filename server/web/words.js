@@ -2,6 +2,8 @@
 
 /** @import { Answer, DocumentInfo, Place } from "./types.js" */
 
+import { plainTitleOf, quotedTitle } from "./titles.js";
+
 /** @typedef {{tone: string, name: string, meaning: string}} Status */
 
 /** @type {Record<Answer["status"], Status>} */
@@ -31,6 +33,17 @@ const STATUSES = {
   cancelled: { tone: "warn", name: "Cancelled", meaning: "What is shown is unfinished." },
   failed: { tone: "bad", name: "Failed", meaning: "" },
 };
+
+const FIELD = /`([^`]+)`/g;
+const POSITION = /documents\[(\d+)\]/g;
+/** What the page calls the API's fields. */
+const LABELS = new Map([
+  ['reading: "select"', "the option “The best passages”"],
+  ["max_tokens", "“Most tokens in the reply”"],
+  ["max_evidence", "“Most quotes”"],
+  ["thinking", "“Let the model think first”"],
+  ["samples", "“Evidence sets to judge”"],
+]);
 
 /**
  * @param {number} number
@@ -78,7 +91,7 @@ export function isPartial({ reading }) {
  */
 export function statusOf(answer) {
   const status = STATUSES[answer.status];
-  const meaning = answer.error ? explain(answer.error.detail) : status.meaning;
+  const meaning = answer.error ? explain(answer.error.detail, answer.document_ids) : status.meaning;
   return {
     ...status,
     meaning,
@@ -86,11 +99,36 @@ export function statusOf(answer) {
   };
 }
 
+/** @param {Answer} answer */
+export function warningsOf({ warnings, document_ids: ids }) {
+  return warnings.map((warning) => {
+    // A file's own warning opens with its document's position and title. The rest may repeat the file's text.
+    for (const [index, id] of ids.entries()) {
+      const label = `documents[${index}] (${plainTitleOf(id)}): `;
+      if (warning.startsWith(label)) return `${quotedTitle(id)}: ${warning.slice(label.length)}`;
+    }
+    return warning
+      .replace(FIELD, (whole, field) => LABELS.get(field) ?? whole)
+      .replace(POSITION, (_, index) => quotedTitle(ids[index]));
+  });
+}
+
 /**
- * A problem's detail is a clause with fields in backticks; this makes it a sentence.
+ * A problem's detail is a clause in the API's terms; this makes it a sentence in the page's.
  * @param {unknown} error
+ * @param {(string | null)[]} [ids] The documents of the request that failed.
  */
-export function explain(error) {
-  const detail = (error instanceof Error ? error.message : String(error)).replace(/`(\w+)`/g, "$1");
+export function explain(error, ids = []) {
+  const raw = error instanceof Error ? error.message : String(error);
+  const [, kind, id] = /there is no (document|answer) with the id "(.*)"/.exec(raw) ?? [];
+  if (kind === "answer") return "There is no answer at this address: it was deleted, or is stored under another key.";
+  const name = quotedTitle(id);
+  if (kind) return `${name.startsWith("“") ? name : "That document"} is no longer stored. Remove it, or add it again.`;
+  const detail = raw
+    .replace(FIELD, (_, field) => LABELS.get(field) ?? field)
+    .replace(/"?\b(doc|ans)_[\da-f]{16,}\b"?/g, (whole, prefix) =>
+      prefix === "doc" ? quotedTitle(whole.replaceAll('"', "")) : "another answer",
+    )
+    .replace(POSITION, (_, index) => (index in ids ? quotedTitle(ids[index]) : `document ${Number(index) + 1}`));
   return `${detail.charAt(0).toUpperCase()}${detail.slice(1)}${detail.endsWith(".") ? "" : "."}`;
 }

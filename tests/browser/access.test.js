@@ -85,7 +85,7 @@ for (const colorScheme of ["light", "dark"]) {
       await ask(page, "When is rent due?", { Quoting });
       await assertAccessible();
     }
-    await check(page, [RENT, "Some other matter.", "Not said."]);
+    await check(page, [`1. ${RENT}`, "“Some other matter.” (or so it says)", "Not said."]);
     await assertAccessible();
     await tab(page, "History").click();
     await page.locator("#history li").first().waitFor();

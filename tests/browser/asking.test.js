@@ -95,7 +95,8 @@ pageTest(
   async (page, server) => {
     await addFile(page, "lease.txt", RENT);
     await ask(page, "When?", { "Let the model think first": true });
-    const [warning] = (await server.get("/v1/answers")).data[0].warnings;
+    const [sent] = (await server.get("/v1/answers")).data[0].warnings;
+    const warning = sent.replace("`thinking`", "“Let the model think first”");
     const expected = `When?\n\n${SAYS.answer} [1]\n\n[1] “${RENT}” (lease.txt)\n\nWarning: ${warning}`;
     assert.equal(await copied(page), expected);
     await page.evaluate(async () => {
@@ -120,7 +121,10 @@ pageTest("a reply that runs out of tokens is incomplete, and every warning is sh
   const { warnings } = (await server.get("/v1/answers")).data[0];
   assert.ok(warnings.length > 1, warnings);
   const named = warnings.map((text) =>
-    text.replace("documents[0]", "“lease.txt”").replace("documents[1]", "“合同.txt”"),
+    text
+      .replace("`max_tokens`", "“Most tokens in the reply”")
+      .replace("documents[0]", "“lease.txt”")
+      .replace("documents[1]", "“合同.txt”"),
   );
   assert.deepEqual(await page.locator("#warnings li:visible").allTextContents(), named);
 });

@@ -11,6 +11,7 @@ import {
   check,
   ending,
   eventually,
+  hold,
   LEASE,
   pageTest,
   RENT,
@@ -50,7 +51,7 @@ pageTest("a file that is refused says why, and no question goes on without it", 
 
 pageTest("pasted quotes get a verdict each, and overlapping ones keep the text whole", {}, async (page) => {
   await addFile(page, "lease.txt", LEASE);
-  await check(page, [`“${RENT}”`, "", "each month.   Pets are", "Pets are allowed.", "押金应当退还"]);
+  await check(page, [`“${RENT}”`, "", "each month.   Pets are", "", "Pets are allowed.", "押金应当退还"]);
   assert.deepEqual(await texts(page, "#check-summary"), ["1 of 4 quotes not found."]);
   assert.deepEqual(await texts(page, "#checked strong"), [
     "✓ Verbatim",
@@ -120,6 +121,7 @@ pageTest("an answer comes back from the history or its address, with its documen
   };
   await page.reload();
   await assertRestored();
+  await page.evaluate(() => sessionStorage.clear());
   await page.goto(server.url);
   await tab(page, "History").click();
   await button(page, "Show more").click();
@@ -132,8 +134,10 @@ pageTest("deleting asks first, and clears what was shown of it", {}, async (page
   await ask(page, "First?");
   await ask(page, "Second?");
   await tab(page, "History").click();
-  page.once("dialog", (dialog) => dialog.dismiss());
-  await button(page, "Delete Second?").click();
+  await Promise.all([
+    page.waitForEvent("dialog").then((dialog) => dialog.dismiss()),
+    button(page, "Delete Second?").click(),
+  ]);
   page.on("dialog", (dialog) => dialog.accept());
   await button(page, "Delete First?").click();
   await eventually(() => texts(page, "#history bdi"), ["Second?"]);
@@ -164,11 +168,7 @@ const EMBEDDER = fileURLToPath(new URL("../../crates/model/tests/parity/fixtures
 
 pageTest("a document shows its indexing until that is done", { flags: ["--embedder", EMBEDDER] }, async (page) => {
   // The page's own polls wait, so that the note is seen however quick the embedder is.
-  let see;
-  const seen = new Promise((resume) => {
-    see = resume;
-  });
-  await page.route(/documents\/doc_\w+$/, (route) => seen.then(() => route.continue()));
+  const see = await hold(page, /documents\/doc_\w+$/);
   await addFile(page, "lease.txt", LEASE);
   assert.deepEqual(await texts(page, "#documents .indexing"), ["Indexing: 0 of 1 passage. You can ask already."]);
   assert.equal(await ask(page, "When?"), "Quotes verified");

@@ -50,3 +50,32 @@ pageTest("a guessed encoding is shown, and another can be named", {}, async (pag
   await eventually(() => texts(page, "#text"), ["The cafй is open, and the crиme brыlйe is good."]);
   assert.deepEqual(await texts(page, "#documents bdi"), ["menu.txt"]);
 });
+
+pageTest("a file's warnings are shown and copied with the answer", CLIPBOARD, async (page, server) => {
+  await addFile(page, "lease.pdf", lockedPdf(["This is the lease.", "", RENT], ""));
+  await ask(page, "When?");
+  const [warning] = (await server.get("/v1/documents")).data[0].warnings;
+  const shown = `“lease.pdf”: ${warning}`;
+  const all = await page.locator("#warnings li:visible").allTextContents();
+  assert.ok(all.includes(shown), all.join("\n"));
+  assert.ok((await copied(page)).includes(`Warning: ${shown}`));
+});
+
+pageTest("the API's own page uploads a file with the form's other fields untouched", {}, async (page, server) => {
+  await page.getByRole("link", { name: "API" }).click();
+  const operation = page.locator("#operations-documents-create_document");
+  await operation.locator(".opblock-summary-control").click();
+  // "Try it out" is on from the start.
+  await operation.getByLabel("Request content type").selectOption("multipart/form-data");
+  const file = {
+    name: "café.txt",
+    mimeType: "text/plain",
+    buffer: Buffer.from("The café is open, and good.", "latin1"),
+  };
+  await operation.locator("input[type=file]").setInputFiles(file);
+  const response = page.waitForResponse("**/v1/documents");
+  await button(operation, "Execute").click();
+  assert.equal((await response).status(), 201, await (await response).text());
+  const [{ title, encoding }] = (await server.get("/v1/documents")).data;
+  assert.deepEqual([title, encoding], ["café.txt", "windows-1252"]);
+});

@@ -1,14 +1,21 @@
 // The page on a server that has API keys, and background answers in its history.
 
 import assert from "node:assert/strict";
-import { addFile, ask, button, ENDLESS, ending, eventually, LEASE, pageTest, tab, texts } from "./support/page.js";
+import {
+  addFile,
+  ask,
+  button,
+  ENDLESS,
+  ending,
+  enterKey,
+  eventually,
+  LEASE,
+  pageTest,
+  tab,
+  texts,
+} from "./support/page.js";
 
-async function enterKey(page, key) {
-  await page.getByRole("textbox", { name: "API key" }).fill(key);
-  await button(page, "Use this key").click();
-}
-
-pageTest("the page asks for a key, and shows each owner only its own", {}, async (page, server) => {
+pageTest("the page asks for a key, keeps the question, and shows each owner only its own", {}, async (page, server) => {
   const [first, second] = ["first", "second"].map((name) => server.keys("create", name));
   await page.reload();
   await enterKey(page, "ear_wrong");
@@ -20,6 +27,8 @@ pageTest("the page asks for a key, and shows each owner only its own", {}, async
   await button(page, "API key").click();
   await Promise.all([page.waitForEvent("load"), enterKey(page, second)]);
   await page.locator("#ask-problem", { hasText: "There is no answer" }).waitFor();
+  assert.equal(await page.getByLabel("Question").inputValue(), "When is rent due?");
+  assert.doesNotMatch(await page.locator("#ask-problem").textContent(), /ans_/);
   await tab(page, "History").click();
   await page.getByText("No answers are stored.").waitFor();
   assert.doesNotMatch(await page.locator("body").textContent(), /lease\.txt|Rent is due/);

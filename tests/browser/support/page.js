@@ -71,7 +71,22 @@ export async function addFile(page, name, content) {
   const chooser = page.waitForEvent("filechooser");
   await button(page, "Add files").click();
   await (await chooser).setFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
-  await page.locator("#documents li", { hasText: name }).filter({ hasNotText: "Reading…" }).waitFor();
+  await page.locator("#documents li", { hasText: name }).last().filter({ hasNotText: "Reading…" }).waitFor();
+}
+
+/** Holds the page's requests to `url` until the function that it returns is called. */
+export async function hold(page, url) {
+  let release;
+  const released = new Promise((resume) => {
+    release = resume;
+  });
+  await page.route(url, (route) => released.then(() => route.continue()));
+  return release;
+}
+
+export async function enterKey(page, key) {
+  await page.getByRole("textbox", { name: "API key" }).fill(key);
+  await button(page, "Use this key").click();
 }
 
 /** `options` maps the labels of fields to their values. */
@@ -105,7 +120,7 @@ export async function copied(page) {
 
 export async function check(page, quotes) {
   await tab(page, "Check quotes").click();
-  await page.getByLabel("Quotes, one on each line").fill(quotes.join("\n"));
+  await page.getByLabel("Quotes to check").fill(quotes.join("\n"));
   await button(page, "Check").click();
   await page.locator("#check-summary:not(:empty), #check-problem:not(:empty)").waitFor();
 }

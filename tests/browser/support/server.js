@@ -42,6 +42,7 @@ export async function startServer({ quotes = true, flags = [] }) {
         .toString()
         .trim(),
     get: async (path) => (await fetch(url + path)).json(),
+    delete: (path) => fetch(url + path, { method: "DELETE" }),
     post: async (path, body) => {
       const headers = { "content-type": "application/json" };
       return (await fetch(url + path, { method: "POST", headers, body: JSON.stringify(body) })).json();
