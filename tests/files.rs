@@ -53,6 +53,42 @@ fn quotes_from_a_pdf_have_their_pages_after_a_restart() {
 }
 
 #[test]
+fn a_page_that_was_not_read_is_told_with_all_that_is_made_from_its_file() {
+    let server = Server::tiny(&[]);
+    let id = upload(&server, LEASE, &[("title", "lease.pdf")]).json()["id"].clone();
+    let (documents, file) = (json!([{"id": id}]), json!({"type": "file", "file": {"file_id": id}}));
+    let block = json!({"type": "document", "source": {"type": "file", "file_id": id}});
+    let chat = |part| json!({"max_tokens": 9, "messages": [{"role": "user", "content": [part, {"type": "text", "text": "Pets?"}]}]});
+    for (path, request, told_in) in [
+        ("answers", json!({"question": "Pets?", "documents": documents, "max_tokens": 1}), "/warnings"),
+        ("answers", json!({"question": "Pets?", "documents": documents, "background": true}), "/warnings"),
+        ("search", json!({"query": "Pets?", "documents": documents}), "/warnings"),
+        ("verify", json!({"quotes": ["Pets"], "documents": documents}), "/warnings"),
+        ("chat/completions", chat(file), "/choices/0/message/content"),
+        ("messages", chat(block), "/content"),
+    ] {
+        let told = server.post(&format!("/v1/{path}"), &request).json().pointer(told_in).unwrap().to_string();
+        assert_eq!(told.matches("documents[0] (lease.pdf): There is no text on page 2").count(), 1, "{path}: {told}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_parser_is_confined_before_it_is_given_the_file() {
+    use std::io::Write;
+
+    let mut parser = ear_server().arg(ear_ingest::CHILD_ARGUMENT).stdin(std::process::Stdio::piped()).spawn().unwrap();
+    writeln!(parser.stdin.as_ref().unwrap(), "{}", json!(ear_ingest::Options::default())).unwrap();
+    // A container may have put filters of its own on every process.
+    let filters = |process: &str| {
+        let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+        status.lines().find_map(|line| line.strip_prefix("Seccomp_filters:")?.trim().parse::<u32>().ok()).unwrap()
+    };
+    eventually("the filter", || (filters(&parser.id().to_string()) > filters("self")).then_some(()));
+    parser.kill().and_then(|()| parser.wait()).unwrap();
+}
+
+#[test]
 fn a_file_is_stored_once_and_apart_from_its_text() {
     let server = Server::tiny(&[]);
     let as_text = server.post("/v1/documents", &json!({"text": LEASE_TEXT})).json();

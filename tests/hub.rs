@@ -1,7 +1,7 @@
 //! Downloads, from a stand-in for the hub on loopback.
 
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode, Uri};
@@ -15,25 +15,47 @@ use crate::remote::protocols::Kind;
 use crate::support::*;
 
 const FALLBACK: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+const DEFAULT: &str = "Qwen/Qwen3-0.6B";
 const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const TOKEN: &str = "hf_test";
 
-/// Has one model, under the fallback's name, for those who show the token.
+/// Has one model, for those who show the token.
 struct Hub {
     url: String,
     home: TempDir,
+    state: Arc<Mutex<State>>,
     runtime: tokio::runtime::Runtime,
 }
 
+struct State {
+    name: &'static str,
+    model: Tiny,
+    /// What it lists.
+    files: Vec<&'static str>,
+    /// Of each two requests, the first gets this.
+    mishap: Option<StatusCode>,
+    is_always_busy: bool,
+    /// Their paths.
+    requests: Vec<String>,
+}
+
 impl Hub {
+    /// The model has the fallback's name.
     fn start() -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let model = Arc::new(Tiny::dense());
-        let router = Router::new().fallback(move |uri, headers| std::future::ready(respond(&model, &uri, &headers)));
-        runtime.spawn(axum::serve(listener, router).into_future());
-        Self { url, home: TempDir::new().unwrap(), runtime }
+        let (model, files, requests) = (Tiny::dense(), Vec::new(), Vec::new());
+        let state =
+            Arc::new(Mutex::new(State { name: FALLBACK, model, files, mishap: None, is_always_busy: false, requests }));
+        let shared = state.clone();
+        let handler = move |uri, headers| std::future::ready(respond(&mut shared.lock().unwrap(), &uri, &headers));
+        runtime.spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
+        Self { url, home: TempDir::new().unwrap(), state, runtime }
+    }
+
+    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+        self.state.lock().unwrap()
     }
 
     fn command(&self) -> Command {
@@ -47,14 +69,20 @@ impl Hub {
     }
 }
 
-fn respond(model: &Tiny, uri: &Uri, headers: &HeaderMap) -> Response {
+fn respond(state: &mut State, uri: &Uri, headers: &HeaderMap) -> Response {
+    state.requests.push(uri.path().to_owned());
+    let State { name, model, files, .. } = &*state;
+    if let Some(status) = state.mishap.filter(|_| state.is_always_busy || state.requests.len() % 2 == 1) {
+        return (status, [("retry-after", "0")]).into_response();
+    }
     if headers.get("authorization").is_none_or(|sent| *sent != format!("Bearer {TOKEN}")) {
         return StatusCode::UNAUTHORIZED.into_response();
     }
-    if uri.path().starts_with(&format!("/api/models/{FALLBACK}")) {
-        return json!({"sha": COMMIT, "siblings": []}).to_string().into_response();
+    if uri.path().starts_with(&format!("/api/models/{name}")) {
+        let siblings = Vec::from_iter(files.iter().map(|file| json!({"rfilename": file})));
+        return json!({"sha": COMMIT, "siblings": siblings}).to_string().into_response();
     }
-    let Some(file) = uri.path().strip_prefix(&format!("/{FALLBACK}/resolve/{COMMIT}/")) else {
+    let Some(file) = uri.path().strip_prefix(&format!("/{name}/resolve/{COMMIT}/")) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let bytes = std::fs::read(model.folder().join(file)).unwrap();
@@ -64,16 +92,64 @@ fn respond(model: &Tiny, uri: &Uri, headers: &HeaderMap) -> Response {
     (StatusCode::PARTIAL_CONTENT, checksum, bytes[from..].to_vec()).into_response()
 }
 
+fn model_of(command: &mut Command) -> serde_json::Value {
+    Server::of(command).get("/readyz").json()["model"].clone()
+}
+
 #[test]
-fn the_default_model_gives_way_to_the_fallback_which_then_loads_from_the_cache() {
+fn a_default_that_is_refused_gives_way_until_the_user_says_otherwise() {
     let hub = Hub::start();
     let server = Server::of(&mut hub.command());
     assert_eq!(server.get("/readyz").json()["model"], FALLBACK);
-    assert!(server.log().contains("Qwen/Qwen3-0.6B is not available"));
+    let note = hub.home.path().join("hub/models--Qwen--Qwen3-0.6B/ear-unavailable.txt");
+    assert!(server.log().contains("Qwen/Qwen3-0.6B is not available") && server.log().contains(note.to_str().unwrap()));
 
+    hub.state().name = DEFAULT;
+    assert_eq!(model_of(&mut hub.command()), FALLBACK);
+    std::fs::remove_file(note).unwrap();
+    assert_eq!(model_of(&mut hub.command()), DEFAULT);
+}
+
+#[test]
+fn with_no_network_a_cached_fallback_is_taken() {
+    let hub = Hub::start();
+    assert_eq!(model_of(hub.command().args(["--model", FALLBACK])), FALLBACK);
     let mut command = hub.command();
     drop(hub.runtime);
-    assert_eq!(Server::of(command.args(["--model", FALLBACK])).get("/readyz").json()["model"], FALLBACK);
+    assert_eq!(model_of(&mut command), FALLBACK);
+}
+
+#[test]
+fn a_busy_hub_is_asked_again_and_never_swaps_the_model() {
+    let hub = Hub::start();
+    assert_eq!(model_of(hub.command().args(["--model", FALLBACK])), FALLBACK);
+    hub.state().name = DEFAULT;
+    for status in [StatusCode::BAD_GATEWAY, StatusCode::TOO_MANY_REQUESTS] {
+        let mut state = hub.state();
+        (state.mishap, state.is_always_busy) = (Some(status), true);
+        drop(state);
+        let line = failure_of(&mut hub.command());
+        assert!(line.contains(DEFAULT) && line.contains(status.as_str()) && line.contains("again later"), "{line}");
+    }
+    hub.state().is_always_busy = false;
+    assert_eq!(model_of(&mut hub.command()), DEFAULT);
+}
+
+#[test]
+fn no_weights_are_fetched_of_a_model_that_would_not_run() {
+    for (file, changes, listed, cause) in [
+        ("config.json", json!({"hidden_size": 0}), vec![], "hidden_size"),
+        ("tokenizer_config.json", json!({"chat_template": null}), vec![], "no chat template"),
+        ("tokenizer_config.json", json!({"chat_template": "{% if %}"}), vec![], "chat template fails"),
+        ("config.json", json!({}), vec!["model.Q4_K_M.gguf"], "GGUF"),
+    ] {
+        let hub = Hub::start();
+        hub.state().model = Tiny::dense().with(file, changes);
+        hub.state().files = listed;
+        let line = failure_of(hub.command().args(["--model", FALLBACK]));
+        assert!(line.contains(cause), "{line}");
+        assert!(!hub.state().requests.iter().any(|path| path.ends_with(".safetensors")));
+    }
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod answers;
 mod ask;
 mod bad_input;
 mod compatible;
+mod connections;
 mod crashes;
 mod engine;
 mod files;

@@ -88,6 +88,19 @@ fn the_disk_drops_the_least_recently_used_and_what_is_forgotten() {
 }
 
 #[test]
+fn one_process_keeps_its_files_within_the_limit_by_their_last_use() {
+    let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
+    let engine = native(&model, &on_disk(folder.path(), 2));
+    for seed in [1, 2, 1, 3] {
+        was_cached(&*engine, seed);
+    }
+    assert_eq!(files(folder.path()).len(), 2);
+    let restarted = native(&model, &on_disk(folder.path(), 2));
+    assert_eq!([1, 3, 2].map(|seed| was_cached(&*restarted, seed)), [true, true, false]);
+    assert!(engine.clear_disk() && files(folder.path()).is_empty());
+}
+
+#[test]
 fn a_damaged_or_stale_file_is_read_again() {
     let (model, folder) = (Tiny::dense(), tempfile::tempdir().unwrap());
     let run = |model: &Tiny| {

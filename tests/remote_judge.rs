@@ -16,7 +16,7 @@ fn it_scores_each_set_shown_with_the_named_model_or_the_first() {
     let mock = MockJudge::start(|_| Ok("<think>Hm.</think>\n```json\n{\"scores\": [2, 5]}\n```".into()));
     for (suffix, named, model) in [("", None, "first"), ("/v1/", None, "first"), ("/v1", Some("other"), "other")] {
         let judge = RemoteJudge::new(&format!("{}{suffix}", mock.url), named).unwrap();
-        assert_eq!(judge.scores(&ballot()).unwrap(), [2.0, 5.0]);
+        assert_eq!(judge.scores(&ballot(), &|| false).unwrap(), [2.0, 5.0]);
         let chat = mock.take_chats().remove(0);
         assert_eq!((&chat.body["model"], chat.message()), (&json!(model), &*ballot().message()));
     }
@@ -33,17 +33,17 @@ fn it_is_given_an_answer_as_data() {
 }
 
 #[test]
-fn what_may_pass_is_tried_three_times_and_no_failure_is_a_score() {
+fn what_may_pass_is_tried_four_times_and_no_failure_is_a_score() {
     let mut replies = vec![Ok("[1, 3]".to_owned()), Err(429), Err(503)];
     let mock = MockJudge::start(move |_| replies.pop().unwrap());
     let judge = RemoteJudge::new(&mock.url, None).unwrap();
-    assert_eq!((judge.scores(&ballot()).unwrap(), mock.take_chats().len()), (vec![1.0, 3.0], 3));
+    assert_eq!((judge.scores(&ballot(), &|| false).unwrap(), mock.take_chats().len()), (vec![1.0, 3.0], 3));
 
     for (reply, attempts, cause) in
-        [(Err(500), 3, "500"), (Err(401), 1, "EAR_JUDGE_API_KEY"), (Ok("[5]"), 2, "2 scores")]
+        [(Err(500), 4, "500"), (Err(401), 1, "EAR_JUDGE_API_KEY"), (Ok("[5]"), 2, "2 scores")]
     {
         mock.respond(move |_| reply.map(String::from));
-        let error = judge.scores(&ballot()).unwrap_err().to_string();
+        let error = judge.scores(&ballot(), &|| false).unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("Rent"), "{error}");
         assert_eq!(mock.take_chats().len(), attempts);
     }
@@ -58,13 +58,13 @@ fn one_that_writes_prose_is_held_to_a_schema_from_then_on() {
     };
     let mock = MockJudge::start(reply_if_bound(Err(400)));
     let judge = RemoteJudge::new(&mock.url, None).unwrap();
-    let error = judge.scores(&ballot()).unwrap_err().to_string();
+    let error = judge.scores(&ballot(), &|| false).unwrap_err().to_string();
     assert!(error.contains("2 scores") && error.contains("schema, it answered 400"), "{error}");
     mock.take_chats();
 
     mock.respond(reply_if_bound(Ok(r#"{"scores": [4, 1]}"#)));
     for requests in [2, 1] {
-        assert_eq!(judge.scores(&ballot()).unwrap(), [4.0, 1.0]);
+        assert_eq!(judge.scores(&ballot(), &|| false).unwrap(), [4.0, 1.0]);
         let chats = mock.take_chats();
         assert_eq!(chats.len(), requests);
         let scores = &schema_of(&chats[requests - 1].body)["properties"]["scores"];

@@ -14,7 +14,7 @@ const TEXT: &str = "Rent is due monthly. Pets are not allowed. Keys cost ten pou
 fn request(seed: u64) -> Value {
     json!({
         "question": "What is allowed?", "documents": [{"text": TEXT}],
-        "samples": 5, "seed": seed, "max_tokens": 400, "max_evidence": 2, "store": false,
+        "samples": 5, "seed": seed, "max_tokens": 400, "max_evidence": 2,
     })
 }
 
@@ -58,7 +58,7 @@ fn assert_the_pick_is_followed(engine: &str) {
         let reply = server.answer(&request);
         assert_sound(&reply, &[TEXT]);
         assert_eq!((&quotes(&reply), &reply["analysis"]), (set, &plain["analysis"]));
-        assert!(reply["reasoning"] != "" && reply["usage"]["cached_tokens"] == 0, "{reply}");
+        assert!(reply["reasoning"] != "", "{reply}");
         let streamed = assert_stream_joins_to_its_reply(server.stream(&request));
         assert_eq!(written(&streamed), written(&reply));
     }
@@ -73,6 +73,16 @@ fn the_reply_goes_on_from_the_set_that_the_judge_picks() {
 #[test]
 fn so_it_does_on_mistralrs() {
     assert_the_pick_is_followed("mistralrs");
+}
+
+#[test]
+fn what_is_not_to_be_stored_is_not_sent_to_a_remote_judge() {
+    let judge = MockJudge::start(favouring(1));
+    let server = Server::tiny(&["--judge", &judge.url]);
+    let (request, _) = contests(&server, &judge).next().unwrap();
+    let reply = server.answer(&with(request.clone(), "store", false));
+    assert!(judge.take_chats().is_empty() && reply["warnings"].to_string().contains("remote judge"), "{reply}");
+    assert_eq!(quotes(&reply), quotes(&server.answer(&with(request, "samples", 1))));
 }
 
 #[test]
@@ -105,7 +115,7 @@ fn the_prompt_is_read_once_and_any_budget_gives_a_sound_reply() {
     let (contest, _) = contests(&server, &judge).next().unwrap();
     let progress = server.stream(&contest).filter(|(name, _)| name == "progress");
     let read: Vec<_> = progress.map(|(_, data)| data["tokens_read"].as_u64().unwrap()).collect();
-    assert!(read[0] == 0 && read.is_sorted_by(|a, b| a < b), "{read:?}");
+    assert!(read.is_sorted_by(|a, b| a < b), "{read:?}");
 
     for (max_tokens, seed) in [1, 12, 40, 60, 75, 90, 120, 200].into_iter().zip(0..) {
         for (field, value) in [("quote_unit", "sentence"), ("quote_unit", "span"), ("quoting", "free")] {

@@ -11,7 +11,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import crowd, endurance, kills, limits, scaling
+from . import crowd, endurance, exhaustion, kills, limits, scaling
 from .servers import Bench, Unmet
 
 CHECKS = {
@@ -19,6 +19,9 @@ CHECKS = {
     "kills-postgres": kills.on_postgres,
     "crowd": crowd.run,
     "endurance": endurance.run,
+    "full-disk": exhaustion.full_disk,
+    "idle": exhaustion.idle,
+    "flood": exhaustion.flood,
     "limits": limits.run,
     "scaling": scaling.run,
 }

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,12 +82,14 @@ class Server:
             self.port: int = free.getsockname()[1]
         folder.mkdir()
         self.folder, self.address_space = folder, address_space
-        self.command = [*command, "--port", str(self.port), "--data-dir", str(folder), "--log-format", "json"]
+        self.command = [*command, "--port", str(self.port), "--log-format", "json"]
         self.start()
 
     def start(self) -> None:
         with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(self.command, stderr=log, env=ENVIRONMENT)
+            self.process = subprocess.Popen(
+                self.command, stderr=log, env=ENVIRONMENT | {"EAR_DATA_DIR": str(self.folder)}
+            )
         if self.address_space:
             resource.prlimit(self.process.pid, resource.RLIMIT_AS, (self.address_space, self.address_space))
 
@@ -132,8 +134,16 @@ class Bench:
         made = subprocess.run(command, check=True, capture_output=True, text=True, env=ENVIRONMENT)
         return {"Authorization": f"Bearer {made.stdout.strip()}"}
 
-    def serve(self, database: str, model: object, flags: str = "", address_space: int | None = None) -> Server:
-        command = [str(self.binary), "--model", str(model), "--database-url", database, *flags.split()]
+    def serve(
+        self,
+        database: str,
+        model: object,
+        flags: str = "",
+        address_space: int | None = None,
+        wrapper: Sequence[str] = (),
+    ) -> Server:
+        """`wrapper` is a command that ends by becoming the server."""
+        command = [*wrapper, str(self.binary), "--model", str(model), "--database-url", database, *flags.split()]
         server = Server(command, self.folder / uuid.uuid4().hex, address_space)
         self.cleanup.callback(server.kill)
         wait_for("the server", server.is_ready)

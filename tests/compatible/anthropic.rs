@@ -81,7 +81,7 @@ fn a_pdf_is_cited_by_page_and_its_empty_page_is_said() {
     let mut cited = BTreeSet::new();
     for seed in 0..24 {
         let message = server.post(MESSAGES, &request(pdf.clone(), seed)).json();
-        assert!(shown(&message).contains("Warning: messages[0].content[0]: There is no text on page 2"), "{message}");
+        assert!(shown(&message).contains("Warning: documents[0] (Lease): There is no text on page 2"), "{message}");
         for citation in citations(&message) {
             let (start, end) = (number(&citation["start_page_number"]), number(&citation["end_page_number"]));
             assert_eq!(citation["type"], "page_location");

@@ -33,7 +33,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     let file = |file: Value| asking_about(json!({"type": "file", "file": file}));
     let prefill = json!([{"role": "user", "content": QUESTION}, {"role": "assistant", "content": "On"}]);
     for (settings, cause) in [
-        (json!({"tools": [{"name": "search"}]}), "`tools`"),
+        (json!({"tools": [{"name": "search"}], "tool_choice": {"type": "any"}}), "`tool_choice`"),
         (json!({"stop_sequences": ["."]}), "`stop_sequences`"),
         (json!({"output_config": {"format": {"type": "json_schema"}}}), "`output_config.format`"),
         (json!({"temprature": 1}), "`temprature`"),
@@ -50,11 +50,15 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         assert_error(MESSAGES, &reply, 400, "invalid_request_error", cause);
     }
     for (settings, code, cause) in [
-        (json!({"tools": [{"type": "function"}]}), "not_supported", "`tools`"),
+        (json!({"tools": [{"type": "function"}], "tool_choice": "required"}), "not_supported", "`tool_choice`"),
         (json!({"n": 2}), "not_supported", "`n`"),
         (json!({"response_format": {"type": "json_object"}}), "not_supported", "`response_format`"),
         (json!({"messages": [{"role": "tool", "content": "1"}]}), "not_supported", "`tool`"),
-        (json!({"messages": [{"role": "user", "content": QUESTION}]}), "invalid_request", "no document"),
+        (
+            json!({"messages": [{"role": "user", "content": "Find a title. <chat_history>A.</chat_history>"}]}),
+            "not_supported",
+            "chat_history",
+        ),
         (json!({"messages": []}), "invalid_request", "`messages`"),
         (json!({"ear": {"quotes": 1}}), "invalid_request", "`quotes`"),
         (asking_about(json!({"type": "image_url", "image_url": {}})), "not_supported", "`image_url`"),

@@ -82,7 +82,37 @@ fn documents_come_from_files_and_from_all_but_the_assistant() {
         (json!([said("user", json!(format!("{QUESTION}\n\nA.")))]), vec![("messages[0].content", 19, "A.")]),
         (
             json!([said("system", json!("Be brief.")), said("user", json!(lone))]),
-            vec![("messages[1].content", 0, &lone[..MIXED_TEXT.len() + 2]), ("messages[0].content", 0, "Be brief.")],
+            vec![("messages[1].content", 0, &lone[..MIXED_TEXT.len() + 2])],
+        ),
+        (
+            json!([said("system", json!("Be brief.")), said("user", json!([file("QS4="), part(QUESTION)]))]),
+            vec![("messages[1].content[0]", 0, "A.")],
+        ),
+        (
+            json!([said("system", json!("Be brief.")), said("user", json!("Rent is due monthly.")), made_up, asked]),
+            vec![("messages[1].content", 0, "Rent is due monthly.")],
+        ),
+        (
+            json!([
+                said("system", json!("Say “It rose.” <context>A.</context>")),
+                said("user", json!("hi")),
+                made_up,
+                asked
+            ]),
+            vec![("messages[0].content", 24, "A.")],
+        ),
+        (
+            json!([
+                said("system", json!("Be brief.")),
+                said(
+                    "user",
+                    json!(format!(
+                        "Say so.\n<context>\n<source id=\"1\">A.</source>\n<source id=\"1\">B.</source>\n</context>\n\n\
+                 <attached_files>\n<file id=\"1\"/>\n</attached_files>\n\n{QUESTION}"
+                    ))
+                )
+            ]),
+            vec![("messages[1].content", 33, "A."), ("messages[1].content", 60, "B.")],
         ),
         (
             json!([said("user", json!([file("data:text/plain;base64,QS4="), file("Qi\n4"), part(QUESTION)]))]),
@@ -117,4 +147,20 @@ fn a_partial_reading_is_said_in_the_content() {
         assert!(content(&completion).contains(words), "{completion}");
     }
     assert_eq!(server.get("/v1/models").json()["data"][0]["id"], completion["model"]);
+}
+
+#[test]
+fn a_chat_with_tools_and_no_document_is_told_what_to_send() {
+    let server = Server::tiny(&[]);
+    for said in ["hi", "Say \"It rose.\" Be brief.\n<context>\n</context>\nWhy?"] {
+        let request =
+            json!({"messages": [{"role": "user", "content": said}], "tools": [{"name": "search"}], "max_tokens": 9});
+        for path in [CHAT, MESSAGES] {
+            let reply = server.post(path, &request).json();
+            assert_eq!((&reply["ear"]["status"], &reply["ear"]["documents"]), (&json!("no_evidence"), &json!([])));
+            assert!(reply.to_string().contains("no document to answer from"), "{reply}");
+            assert!(format!("{:?}", stream(&server, path, &request)).contains("no document to answer from"));
+        }
+    }
+    assert_eq!(server.get("/v1/answers").json()["data"], json!([]));
 }

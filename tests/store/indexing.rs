@@ -218,7 +218,7 @@ fn a_ready_index_stays_in_memory_until_its_document_goes(database: Database) {
 
 fn a_document_that_fails_is_set_aside_and_holds_no_other_up(database: Database) {
     let broken = database.serve(&[]).upload("Small.");
-    database.execute(&format!("UPDATE documents SET content = {}", database.bytes("ff")));
+    database.execute(&format!("UPDATE document_texts SET content = {}", database.bytes("ff")));
     let server = database.serve(&[&MODELS[..], &["--job-lease", "3600"]].concat());
     let failure = server.logged("indexing failed, and is tried again later");
     assert!(failure["detail"].as_str().unwrap().contains(broken["id"].as_str().unwrap()), "{failure}");

@@ -56,6 +56,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
     let routes = [
         ("GET", path_of(&document), json!({})),
         ("GET", format!("{}/text", path_of(&document)), json!({})),
+        ("GET", format!("{}/deletion", path_of(&document)), json!({})),
         ("GET", path_of(&reply), json!({})),
         ("POST", "/v1/answers".into(), by_id.clone()),
         ("POST", "/v1/answers".into(), in_background(by_id.clone())),
@@ -72,7 +73,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
         server.with_key(key);
         routes.iter().map(|route| Reply::to(call(route)).status).collect::<Vec<_>>()
     };
-    assert_eq!(statuses(&other), [404; 12]);
+    assert_eq!(statuses(&other), [404; 13]);
     assert_eq!([server.listed("documents").len(), server.listed("answers").len()], [0, 0]);
 
     // The same text is another document, with no cache, and deleting it leaves the owner's.
@@ -83,7 +84,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
     server.delete(&path_of(&server.listed("documents")[0]));
     assert_ne!(server.with_key(&owner).answer(&inline)["usage"]["cached_tokens"], 0);
     server.running(&job);
-    assert_eq!(statuses(&owner), [200, 200, 200, 200, 202, 200, 200, 200, 200, 200, 204, 204]);
+    assert_eq!(statuses(&owner), [200, 200, 200, 200, 200, 202, 200, 200, 200, 200, 200, 204, 204]);
 }
 
 fn the_first_key_and_its_successors_get_what_was_stored_before(database: Database) {

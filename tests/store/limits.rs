@@ -5,7 +5,12 @@ use std::net::TcpStream;
 
 use super::*;
 
-on_both!(the_rate_is_each_keys_own, a_key_fills_only_its_share_of_the_queue, storage_is_counted_and_freed);
+on_both!(
+    the_rate_is_each_keys_own,
+    a_key_fills_only_its_share_of_the_queue,
+    storage_is_counted_and_freed,
+    owners_together_keep_to_the_limit_on_jobs
+);
 
 fn the_rate_is_each_keys_own(database: Database) {
     let (slow, other) = (database.keys(&["create", "slow", "--rate", "1"]), database.keys(&["create", "other"]));
@@ -90,4 +95,23 @@ fn a_key_holds_only_so_much_in_memory_at_once() {
     drop(uploads);
     server.with_key(&greedy);
     eventually("the room", || (attempt().status == 200).then_some(()));
+}
+
+fn owners_together_keep_to_the_limit_on_jobs(database: Database) {
+    let keys = Vec::from_iter((0..8).map(|number| database.keys(&["create", &number.to_string()])));
+    let server = database.serve(&["--max-jobs", "2", "--max-batch", "1"]);
+    let _running = server.with_key(&keys[0]).occupy();
+    if database.is_postgres() {
+        // It widens the gap between the count and the commit.
+        database.execute(
+            "CREATE FUNCTION linger() RETURNS trigger AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NEW; END' LANGUAGE plpgsql;
+             CREATE TRIGGER linger BEFORE INSERT ON jobs FOR EACH ROW EXECUTE FUNCTION linger()",
+        );
+    }
+    let mut statuses = in_parallel(8, |number| {
+        let request = server.request("POST", "/v1/answers").header("x-api-key", &keys[number as usize]);
+        Reply::to(request.body(in_background(quick()).to_string())).status
+    });
+    statuses.sort_unstable();
+    assert_eq!(statuses, [202, 202, 429, 429, 429, 429, 429, 429]);
 }

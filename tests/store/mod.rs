@@ -2,13 +2,17 @@
 
 mod background;
 mod crashes;
+mod deleting;
 mod documents;
 mod erasing;
+mod full_disk;
 mod indexing;
 mod keys;
 mod limits;
 mod migration;
 mod outages;
+mod privacy;
+mod restores;
 mod retries;
 
 use serde_json::{Value, json};

@@ -117,11 +117,11 @@ fn contractnli_and_longbench_v2_become_questions() {
 fn own_records_read_alike_however_they_were_saved() {
     let text = "The café opens at 9; it is small.\nIt seats 12, at most.";
     let csv = format!("question,document,answer,evidence\nHow many?,\"{text}\",12,seats 12\n");
-    let record = json!({"Query": "How many?", "Context": text, "Answers": [12.0], "quotes": ["seats 12"]});
+    let record = json!({"QUESTION": "How many?", "Document": text, "Answers": [12.0], "evidence": ["seats 12"]});
     let windows = format!(
-        "\u{FEFF}Export\n\n Question ;Passage;Gold answer;Evidence (optional);\n;;;;\nHow many?;\"{text}\";12;seats 12;\n"
+        "\u{FEFF}Export\n\n Question ;DOCUMENT;Answers;Evidence (optional);\n;;;;\nHow many?;\"{text}\";12;seats 12;\n"
     );
-    let tabs = format!("\u{FEFF}answer\tq\ttext\tevidence\n12\tHow many?\t\"{text}\"\tseats 12");
+    let tabs = format!("\u{FEFF}answer\tquestion\tdocument\tevidence\n12\tHow many?\t\"{text}\"\tseats 12");
     let files: [Vec<u8>; 6] = [
         windows.replace('\n', "\r\n").into(),
         tabs.encode_utf16().flat_map(u16::to_le_bytes).collect(),
@@ -139,8 +139,39 @@ fn own_records_read_alike_however_they_were_saved() {
 }
 
 #[test]
+fn other_names_are_never_guessed_and_can_be_given() {
+    let folder = TempDir::new().unwrap();
+    let rows = format!("Export\n问题;Passage;a;Quote;Answer\nWhen?;{FERRY};noon;It leaves at noon.;a model's");
+    std::fs::write(folder.path().join("in"), rows).unwrap();
+    let run = |columns: &str| {
+        let flags = columns.split_whitespace().flat_map(|column| ["--column", column]);
+        data(folder.path(), &Vec::from_iter(flags.chain(["in"])), None)
+    };
+    assert!(run("").stderr.contains("--column question=NAME"));
+    assert!(run("query=问题").stderr.contains("one of question, document"));
+    let partly = run("question=问题 document=passage answer=A");
+    assert_eq!(labels(&partly), json!([[["noon"], []]]));
+    assert!(partly.stderr.contains(r#"not read: {"Answer", "Quote"}"#), "{}", partly.stderr);
+    let whole = run("question=问题 document=passage answer=A evidence=quote");
+    assert_eq!(labels(&whole), json!([[["noon"], ["It leaves at noon."]]]));
+}
+
+#[test]
+fn what_only_points_to_a_document_never_becomes_its_text() {
+    for pointer in ["doc_4d1d4e0f3a38ae5f337bc6f404c87535", "1042", "https://example.com/a", "租约 2024.PDF", "a.xlsx"]
+    {
+        let run = convert(format!("question,document,answer\nWhen?,{pointer},noon\nWhen?,At noon.,noon"));
+        assert!(
+            run.samples.len() == 1 && run.stderr.contains("line 2") && run.stderr.contains(pointer),
+            "{}",
+            run.stderr
+        );
+    }
+}
+
+#[test]
 fn a_sheet_saved_as_gbk_is_read_with_a_warning() {
-    let run = convert(b"q,text,a\n\xD7\xE2\xBD\xF0\xB6\xE0\xC9\xD9,\xD7\xE2\xBD\xF0\xC3\xBF\xD4\xC2\xBE\xC5\xB0\xD9\xD4\xAA\xA1\xA3,900");
+    let run = convert(b"question,document,answer\n\xD7\xE2\xBD\xF0\xB6\xE0\xC9\xD9,\xD7\xE2\xBD\xF0\xC3\xBF\xD4\xC2\xBE\xC5\xB0\xD9\xD4\xAA\xA1\xA3,900");
     assert_eq!(run.samples[0]["documents"][0]["text"], "租金每月九百元。");
     assert!(run.stderr.contains("read as gb18030"), "{}", run.stderr);
 }
@@ -194,7 +225,7 @@ fn a_file_with_nothing_usable_is_an_error_that_names_the_cause() {
         (b"name,age\n", "no row names the columns"),
         (b"question,document,answer\n", "no usable record"),
         (b"[\n{\"question\": \"Why?\",\n", "line 3 is not valid JSON"),
-        (b"q,text,a\n\xE9\x97\xAE\xE9\xA2,b,c", "line 2, is not UTF-8"),
+        (b"question,document,answer\n\xE9\x97\xAE\xE9\xA2,b,c", "line 2, is not UTF-8"),
         (b"PAR1 and no more", "cannot read it as Parquet"),
         (b"{\"ear_sample\": 2}", "version 2"),
     ];

@@ -1,6 +1,5 @@
 //! What every client of another server needs. No error holds the URL, which may have a password, or the key.
 
-use std::error::Error;
 use std::net::IpAddr;
 
 use reqwest::Url;
@@ -37,8 +36,4 @@ pub fn key_headers(variable: &str) -> Result<HeaderMap, String> {
 pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-pub fn root_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

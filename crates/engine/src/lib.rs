@@ -172,6 +172,11 @@ pub trait Engine: Send + Sync {
     /// Drops what is cached of a document. A generation that is reading it meanwhile may cache it anew.
     fn forget(&self, owner: &str, document: &str);
 
+    /// Gives up all that it has cached on disk. Returns whether there was any.
+    fn clear_disk(&self) -> bool {
+        false
+    }
+
     /// Each owner and document id of which anything is cached, in memory or on disk, once.
     fn cached_documents(&self) -> Vec<(String, String)> {
         Vec::new()

@@ -1,4 +1,5 @@
-//! Runs the parsers in a second copy of this program, so that no file can crash, stall or fill the first.
+//! Runs the parsers in a second copy of this program, so that no file can crash, stall or fill the first,
+//! or reach what it may.
 
 use std::io::{self, BufRead, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -9,6 +10,8 @@ use std::time::Duration;
 
 use rlimit::Resource;
 
+#[cfg(target_os = "linux")]
+use crate::sandbox::enter as confine;
 use crate::{Error, ErrorKind, Extracted, Format, Options, extract, sniff};
 
 /// A child is started with this alone. It reads a line of JSON options and then the file, and writes JSON.
@@ -91,8 +94,15 @@ fn serve() -> io::Result<()> {
         // This fails where a tighter limit is set already.
         _ = resource.set(limit, limit);
     }
+    let confined =
+        confine().map_err(|error| ErrorKind::Internal.because(format!("cannot confine the parser: {error}")));
     input.read_to_end(&mut bytes)?;
     let mut output = io::stdout().lock();
-    output.write_all(&serde_json::to_vec(&extract(&bytes, &options))?)?;
+    output.write_all(&serde_json::to_vec(&confined.and_then(|()| extract(&bytes, &options)))?)?;
     output.flush()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn confine() -> io::Result<()> {
+    Ok(())
 }

@@ -8,6 +8,8 @@ mod html;
 mod numerals;
 mod pages;
 mod pdf;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod sniff;
 mod table;
 mod text;

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// Neither a folder, nor cached, nor downloadable.
+    /// Neither a folder nor cached, and the hub refuses it or there is no network.
     #[error("{0}")]
     Unavailable(String),
     #[error("{}: {cause}", file.display())]
     BadFile { file: PathBuf, cause: String },
-    /// The weights do not make the model, or a computation failed.
+    /// The weights do not make the model, or a download or a computation failed.
     #[error("{0}")]
     Failed(String),
 }

@@ -23,7 +23,7 @@ pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu};
 pub use encoder::{CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, ScoredPair, TrainingCrossEncoder};
 pub use error::ModelError;
-pub use hub::fetch_data_file;
+pub use hub::{cache_folder, fetch_data_file};
 pub use model_files::ModelFiles;
 pub use tokenizer::ModelTokenizer;
 pub use transformer::{Adapter, KvCache, Segment, Transformer, WeightSource, training};

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::chat_template::ChatTemplate;
 use crate::config::ModelConfig;
 use crate::error::ModelError;
 use crate::weights::StoredTensor;
@@ -19,7 +20,17 @@ pub struct ModelFiles {
 impl ModelFiles {
     /// Opens a folder, or else a hub name, which is downloaded unless it is cached.
     pub fn open(name: &str) -> Result<Self, ModelError> {
-        Self::in_folder(locate(name, hub::fetch)?)
+        Self::open_if(name, &|_| Ok(()))
+    }
+
+    /// The same, but no weights are downloaded of a model whose chat template is missing or fails.
+    pub fn open_for_chat(name: &str) -> Result<Self, ModelError> {
+        Self::open_if(name, &|folder| ChatTemplate::read(folder)?.render("-", false).map(drop))
+    }
+
+    fn open_if(name: &str, check: hub::Check) -> Result<Self, ModelError> {
+        let check = |folder: &Path| ModelConfig::read(&folder.join("config.json")).and_then(|_| check(folder));
+        Self::in_folder(locate(name, |name| hub::fetch(name, &check))?)
     }
 
     pub(crate) fn in_folder(folder: PathBuf) -> Result<Self, ModelError> {
@@ -39,7 +50,7 @@ impl ModelFiles {
     }
 }
 
-pub(crate) fn locate(name: &str, fetch: fn(&str) -> Result<PathBuf, ModelError>) -> Result<PathBuf, ModelError> {
+pub(crate) fn locate(name: &str, fetch: impl Fn(&str) -> Result<PathBuf, ModelError>) -> Result<PathBuf, ModelError> {
     let path = Path::new(name);
     if path.is_dir() {
         std::path::absolute(path).map_err(|error| ModelError::in_file(path, error))

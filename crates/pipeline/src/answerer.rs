@@ -51,6 +51,11 @@ impl Answerer {
         (!is_in_languages(text, &self.languages)).then(|| names.collect::<Vec<_>>().join(" and "))
     }
 
+    /// Whether `samples` would send the question and its quotes to another server.
+    pub fn has_remote_judge(&self) -> bool {
+        matches!(self.judge, Some(Judge::Remote(_)))
+    }
+
     pub fn has_judge(&self) -> bool {
         self.judge.is_some()
     }

@@ -19,4 +19,4 @@ pub use corpus::{Corpus, RankedPassage, Ranking};
 pub use index::DocumentIndex;
 pub use language::is_in_languages;
 pub use retriever::{RetrievalError, Retriever};
-pub use terms::is_stop_word;
+pub use terms::{is_stop_word, telling_terms};

@@ -1,6 +1,6 @@
 //! Turns text into the terms that word search matches.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ear_core::chars::{is_extender, is_invisible, is_unspaced, is_word_char};
 use ear_core::plain_form;
@@ -49,6 +49,16 @@ pub enum Kind {
 /// Whether an English word in lower case only asks or joins.
 pub fn is_stop_word(word: &str) -> bool {
     STOP_WORDS.binary_search(&word).is_ok()
+}
+
+/// The terms of `texts` that say something: no stop words, and no single characters.
+pub fn telling_terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> HashSet<Term> {
+    let (mut analyzer, mut terms) = (Analyzer::new(), HashSet::new());
+    for text in texts {
+        analyzer.for_each_term(text, |term, kind| _ = kind != Kind::Character && terms.insert(term));
+    }
+    STOP_WORDS.iter().for_each(|word| _ = terms.remove(&analyzer.stem(word)));
+    terms
 }
 
 /// Remembers the words that it has stemmed.

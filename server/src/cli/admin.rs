@@ -1,6 +1,6 @@
 //! The flags of the commands that work on the database alone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, value_parser};
 
@@ -8,12 +8,23 @@ const NAME_CHARACTERS: usize = 100;
 
 #[derive(Args)]
 pub struct StoreOptions {
-    /// Where the database and documents' KV are kept
-    #[arg(long, env = "EAR_DATA_DIR", default_value = "ear-data", value_name = "DIR")]
-    pub data_dir: PathBuf,
+    /// Where the database and documents' KV are kept [default: ear-data]
+    #[arg(long, env = "EAR_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
     /// PostgreSQL, as postgres://USER:PASSWORD@HOST/NAME, or a SQLite file elsewhere, as sqlite://PATH
     #[arg(long, env = "EAR_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     pub database_url: Option<String>,
+}
+
+impl StoreOptions {
+    pub fn data_dir(&self) -> &Path {
+        self.data_dir.as_deref().unwrap_or(Path::new("ear-data"))
+    }
+
+    /// Whether the user has said where the database is.
+    pub fn is_named(&self) -> bool {
+        self.data_dir.is_some() || self.database_url.is_some()
+    }
 }
 
 #[derive(Args)]
@@ -41,7 +52,15 @@ pub enum KeyCommand {
     List,
     /// Refuse a key from now on. What it stored stays
     Revoke { name: String },
-    /// OwnerTransaction a key's limits
+    /// Accept a key again that was suspended when its database was restored from a backup
+    Resume {
+        #[arg(required_unless_present = "all")]
+        name: Option<String>,
+        /// Every key that is not revoked
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
+    /// Change a key's limits
     Limit {
         name: String,
         #[command(flatten)]

@@ -45,16 +45,13 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
 
     let answerer = loading::load(&options.model, None)?;
     let prepared = Prepared::new(&answerer, Owner::local(), &question, documents, Instant::now())?;
-    let mut answer = prepared.run(&answerer, &mut StatusLine)?;
+    let answer = prepared.run(&answerer, &mut StatusLine)?;
     StatusLine.show("");
-    for (file, document) in options.files.iter().zip(&prepared.documents) {
-        answer.warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", file.display())));
-    }
 
     let output = if options.json {
         serde_json::to_string_pretty(&Answer::from(answer))?
     } else {
-        answer.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        answer.warnings.iter().for_each(|warning| eprintln!("warning: {}", indented(warning).trim_start()));
         render(&answer, &prepared.documents)?
     };
     match writeln!(io::stdout(), "{output}") {

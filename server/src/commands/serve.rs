@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use axum::serve::ListenerExt;
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
@@ -19,7 +18,7 @@ use crate::service::background::{indexing, job_worker, upkeep};
 use crate::service::jobs::JobLimits;
 use crate::service::shutdown::Shutdown;
 use crate::service::wiring::{ServiceSettings, Services};
-use crate::store::Store;
+use crate::store::{Missing, Store};
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 /// Time for the last errors to be sent, and for jobs to be put back, once the grace is over.
@@ -41,35 +40,36 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     let listener = listen(&options.host, options.port)
         .await
         .with_context(|| format!("cannot listen on {} port {}", options.host, options.port))?;
-    let store = Store::open(options.store.database_url.as_deref(), &options.store.data_dir).await?;
+    let store = Store::open(options.store.database_url.as_deref(), options.store.data_dir(), Missing::Create).await?;
+    if store.keys().await?.iter().any(|key| key.is_suspended && key.revoked_at.is_none()) {
+        tracing::warn!("this database was restored, so its keys are suspended; see `ear-server keys resume --help`");
+    }
     let (shutdown, (service_settings, http_settings)) = (Shutdown::default(), settings(&options));
     let services = Arc::new(Services::new(&store, &service_settings, &shutdown)?);
     let address = listener.local_addr()?;
     if !address.ip().to_canonical().is_loopback() && !services.access.has_keys().await? {
         ensure!(
             options.access.allow_no_keys,
-            "{} is beyond loopback, and no API key exists; run `ear-server keys create NAME` on the same database, \
+            "{} is beyond loopback, and no API key exists; run `ear-server keys create NAME` on the database {}, \
              or pass --allow-no-keys",
-            options.host
+            options.host,
+            store.name
         );
         tracing::warn!("no API key exists, so whoever reaches this port may read and delete everything");
     }
 
     // Health checks and the verifier work while the model downloads and loads.
     let Shutdown { closing, stopping, tasks } = shutdown;
-    let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-    let server = axum::serve(listener, http::router(services.clone(), http_settings))
-        .with_graceful_shutdown(closing.clone().cancelled_owned());
     let mut serving = JoinSet::new();
-    serving.spawn(async move { _ = server.await });
-    tracing::info!(url = %format_args!("http://{address}"), "listening");
+    serving.spawn(http::serve(listener, http::router(services.clone(), http_settings), closing.clone()));
+    tracing::info!(url = %format_args!("http://{address}"), database = &*store.name, "listening");
 
     let (sender, loaded) = oneshot::channel();
     let model_options = options.model.clone();
-    let kv_disk = Some((options.store.data_dir.join("kv"), u64::from(options.kv_disk) << 20));
+    let kv_disk = Some((options.store.data_dir().join("kv"), u64::from(options.kv_disk) << 20));
     std::thread::spawn(move || _ = sender.send(loading::load(&model_options, kv_disk)));
     let upkeep = upkeep::run(
-        services.documents.clone(),
+        services.deletions.clone(),
         services.indexer.clone(),
         Duration::from_secs(options.upkeep.upkeep_interval.into()),
         options.upkeep.retention_days.map(|days| Duration::from_secs_f64(days * SECONDS_A_DAY)),

@@ -17,6 +17,7 @@ use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
 use crate::service::answering::AnswerEvent;
 use crate::service::answers::{Answers, Submission};
+use crate::service::deletions::Deletions;
 use crate::service::jobs::Jobs;
 
 /// Answer a question
@@ -96,9 +97,10 @@ pub async fn cancel(State(answers): State<Arc<Answers>>, owner: Owner, Id(id): I
 
 /// Delete an answer
 ///
-/// Also stops the work on a background one. Its documents stay.
+/// Also stops the work on a background one. Its inline documents go with it, unless they were uploaded too
+/// or another answer lists them.
 #[utoipa::path(delete, path = "/v1/answers/{id}", tag = "answers", operation_id = "delete_answer", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
-pub async fn delete(State(answers): State<Arc<Answers>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
-    answers.delete(&owner, &id).await.map(|()| StatusCode::NO_CONTENT)
+pub async fn delete(State(deletions): State<Arc<Deletions>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
+    deletions.delete_answer(owner, id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -6,10 +6,11 @@ use axum::http::StatusCode;
 
 use super::extract::Id;
 use super::upload::Uploaded;
-use super::wire::{DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated};
+use super::wire::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated};
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
+use crate::service::deletions::Deletions;
 use crate::service::documents::Documents;
 
 /// Store a document
@@ -67,11 +68,23 @@ pub async fn text(State(documents): State<Arc<Documents>>, owner: Owner, Id(id):
     Ok(documents.load(&owner, &id).await?.text)
 }
 
+/// Tell what deleting a document would take with it
+#[utoipa::path(get, path = "/v1/documents/{id}/deletion", tag = "documents", operation_id = "preview_document_deletion",
+    params(("id" = String, Path)), responses((status = OK, description = "Nothing is deleted", body = DeletionPreview)))]
+pub async fn deletion(
+    State(deletions): State<Arc<Deletions>>,
+    owner: Owner,
+    Id(id): Id,
+) -> Result<Json<DeletionPreview>, ApiError> {
+    Ok(Json(DeletionPreview { answers: deletions.count_answers_going(&owner, &id).await? }))
+}
+
 /// Delete a document
 ///
-/// Also deletes every answer that read it or waits to, its index, and the model's cache of it.
+/// Also deletes its index, the model's cache of it, and the answers that hold its text, wait to read it, or have no
+/// other document. In other answers its id becomes null.
 #[utoipa::path(delete, path = "/v1/documents/{id}", tag = "documents", operation_id = "delete_document", params(("id" = String, Path)),
     responses((status = NO_CONTENT, description = "Deleted")))]
-pub async fn delete(State(documents): State<Arc<Documents>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
-    documents.delete(owner, id).await.map(|()| StatusCode::NO_CONTENT)
+pub async fn delete(State(deletions): State<Arc<Deletions>>, owner: Owner, Id(id): Id) -> Result<StatusCode, ApiError> {
+    deletions.delete_document(owner, id).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -37,7 +37,7 @@ pub async fn alive() -> Json<Alive> {
 
 /// Whether it can answer
 ///
-/// 503 until the model is loaded, and while the database fails.
+/// 503 until the model is loaded, and while the database fails or its disk is full.
 #[utoipa::path(get, path = "/readyz", tag = "operations", responses((status = OK, description = "Ready", body = Ready)))]
 pub async fn ready(State(health): State<Arc<Health>>) -> Result<Json<Ready>, ApiError> {
     let answerer = health.ready().await?;

@@ -4,6 +4,7 @@ mod access;
 mod answers;
 mod body;
 mod compatible;
+mod connections;
 mod documents;
 mod errors;
 mod extract;
@@ -20,6 +21,7 @@ mod verify;
 mod web;
 pub mod wire;
 
+pub use connections::serve;
 pub use origins::Origins;
 pub use router::router;
 pub use state::HttpSettings;

@@ -31,6 +31,7 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
         .routes(routes!(documents::create, documents::list))
         .routes(routes!(documents::get, documents::delete))
         .routes(routes!(documents::text))
+        .routes(routes!(documents::deletion))
         .routes(routes!(anthropic::route::create))
         .routes(routes!(openai::routes::create))
         .routes(routes!(openai::routes::models))

@@ -9,6 +9,7 @@ use super::origins::Origins;
 use crate::service::access::Access;
 use crate::service::answers::Answers;
 use crate::service::compute::Compute;
+use crate::service::deletions::Deletions;
 use crate::service::documents::Documents;
 use crate::service::files::Files;
 use crate::service::health::Health;
@@ -53,6 +54,7 @@ macro_rules! parts {
 parts!(
     Arc<Access> = services.access,
     Arc<Answers> = services.answers,
+    Arc<Deletions> = services.deletions,
     Arc<Documents> = services.documents,
     Arc<Files> = services.files,
     Arc<Health> = services.health,

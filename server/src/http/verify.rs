@@ -19,6 +19,6 @@ pub async fn verify(
     owner: Owner,
     JsonBody(request): JsonBody<VerifyRequest>,
 ) -> Result<Json<Verification>, ApiError> {
-    let evidence = verifications.verify(&owner, requested(request.documents)?, request.quotes).await?;
-    Ok(Json(Verification { evidence: evidence.into_iter().map(Into::into).collect() }))
+    let (evidence, warnings) = verifications.verify(&owner, requested(request.documents)?, request.quotes).await?;
+    Ok(Json(Verification { evidence: evidence.into_iter().map(Into::into).collect(), warnings }))
 }

@@ -35,13 +35,16 @@ impl Access {
     pub async fn admit(&self, secret: &[u8]) -> Result<Caller, ApiError> {
         let unknown = || ApiError::new(Code::Unauthorized, "the API key is unknown, or was revoked");
         let key = self.store.key(secret).await?.ok_or_else(unknown)?;
+        if key.is_suspended {
+            let detail = "the API key is suspended, because the database was restored from a backup; \
+                          the server's operator can run `ear-server keys resume`";
+            return Err(ApiError::new(Code::Unauthorized, detail));
+        }
         self.rates.take(&key.name, key.limits.rate, Instant::now())?;
         Ok(Caller { owner: key.owner, limits: Some(key.limits), idempotency_key: None })
     }
 
-    /// `byte_limit` holds only for a caller with a key.
     pub fn open_account(&self, caller: &Caller, byte_limit: usize) -> Account {
-        let byte_limit = if caller.limits.is_some() { byte_limit } else { usize::MAX };
         Account { owner: caller.owner.clone(), bytes: self.bytes.open(&caller.owner), byte_limit }
     }
 }

@@ -32,7 +32,7 @@ pub fn hold(bytes: usize) -> Result<(), ApiError> {
     let over = ACCOUNT
         .try_with(|Account { bytes: held, byte_limit, .. }| (!held.add(bytes, *byte_limit)).then_some(*byte_limit));
     over.ok().flatten().map_or(Ok(()), |limit| {
-        let detail = format!("this key's requests under way may hold {limit} bytes of bodies and documents together");
+        let detail = format!("one owner's requests under way may hold {limit} bytes of bodies and documents together");
         Err(ApiError::new(Code::RateLimited, detail))
     })
 }

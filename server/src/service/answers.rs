@@ -8,7 +8,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::{OwnedMutexGuard, watch};
 use tracing::Instrument;
 
-use super::answering::{AnswerEvent, Listener, Prepared};
+use super::answering::{AnswerEvent, Listener, Prepared, without_documents};
+use super::disk_space::DiskSpace;
 use super::in_flight_keys::InFlightKeys;
 use super::loader::RequestedDocument;
 use super::metrics::Metrics;
@@ -25,6 +26,7 @@ use crate::store::{Listing, PageRequest, Store};
 pub struct Answers {
     pub(super) store: Store,
     pub(super) model: ModelSlot,
+    pub(super) disk: DiskSpace,
     pub(super) planning: Planning,
     pub(super) sweeper: Sweeper,
     pub(super) in_flight: InFlightKeys,
@@ -58,8 +60,17 @@ impl Answers {
         caller: Caller,
         submission: Submission,
     ) -> Result<UnboundedReceiver<AnswerEvent>, ApiError> {
-        let Submission { question, documents, warnings, arrived } = submission;
+        let Submission { mut question, documents, mut warnings, arrived } = submission;
         let (sender, events) = unbounded_channel();
+        if documents.is_empty() {
+            let answer = without_documents(&*self.model.answerer()?, question.text, warnings);
+            AnswerEvent::all_of(answer).into_iter().for_each(|event| _ = sender.send(event));
+            return Ok(events);
+        }
+        if !question.store && question.samples > 1 && self.model.answerer()?.has_remote_judge() {
+            question.samples = 1;
+            warnings.push("`samples` had no effect: with `store: false`, nothing is sent to a remote judge.".into());
+        }
         // A retry's answer needs no place in the queue, but its wait for an earlier try does.
         if self.replay(&caller, &sender).await? {
             return Ok(events);
@@ -74,7 +85,7 @@ impl Answers {
             self.store.check_room(&caller, &prepared.inline_rows(&self.model.index_kind()?)).await?;
         }
         let mut task = AnswerTask { answers: self, caller, ticket, prepared, events: sender };
-        task.prepared.warnings = warnings;
+        task.prepared.warnings.extend(warnings);
         tokio::spawn(task.run(only_try).in_current_span());
         Ok(events)
     }
@@ -94,12 +105,6 @@ impl Answers {
         self.get(owner, id).await
     }
 
-    pub async fn delete(&self, owner: &Owner, id: &str) -> Result<(), ApiError> {
-        let existed = self.store.delete_answer(owner, id).await?;
-        self.job_doubts.send_replace(());
-        existed.then_some(()).ok_or_else(|| ApiError::not_found("answer", id))
-    }
-
     /// Returns whether an earlier try of this request has been answered.
     async fn replay(&self, caller: &Caller, to: &UnboundedSender<AnswerEvent>) -> Result<bool, ApiError> {
         let Some(earlier) = self.store.earlier_answer(caller).await? else { return Ok(false) };
@@ -113,8 +118,11 @@ impl Answers {
         if !prepared.plan.question.store {
             return answer;
         }
-        let add =
-            async { self.store.add_answer(caller, &answer, &prepared.inline_rows(&self.model.index_kind()?)).await };
+        let add = async {
+            let kind = self.model.index_kind()?;
+            let inline = prepared.inline_rows(&kind);
+            self.disk.write(|| self.store.add_answer(caller, &answer, &inline)).await
+        };
         match add.await {
             Ok(earlier) => {
                 self.planning.indexes.queued.notify_one();

@@ -131,15 +131,15 @@ async fn hold(jobs: &Jobs, lease: &Lease, progress: &mut watch::Receiver<SavedPr
 
 async fn renew(jobs: &Jobs, lease: &Lease, progress: &SavedProgress) -> Result<bool, ApiError> {
     let progress = progress.as_deref().map(|(point, so_far)| (point.as_str(), so_far));
-    Ok(jobs.store.renew_job(lease, jobs.limits.lease, progress).await?)
+    jobs.disk.write(|| jobs.store.renew_job(lease, jobs.limits.lease, progress)).await
 }
 
 /// Tries for as long as the server runs, so that an outage costs no finished work.
 async fn end(jobs: &Jobs, lease: &Lease, outcome: AttemptOutcome) {
     let was_held = loop {
-        match jobs.store.end_job(lease, &outcome).await {
+        match jobs.disk.write(|| jobs.store.end_job(lease, &outcome)).await {
             Ok(was_held) => break was_held,
-            Err(error) => tracing::warn!(detail = ApiError::from(error).detail, "a job's end cannot be stored"),
+            Err(error) => tracing::warn!(detail = error.detail, "a job's end cannot be stored"),
         }
         if jobs.shutdown.stopping.run_until_cancelled(tokio::time::sleep(PAUSE)).await.is_none() {
             return;

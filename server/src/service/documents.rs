@@ -1,16 +1,10 @@
-//! Stores, describes and deletes documents.
-
-use std::sync::Arc;
-use std::time::Duration;
-
-use tokio::sync::watch;
+//! Stores and describes documents.
 
 use super::compute::Compute;
+use super::disk_space::DiskSpace;
 use super::indexes::{Indexes, terms_of};
 use super::loaded_document::LoadedDocument;
 use super::model_slot::ModelSlot;
-use super::shutdown::Shutdown;
-use super::sweep::Sweeper;
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
 use crate::store::records::DocumentRecord;
@@ -20,10 +14,8 @@ pub struct Documents {
     pub(super) store: Store,
     pub(super) model: ModelSlot,
     pub(super) compute: Compute,
-    pub(super) sweeper: Sweeper,
+    pub(super) disk: DiskSpace,
     pub(super) indexes: Indexes,
-    pub(super) job_doubts: watch::Sender<()>,
-    pub(super) shutdown: Shutdown,
 }
 
 impl Documents {
@@ -37,7 +29,7 @@ impl Documents {
         };
         let (terms, document) = self.compute.run(measure).await?;
         let row = document.new_row(&kind).expect("an upload is not stored, and has just been measured");
-        let record = self.store.add_document(caller, &row, &terms).await?;
+        let record = self.disk.write(|| self.store.add_document(caller, &row, &terms)).await?;
         self.indexes.queued.notify_one();
         Ok(record)
     }
@@ -56,34 +48,5 @@ impl Documents {
     pub async fn load(&self, owner: &Owner, id: &str) -> Result<LoadedDocument, ApiError> {
         let row = self.store.document_texts(owner, &[id]).await?.pop();
         row.map(Into::into).ok_or_else(|| ApiError::not_found("document", id))
-    }
-
-    pub async fn delete(self: Arc<Self>, owner: Owner, id: String) -> Result<(), ApiError> {
-        // Its KV on disk is the engine's to delete, so nothing is deleted while the model loads.
-        self.model.answerer()?;
-        // A hang-up must not leave it half done.
-        let tasks = self.shutdown.tasks.clone();
-        let delete = async move {
-            if !self.store.delete_document(&owner, &id).await? {
-                return Err(ApiError::not_found("document", &id));
-            }
-            self.indexes.cache.forget(&owner, &id);
-            self.job_doubts.send_replace(());
-            self.sweeper.forget(owner, id).await
-        };
-        tasks.spawn(delete).await?
-    }
-
-    /// Deletes what is older than `retention`, and what is left of all that was deleted.
-    pub(super) async fn clean_up(&self, retention: Option<Duration>) -> Result<(), ApiError> {
-        if let Some(age) = retention {
-            let (answers, documents) = self.store.expire(age).await?;
-            if answers + documents > 0 {
-                tracing::info!(answers, documents, "expired");
-            }
-        }
-        self.indexes.forget_unstored().await?;
-        self.sweeper.forget_unstored().await?;
-        Ok(self.store.erase_traces().await?)
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use ear_pipeline::Answerer;
 use tokio::time::timeout;
 
+use super::disk_space::DiskSpace;
 use super::metrics::Metrics;
 use super::model_slot::ModelSlot;
 use crate::error::{ApiError, Code};
@@ -17,6 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub struct Health {
     pub(super) store: Store,
     pub(super) model: ModelSlot,
+    pub(super) disk: DiskSpace,
     pub(super) metrics: Arc<Metrics>,
 }
 
@@ -25,10 +27,11 @@ impl Health {
         Ok(self.model.answerer()?.name.clone())
     }
 
-    /// What answers, once it is loaded and while the database works.
+    /// What answers, once it is loaded and while the database works and has room.
     pub async fn ready(&self) -> Result<Arc<Answerer>, ApiError> {
         let answerer = self.model.answerer()?;
         self.store.ping().await?;
+        self.disk.check().await?;
         Ok(answerer)
     }
 

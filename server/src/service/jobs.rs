@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use ear_pipeline::Question;
 use tokio::sync::{Notify, watch};
 
+use super::disk_space::DiskSpace;
 use super::job_record::record_of;
 use super::loader::RequestedDocument;
 use super::metrics::Metrics;
@@ -30,6 +31,7 @@ pub struct JobLimits {
 pub struct Jobs {
     pub(super) store: Store,
     pub(super) model: ModelSlot,
+    pub(super) disk: DiskSpace,
     pub(super) planning: Planning,
     pub(super) sweeper: Sweeper,
     pub(super) metrics: Arc<Metrics>,
@@ -57,8 +59,9 @@ impl Jobs {
         let prepared = self.planning.prepare(&caller.owner, question, documents, Instant::now()).await?;
         let (answer, prepared) = self.planning.compute.run(move || Ok((prepared.outline(&answerer), prepared))).await?;
         let request = record_of(&prepared.plan.question, prepared.document_ids());
-        let job = NewJob { answer: &answer, request: &request, inline: &prepared.inline_rows(&kind) };
-        let earlier = self.store.add_job(caller, job, self.limits.max_jobs).await?;
+        let inline = &prepared.inline_rows(&kind);
+        let job = || NewJob { answer: &answer, request: &request, inline };
+        let earlier = self.disk.write(|| self.store.add_job(caller, job(), self.limits.max_jobs)).await?;
         self.added.notify_one();
         self.planning.indexes.queued.notify_one();
         Ok(earlier.unwrap_or(answer))
@@ -78,6 +81,6 @@ impl Jobs {
 
     /// None if another attempt was quicker.
     pub(super) async fn claim(&self, owner: &Owner, id: &str) -> Result<Option<Lease>, ApiError> {
-        Ok(self.store.claim_job(owner, id, self.limits.lease).await?)
+        self.disk.write(|| self.store.claim_job(owner, id, self.limits.lease)).await
     }
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::error::ApiError;
 use crate::limits;
 use crate::owner::Owner;
-use crate::store::records::Extraction;
+use crate::store::records::{Extraction, document_label};
 use crate::store::{DocumentRow, IndexKind, NewDocumentRow};
 
 #[derive(Clone, Default)]
@@ -74,14 +74,24 @@ impl LoadedDocument {
 }
 
 impl From<DocumentRow> for LoadedDocument {
-    fn from(DocumentRow { id, title, text, tokens, tokenizer, pages }: DocumentRow) -> Self {
+    fn from(DocumentRow { id, title, text, tokens, tokenizer, pages, warnings }: DocumentRow) -> Self {
         let counted = Some((tokens, tokenizer));
-        Self { id: Some(id), title, text, is_stored: true, counted, pages, ..Self::default() }
+        Self { id: Some(id), title, text, is_stored: true, counted, pages, warnings, ..Self::default() }
     }
 }
 
 pub fn texts_of(documents: &[LoadedDocument]) -> Vec<Document<'_>> {
     documents.iter().map(|document| Document { title: document.title.as_deref(), text: &document.text }).collect()
+}
+
+/// What was guessed or left out when their files were read, which bears on all that is made from them.
+pub fn file_warnings(documents: &[LoadedDocument]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (index, document) in documents.iter().enumerate() {
+        let title = document.title.as_ref().map_or_else(String::new, |title| format!(" ({title})"));
+        warnings.extend(document.warnings.iter().map(|warning| format!("{}{title}: {warning}", document_label(index))));
+    }
+    warnings
 }
 
 /// They are taken, so that a question which waits in the queue holds only what its plan needs.

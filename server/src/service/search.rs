@@ -8,7 +8,7 @@ use ear_retrieval::{RankedPassage, Ranking};
 use super::activity::Activity;
 use super::compute::Compute;
 use super::indexes::Indexes;
-use super::loaded_document::{take_indexes, texts_of};
+use super::loaded_document::{file_warnings, take_indexes, texts_of};
 use super::loader::{Loader, RequestedDocument};
 use super::metrics::Metrics;
 use super::model_slot::ModelSlot;
@@ -65,6 +65,7 @@ impl Searches {
                 score,
                 location: locator.locate(span),
             };
+            let warnings = [file_warnings(&documents), warnings].concat();
             Ok(FoundPassages { passages: passages.into_iter().map(found).collect(), warnings })
         };
         let found = self.compute.run(rank).await?;

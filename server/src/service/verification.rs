@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::compute::Compute;
-use super::loaded_document::texts_of;
+use super::loaded_document::{file_warnings, texts_of};
 use super::loader::{Loader, RequestedDocument};
 use super::metrics::Metrics;
 use super::quote_checker::QuoteChecker;
@@ -22,16 +22,18 @@ pub struct Verifications {
 }
 
 impl Verifications {
+    /// With the warnings of the documents' files.
     pub async fn verify(
         &self,
         owner: &Owner,
         documents: Vec<RequestedDocument>,
         quotes: Vec<String>,
-    ) -> Result<Vec<QuoteRecord>, ApiError> {
+    ) -> Result<(Vec<QuoteRecord>, Vec<String>), ApiError> {
         limits::check_count(quotes.len(), limits::QUOTES, "`quotes`")?;
         let quoted_bytes = quotes.iter().map(String::len).sum();
         limits::check_text_bytes(quoted_bytes, self.loader.max_text_bytes).map_err(|error| error.within("quotes"))?;
         let documents = self.loader.load(owner, documents).await?;
+        let warnings = file_warnings(&documents);
 
         let abandoned = self.stopping.child_token();
         let _on_hang_up = abandoned.clone().drop_guard();
@@ -43,6 +45,6 @@ impl Verifications {
         };
         let evidence = self.compute.run(work).await?;
         self.metrics.record_quotes("verify", &evidence);
-        Ok(evidence)
+        Ok((evidence, warnings))
     }
 }

@@ -10,6 +10,8 @@ use super::access::Access;
 use super::activity::Activity;
 use super::answers::Answers;
 use super::compute::{Compute, cores};
+use super::deletions::Deletions;
+use super::disk_space::DiskSpace;
 use super::documents::Documents;
 use super::files::Files;
 use super::health::Health;
@@ -44,6 +46,7 @@ pub struct ServiceSettings {
 pub struct Services {
     pub access: Arc<Access>,
     pub answers: Arc<Answers>,
+    pub deletions: Arc<Deletions>,
     pub documents: Arc<Documents>,
     pub files: Arc<Files>,
     pub health: Arc<Health>,
@@ -67,6 +70,7 @@ impl Services {
         // has a pool of its own, and a request is parsed, and refused if need be, without waiting for it.
         let (compute, ranking) = (Compute::new(2 * cores()), Compute::new(2 * cores()));
         let job_doubts = watch::Sender::new(());
+        let disk = DiskSpace::new(store.clone(), model.clone());
         let loader = Loader { store: store.clone(), max_text_bytes };
         let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
         let indexes = Indexes {
@@ -88,6 +92,7 @@ impl Services {
             answers: Arc::new(Answers {
                 store: store.clone(),
                 model: model.clone(),
+                disk: disk.clone(),
                 planning: planning.clone(),
                 sweeper: sweeper.clone(),
                 in_flight: InFlightKeys::default(),
@@ -100,13 +105,26 @@ impl Services {
                 store: store.clone(),
                 model: model.clone(),
                 compute: compute.clone(),
+                disk: disk.clone(),
+                indexes: indexes.clone(),
+            }),
+            deletions: Arc::new(Deletions {
+                disk: disk.clone(),
+                store: store.clone(),
+                model: model.clone(),
+                compute: compute.clone(),
                 sweeper: sweeper.clone(),
                 indexes: indexes.clone(),
                 job_doubts: job_doubts.clone(),
                 shutdown: shutdown.clone(),
             }),
             files: Arc::new(Files::new(file_limits)),
-            health: Arc::new(Health { store: store.clone(), model: model.clone(), metrics: metrics.clone() }),
+            health: Arc::new(Health {
+                store: store.clone(),
+                model: model.clone(),
+                disk: disk.clone(),
+                metrics: metrics.clone(),
+            }),
             indexer: Arc::new(Indexer {
                 store: store.clone(),
                 model: model.clone(),
@@ -118,6 +136,7 @@ impl Services {
             jobs: Arc::new(Jobs {
                 store: store.clone(),
                 model: model.clone(),
+                disk,
                 planning,
                 sweeper,
                 metrics: metrics.clone(),

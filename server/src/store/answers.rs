@@ -5,7 +5,7 @@ use sqlx::{Any, Executor, Row};
 
 use super::columns::{damaged, from_json, now, sought, to_json};
 use super::database::Store;
-use super::documents::NewDocumentRow;
+use super::documents::{NewDocumentRow, longest_text};
 use super::paging::{Listing, PageRequest};
 use super::records::{AnswerRecord, AnswerStatus, REPLY_FORMAT};
 use super::transaction::OwnerTransaction;
@@ -27,7 +27,7 @@ impl Store {
         answer: &AnswerRecord,
         inline: &[NewDocumentRow<'_>],
     ) -> Result<Option<AnswerRecord>, ApiError> {
-        let mut transaction = self.begin(&caller.owner).await?;
+        let mut transaction = self.begin_adding(&caller.owner, longest_text(inline)).await?;
         if let Some(earlier) = earlier(transaction.connection(), caller).await? {
             return Ok(Some(earlier));
         }
@@ -53,15 +53,11 @@ impl Store {
         page.fetch(&self.pool, sql, &[owner.as_str()], reply).await
     }
 
-    /// Returns whether the answer existed. Its job goes with it, and its documents stay.
-    pub async fn delete_answer(&self, owner: &Owner, id: &str) -> sqlx::Result<bool> {
-        let mut transaction = self.begin(owner).await?;
-        let existed = transaction.delete_answer(&sought(id)).await?;
-        if existed {
-            transaction.commit().await?;
-            self.erase_deleted().await;
-        }
-        Ok(existed)
+    /// Those of `ids` that exist, and are not damaged.
+    pub async fn intact_answers(&self, owner: &Owner, ids: &[&str]) -> sqlx::Result<Vec<AnswerRecord>> {
+        let sql = select_reply!("WHERE owner = $1 AND id IN");
+        let answers = self.fetch_each(sql, &[owner.as_str()], ids, |row| Ok(reply(row).ok())).await?;
+        Ok(answers.into_iter().flatten().collect())
     }
 }
 
@@ -105,8 +101,20 @@ impl OwnerTransaction<'_> {
         Ok(())
     }
 
-    pub async fn delete_answer(&mut self, id: &str) -> sqlx::Result<bool> {
-        Ok(self.delete("DELETE FROM answers WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? > 0)
+    pub async fn answer(&mut self, id: &str) -> sqlx::Result<Option<AnswerRecord>> {
+        let query = sqlx::query(select_reply!("WHERE owner = $1 AND id = $2")).bind(self.owner).bind(id);
+        query.fetch_optional(self.connection()).await?.as_ref().map(reply).transpose()
+    }
+
+    pub async fn set_reply(&mut self, id: &str, answer: &AnswerRecord) -> sqlx::Result<()> {
+        const UPDATE: &str =
+            "UPDATE answers SET reply_format = $3, reply = $4, bytes = $5 WHERE owner = $1 AND id = $2";
+        let size =
+            sqlx::query_scalar("SELECT bytes FROM answers WHERE owner = $1 AND id = $2").bind(self.owner).bind(id);
+        let (before, reply): (i64, _) = (size.fetch_one(self.connection()).await?, to_json(answer)?);
+        self.added += reply.len() as i64 - before;
+        let update = sqlx::query(UPDATE).bind(self.owner).bind(id).bind(REPLY_FORMAT).bind(&reply);
+        update.bind(reply.len() as i64).execute(self.connection()).await.map(drop)
     }
 }
 

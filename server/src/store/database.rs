@@ -15,12 +15,18 @@ pub struct Store {
     pub(super) pool: AnyPool,
     /// None for PostgreSQL.
     pub(super) file: Option<Arc<SqliteFile>>,
+    /// For people: a file's path, or a name and a host. It holds no password.
+    pub name: Arc<str>,
 }
 
 /// Ids in one query. SQLite takes time by the square of their number to bind them.
 const IDS_A_QUERY: usize = 250;
 
 impl Store {
+    pub fn is_sqlite(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub async fn ping(&self) -> sqlx::Result<()> {
         self.promptly(self.pool.execute("SELECT 1 FROM documents LIMIT 1")).await.map(drop)
     }

@@ -4,7 +4,7 @@ use ear_ingest::{Format, PageMap};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use super::columns::{damaged, now, sought, to_json};
+use super::columns::{damaged, from_json, now, sought, to_json};
 use super::database::Store;
 use super::indexes::{IndexKind, Terms, index_record};
 use super::paging::{Listing, PageRequest};
@@ -39,6 +39,10 @@ pub struct NewDocumentRow<'a> {
     pub index_kind: &'a IndexKind,
 }
 
+pub(super) fn longest_text(documents: &[NewDocumentRow]) -> usize {
+    documents.iter().map(|document| document.text.len()).max().unwrap_or(0)
+}
+
 pub struct DocumentRow {
     pub id: String,
     pub title: Option<String>,
@@ -46,6 +50,7 @@ pub struct DocumentRow {
     pub tokens: usize,
     pub tokenizer: String,
     pub pages: PageMap,
+    pub warnings: Vec<String>,
 }
 
 impl Store {
@@ -55,11 +60,11 @@ impl Store {
         document: &NewDocumentRow<'_>,
         terms: &Terms,
     ) -> Result<DocumentRecord, ApiError> {
-        let mut transaction = self.begin(&caller.owner).await?;
-        if !transaction.insert_document(document).await? {
-            let renew = sqlx::query("UPDATE documents SET renewed_at = $3 WHERE owner = $1 AND id = $2");
-            renew.bind(transaction.owner).bind(document.id).bind(now()).execute(transaction.connection()).await?;
-        }
+        const RENEW: &str = "UPDATE documents SET renewed_at = $3, is_inline = 0 WHERE owner = $1 AND id = $2";
+        let mut transaction = self.begin_adding(&caller.owner, document.text.len()).await?;
+        let renewed_at = (!transaction.insert_document(document).await?).then(now);
+        let renew = sqlx::query(RENEW).bind(transaction.owner).bind(document.id).bind(renewed_at);
+        renew.execute(transaction.connection()).await?;
         transaction.check_room(caller)?;
         transaction.insert_terms(document.id, document.index_kind, terms).await?;
         let query = sqlx::query(select_record!("AND id = $3")).bind(transaction.owner);
@@ -112,8 +117,9 @@ impl Store {
 
     /// Each of `ids` that exists, in any order.
     pub async fn document_texts(&self, owner: &Owner, ids: &[&str]) -> sqlx::Result<Vec<DocumentRow>> {
-        const SELECT: &str =
-            "SELECT id, title, tokens, tokenizer, content, page_starts FROM documents WHERE owner = $1 AND id IN";
+        const SELECT: &str = "SELECT id, title, tokens, tokenizer, page_starts, warnings, content FROM documents \
+                              JOIN document_texts ON document_texts.owner = $1 AND document_id = id \
+                              WHERE documents.owner = $1 AND id IN";
         let document = |row: &AnyRow| {
             Ok(DocumentRow {
                 id: row.try_get("id")?,
@@ -122,31 +128,22 @@ impl Store {
                 tokens: row.try_get::<i64, _>("tokens")? as usize,
                 tokenizer: row.try_get("tokenizer")?,
                 pages: pages(row)?,
+                warnings: warnings(row)?,
             })
         };
         self.fetch_each(SELECT, &[owner.as_str()], ids, document).await
     }
-
-    /// Deletes the document, its indexes and every answer that read it. Returns whether it existed.
-    pub async fn delete_document(&self, owner: &Owner, id: &str) -> sqlx::Result<bool> {
-        let mut transaction = self.begin(owner).await?;
-        let existed = transaction.delete_document(&sought(id)).await?;
-        if existed {
-            transaction.commit().await?;
-            self.erase_deleted().await;
-        }
-        Ok(existed)
-    }
 }
 
 impl OwnerTransaction<'_> {
-    /// Returns whether the document is new. One that is there keeps its row, and takes the newer token count.
+    /// Returns whether it is new, in which case it counts as inline. One that is there keeps its row, and takes the newer token count.
     pub async fn insert_document(&mut self, document: &NewDocumentRow<'_>) -> sqlx::Result<bool> {
         const FIND: &str = "SELECT tokenizer FROM documents WHERE owner = $1 AND id = $2";
         const RECOUNT: &str = "UPDATE documents SET tokens = $3, tokenizer = $4 WHERE owner = $1 AND id = $2";
         const INSERT: &str = "INSERT INTO documents (owner, id, tokens, tokenizer, created_at, title, bytes, characters, \
-                              warnings, content, format, encoding, extractor_version, page_starts) \
-                              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)";
+                              warnings, format, encoding, extractor_version, page_starts, is_inline) \
+                              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 1)";
+        const INSERT_TEXT: &str = "INSERT INTO document_texts (owner, document_id, content) VALUES ($1, $2, $3)";
         let &NewDocumentRow { id, title, text, tokens, tokenizer, warnings, pages, extraction, index_kind } = document;
         let find = sqlx::query_scalar(FIND).bind(self.owner).bind(id);
         let counted_by: Option<String> = find.fetch_optional(self.connection()).await?;
@@ -158,28 +155,23 @@ impl OwnerTransaction<'_> {
                 .bind(text.len() as i64)
                 .bind(text.chars().count() as i64)
                 .bind(to_json(&warnings)?)
-                .bind(text.as_bytes())
                 .bind(extraction.format.name())
                 .bind(&extraction.encoding)
                 .bind(extraction.extractor_version.map(i64::from))
                 .bind(to_json(pages)?)
                 .execute(self.connection())
                 .await?;
+            sqlx::query(INSERT_TEXT).bind(self.owner).bind(id).bind(text.as_bytes()).execute(self.connection()).await?;
             self.added += text.len() as i64;
         } else if counted_by.as_deref() != Some(tokenizer) {
             query(RECOUNT).execute(self.connection()).await?;
         }
-        self.queue_index(id, index_kind).await?;
-        Ok(counted_by.is_none())
+        self.queue_index(id, index_kind).await.map(|()| counted_by.is_none())
     }
+}
 
-    pub async fn delete_document(&mut self, id: &str) -> sqlx::Result<bool> {
-        const ANSWERS: &str = "DELETE FROM answers WHERE owner = $1 AND id IN \
-                               (SELECT answer_id FROM answer_documents WHERE owner = $1 AND document_id = $2) \
-                               RETURNING bytes";
-        self.delete(ANSWERS, id).await?;
-        Ok(self.delete("DELETE FROM documents WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? > 0)
-    }
+fn warnings(row: &AnyRow) -> sqlx::Result<Vec<String>> {
+    from_json("list of warnings", &row.try_get::<String, _>("warnings")?)
 }
 
 fn pages(row: &AnyRow) -> sqlx::Result<PageMap> {
@@ -207,7 +199,7 @@ fn record(row: &AnyRow) -> sqlx::Result<DocumentRecord> {
         bytes: count("bytes")?,
         pages: pages(row)?.count(),
         extraction: extraction(row)?,
-        warnings: serde_json::from_str(&row.try_get::<String, _>("warnings")?).map_err(damaged)?,
+        warnings: warnings(row)?,
         index: index_record(row)?,
     })
 }

@@ -21,7 +21,8 @@ pub static STORE_ERRORS: LazyLock<IntCounterVec> = LazyLock::new(|| {
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let state = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
-        let is_full = FULL.contains(&&*state) || matches!(&error, Error::Io(io) if io.kind() == ErrorKind::StorageFull);
+        let is_full = FULL.contains(&&*state)
+            || matches!(&error, Error::Io(io) if matches!(io.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded));
         let (kind, code, detail) = match &error {
             _ if is_full => ("full", Code::DiskFull, format!("the database's disk is full: {error}")),
             _ if state == UNWRITABLE => {

@@ -149,7 +149,7 @@ impl Store {
 mod tests {
     use super::*;
     use crate::owner::Caller;
-    use crate::store::documents::NewDocumentRow;
+    use crate::store::{Missing, NewDocumentRow};
 
     const TERM: Duration = Duration::from_secs(3600);
 
@@ -174,7 +174,7 @@ mod tests {
     #[tokio::test]
     async fn owners_take_turns_and_a_huge_document_waits_for_its_owners_small_ones() {
         let (folder, kind) = (tempfile::tempdir().unwrap(), IndexKind::new(1, Some("a")));
-        let store = Store::open(None, folder.path()).await.unwrap();
+        let store = Store::open(None, folder.path(), Missing::Create).await.unwrap();
         add(&store, &kind, "a", "a huge", 1_000_000).await;
         add(&store, &kind, "b", "b huge", 2_000_000).await;
         let mut turns = Vec::new();
@@ -197,7 +197,7 @@ mod tests {
     #[tokio::test]
     async fn a_late_turn_stores_nothing() {
         let (folder, kind) = (tempfile::tempdir().unwrap(), IndexKind::new(1, Some("a")));
-        let store = Store::open(None, folder.path()).await.unwrap();
+        let store = Store::open(None, folder.path(), Missing::Create).await.unwrap();
         add(&store, &kind, "a", "one", 9).await;
         let late = store.lease_index(&kind, Duration::ZERO).await.unwrap().unwrap();
         let lease = store.lease_index(&kind, TERM).await.unwrap().unwrap();
@@ -206,7 +206,7 @@ mod tests {
         assert!(!store.add_vectors(&late, &kind, 0..3, &[7, 8, 9]).await.unwrap());
         assert_eq!(store.vectors(&lease.owner, &["one"], &kind).await.unwrap()["one"], (2, vec![1, 2]));
 
-        store.delete_document(&lease.owner, "one").await.unwrap();
+        store.delete_document(&lease.owner, "one", &Default::default()).await.unwrap();
         assert!(!store.add_vectors(&lease, &kind, 2..3, &[3]).await.unwrap());
         store.add_terms(&lease, &kind, &Terms { bytes: vec![0], passages: 9 }).await.unwrap();
         assert!(store.vectors(&lease.owner, &["one"], &kind).await.unwrap().is_empty());

@@ -8,8 +8,8 @@ use sqlx::{Any, Executor, Row};
 use super::answers::earlier;
 use super::columns::{after, from_json, now, sought, to_json};
 use super::database::Store;
-use super::documents::NewDocumentRow;
-use super::records::{AnswerRecord, AnswerStatus, FailureRecord, JobRecord, REPLY_FORMAT, REQUEST_FORMAT};
+use super::documents::{NewDocumentRow, longest_text};
+use super::records::{AnswerRecord, AnswerStatus, FailureRecord, JobRecord, REQUEST_FORMAT};
 use super::transaction::OwnerTransaction;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
@@ -62,9 +62,16 @@ impl Store {
     ) -> Result<Option<AnswerRecord>, ApiError> {
         const INSERT: &str =
             "INSERT INTO jobs (owner, id, created_at, request_format, request) VALUES ($1, $2, $3, $4, $5)";
-        let mut transaction = self.begin(&caller.owner).await?;
+        let mut transaction = self.begin_adding(&caller.owner, longest_text(job.inline)).await?;
         if let Some(earlier) = earlier(transaction.connection(), caller).await? {
             return Ok(Some(earlier));
+        }
+        if self.file.is_none() {
+            // The count is of all owners' jobs. SQLite has one writer anyway.
+            transaction
+                .connection()
+                .execute("SELECT 1 FROM pg_advisory_xact_lock('jobs'::regclass::oid::bigint)")
+                .await?;
         }
         check_job_room(transaction.connection(), caller, max_jobs).await?;
         transaction.insert_answer(caller, job.answer, job.inline).await?;
@@ -172,7 +179,7 @@ impl Store {
 
     /// Does nothing to an answer that has ended.
     pub async fn cancel_job(&self, owner: &Owner, id: &str) -> sqlx::Result<()> {
-        let mut transaction = self.begin(owner).await?;
+        let mut transaction = self.begin_removing(owner).await?;
         transaction.remove_job(&sought(id), AnswerStatus::Cancelled).await?;
         transaction.commit().await
     }
@@ -197,17 +204,6 @@ impl OwnerTransaction<'_> {
     async fn set_status(&mut self, id: &str, status: AnswerStatus) -> sqlx::Result<()> {
         let query = sqlx::query("UPDATE answers SET status = $3 WHERE owner = $1 AND id = $2");
         query.bind(self.owner).bind(id).bind(status.name()).execute(self.connection()).await.map(drop)
-    }
-
-    async fn set_reply(&mut self, id: &str, answer: &AnswerRecord) -> sqlx::Result<()> {
-        const UPDATE: &str =
-            "UPDATE answers SET reply_format = $3, reply = $4, bytes = $5 WHERE owner = $1 AND id = $2";
-        let size =
-            sqlx::query_scalar("SELECT bytes FROM answers WHERE owner = $1 AND id = $2").bind(self.owner).bind(id);
-        let (before, reply): (i64, _) = (size.fetch_one(self.connection()).await?, to_json(answer)?);
-        self.added += reply.len() as i64 - before;
-        let update = sqlx::query(UPDATE).bind(self.owner).bind(id).bind(REPLY_FORMAT).bind(&reply);
-        update.bind(reply.len() as i64).execute(self.connection()).await.map(drop)
     }
 
     async fn remove_job(&mut self, id: &str, status: AnswerStatus) -> sqlx::Result<()> {

@@ -13,7 +13,10 @@ use crate::owner::{KeyLimits, Owner};
 
 macro_rules! select_key {
     ($rest:literal) => {
-        concat!("SELECT name, owner, created_at, revoked_at, rate, queue_share, storage FROM api_keys ", $rest)
+        concat!(
+            "SELECT name, owner, created_at, revoked_at, is_suspended, rate, queue_share, storage FROM api_keys ",
+            $rest
+        )
     };
 }
 
@@ -22,6 +25,8 @@ pub struct Key {
     pub owner: Owner,
     pub created_at: i64,
     pub revoked_at: Option<i64>,
+    /// Since the database was restored.
+    pub is_suspended: bool,
     pub limits: KeyLimits,
 }
 
@@ -36,9 +41,9 @@ impl Store {
     ) -> anyhow::Result<(String, Owner)> {
         const INSERT: &str = "INSERT INTO api_keys (hash, name, owner, created_at, rate, queue_share, storage) \
                               VALUES ($1, $2, $3, $4, $5, $6, $7)";
-        // Its lock keeps two keys from both being the first.
+        // Its lock keeps two keys from both being the first. It takes access away, so it may use the reserve.
         let local = Owner::local();
-        let mut transaction = self.begin(&local).await?;
+        let mut transaction = self.begin_removing(&local).await?;
         let rows = sqlx::query(select_key!("ORDER BY created_at DESC")).fetch_all(transaction.connection()).await?;
         let keys = rows.iter().map(key).collect::<sqlx::Result<Vec<_>>>()?;
         let is_taken = keys.iter().any(|key| key.name == name && key.revoked_at.is_none());
@@ -80,8 +85,17 @@ impl Store {
 
     /// Returns whether there was such a key in use.
     pub async fn revoke_key(&self, name: &str) -> sqlx::Result<bool> {
+        self.file.iter().try_for_each(|file| file.reserve.release())?;
         let query = sqlx::query("UPDATE api_keys SET revoked_at = $2 WHERE name = $1 AND revoked_at IS NULL");
-        Ok(query.bind(name).bind(now()).execute(&self.pool).await?.rows_affected() > 0)
+        let existed = query.bind(name).bind(now()).execute(&self.pool).await?.rows_affected() > 0;
+        self.exchange_revocations().await.map(|()| existed)
+    }
+
+    /// Ends the suspension of one key, or of all. Returns how many there were.
+    pub async fn resume_keys(&self, name: Option<&str>) -> sqlx::Result<u64> {
+        const RESUME: &str = "UPDATE api_keys SET is_suspended = 0 \
+                              WHERE is_suspended = 1 AND revoked_at IS NULL AND name = COALESCE($1, name)";
+        Ok(sqlx::query(RESUME).bind(name).execute(&self.pool).await?.rows_affected())
     }
 
     /// Changes those of the rate, the queue share and the storage that are given. Returns as [`Self::revoke_key`].
@@ -105,6 +119,7 @@ fn key(row: &AnyRow) -> sqlx::Result<Key> {
         owner: Owner::named(row.try_get("owner")?),
         created_at: row.try_get("created_at")?,
         revoked_at: row.try_get("revoked_at")?,
+        is_suspended: limit("is_suspended")? != 0,
         limits: KeyLimits { rate: limit("rate")?, queue_share: limit("queue_share")?, storage: limit("storage")? },
     })
 }

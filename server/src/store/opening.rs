@@ -15,6 +15,7 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AnyConnection, AnyPool, ConnectOptions, Connection, Executor};
 
 use super::database::Store;
+use super::sqlite::allow_shrinking;
 use super::sqlite_file::SqliteFile;
 
 struct Pooling {
@@ -38,17 +39,16 @@ const POSTGRES: Pooling = Pooling {
     patience: Duration::from_secs(5),
 };
 
+/// What is done about a SQLite file that does not exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    Create,
+    Refuse,
+}
+
 impl Store {
-    /// Creates a SQLite file, and the tables of either database, as needed. With no `url`, the file is in `data_dir`.
-    pub async fn open(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Self> {
-        Self::open_any(url, data_dir, true).await
-    }
-
-    pub async fn open_existing(url: Option<&str>, data_dir: &Path) -> anyhow::Result<Self> {
-        Self::open_any(url, data_dir, false).await
-    }
-
-    async fn open_any(url: Option<&str>, data_dir: &Path, create: bool) -> anyhow::Result<Self> {
+    /// Creates the tables of either database, as needed. With no `url`, the file is in `data_dir`.
+    pub async fn open(url: Option<&str>, data_dir: &Path, missing: Missing) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
         match url {
             Some(url) if url.starts_with("postgres:") || url.starts_with("postgresql:") => {
@@ -59,38 +59,56 @@ impl Store {
                 bail!("--database-url must name a file, not memory")
             }
             Some(url) if url.starts_with("sqlite:") => {
-                Self::open_sqlite(SqliteConnectOptions::from_str(url).context("--database-url")?, create).await
+                Self::open_sqlite(SqliteConnectOptions::from_str(url).context("--database-url")?, missing).await
             }
             Some(_) => bail!("--database-url must start with sqlite:// or postgres://"),
             None => {
-                if create {
+                if missing == Missing::Create {
                     create_private(data_dir)?;
                 }
-                Self::open_sqlite(SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite")), create).await
+                Self::open_sqlite(SqliteConnectOptions::new().filename(data_dir.join("ear.sqlite")), missing).await
             }
         }
     }
 
-    async fn open_sqlite(options: SqliteConnectOptions, create: bool) -> anyhow::Result<Self> {
+    async fn open_sqlite(options: SqliteConnectOptions, missing: Missing) -> anyhow::Result<Self> {
         let path = std::path::absolute(options.get_filename())?;
-        let url = |create| options.clone().filename(&path).create_if_missing(create).to_url_lossy();
+        // The pool must not put an empty file in the place of a lost one.
+        let url = options.filename(&path).create_if_missing(false).to_url_lossy();
         let open = async {
-            let mut first = connect(url(create).as_str(), &SQLITE).await?;
+            ensure!(
+                missing == Missing::Create || path.exists(),
+                "it does not exist; give the server's --data-dir or --database-url"
+            );
+            let file = SqliteFile::at(path.clone())?;
+            // Even to open it takes some room.
+            file.reserve.release()?;
+            let mut first = connect(url.as_str(), &SQLITE).await?;
             // SQLite has no lock for migrations, so a process that starts beside another may lose a race.
             if migrate(&mut first).await.is_err() {
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 migrate(&mut first).await?;
             }
-            // The pool must not put an empty file in the place of a lost one.
-            let pool = pool(url(false).as_str(), &SQLITE).await?;
+            if let Err(error) = allow_shrinking(&mut first).await {
+                tracing::warn!(%error, "the database's file will not shrink when documents are deleted");
+            }
+            let pool = pool(url.as_str(), &SQLITE).await?;
             first.close().await?;
-            anyhow::Ok(Self { pool, file: Some(Arc::new(SqliteFile::at(path.clone())?)) })
+            let store = Self { pool, file: Some(Arc::new(file)), name: path.display().to_string().into() };
+            store.notice_restore().await?;
+            // It also takes the reserve back.
+            _ = store.erase_traces().await;
+            anyhow::Ok(store)
         };
         open.await.map_err(|error| anyhow!("cannot open the database {}: {error}", path.display()))
     }
 
     async fn open_postgres(url: &str) -> anyhow::Result<Self> {
         let named = PgConnectOptions::from_str(url).map_err(|error| anyhow!("--database-url: {error}"))?;
+        // The URL may hold a password.
+        let (database, host, port) =
+            (named.get_database().unwrap_or(named.get_username()), named.get_host(), named.get_port());
+        let name = format!("{database} at {host} port {port}");
         let open = async {
             let first = tokio::time::timeout(POSTGRES.patience * 4, connect(url, &POSTGRES));
             let mut first = first.await.context("it does not answer")??;
@@ -98,11 +116,11 @@ impl Store {
             ensure!(encoding == "UTF8", "its encoding is {encoding}, and must be UTF8");
             migrate(&mut first).await?;
             first.close().await?;
-            Ok(Self { pool: pool(url, &POSTGRES).await?, file: None })
+            let store = Self { pool: pool(url, &POSTGRES).await?, file: None, name: name.as_str().into() };
+            store.notice_restore().await?;
+            Ok(store)
         };
-        // The URL may hold a password.
-        let (host, port) = (named.get_host(), named.get_port());
-        open.await.map_err(|error| anyhow!("cannot open the database at {host} port {port}: {error}"))
+        open.await.map_err(|error| anyhow!("cannot open the database {name}: {error}"))
     }
 }
 

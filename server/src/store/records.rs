@@ -41,6 +41,41 @@ pub struct AnswerRecord {
     pub failure: Option<FailureRecord>,
 }
 
+impl AnswerRecord {
+    pub fn lists_other_than(&self, document: &str) -> bool {
+        self.document_ids.iter().flatten().any(|id| id != document)
+    }
+
+    /// As if the document had never been stored. The places in it stay, as they hold none of its text.
+    pub(super) fn without_document(mut self, document: &str) -> Self {
+        let is_it = |id: &mut String| id == document;
+        for (index, id) in self.document_ids.iter_mut().enumerate() {
+            if id.take_if(is_it).is_some() {
+                self.warnings.retain(|warning| !warning.starts_with(&document_label(index)));
+            }
+        }
+        for quote in &mut self.evidence {
+            let places = quote.also_at.len();
+            quote.also_at.retain(|place| place.document_id.as_deref() != Some(document));
+            quote.occurrences -= places - quote.also_at.len();
+        }
+        let seen = self.steps.iter_mut().flat_map(|step| match step {
+            StepRecord::Search { hits, .. } => {
+                hits.iter_mut().flat_map(|hit| [&mut hit.passage, &mut hit.sentence]).collect()
+            }
+            StepRecord::Open { passage } => vec![passage],
+            StepRecord::Quote { .. } => Vec::new(),
+        });
+        seen.chain(&mut self.reading.passages).for_each(|place| _ = place.document_id.take_if(is_it));
+        self
+    }
+}
+
+/// Opens each warning that comes from a document's file.
+pub fn document_label(index: usize) -> String {
+    format!("documents[{index}]")
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AnswerStatus {

@@ -24,11 +24,11 @@ impl Store {
         let mut deleted = (0, 0);
         for owner in owners.into_iter().map(Owner::named) {
             loop {
-                let mut transaction = self.begin(&owner).await?;
+                let mut transaction = self.begin_removing(&owner).await?;
                 let expired = |sql| sqlx::query_scalar::<_, String>(sql).bind(owner.as_str()).bind(before).bind(BATCH);
                 let answers = expired(ANSWERS).fetch_all(transaction.connection()).await?;
                 for id in &answers {
-                    transaction.delete_answer(id).await?;
+                    deleted.1 += transaction.delete_answer(id).await?.unwrap_or_default().len();
                 }
                 let documents = expired(DOCUMENTS).fetch_all(transaction.connection()).await?;
                 for id in &documents {
@@ -42,6 +42,8 @@ impl Store {
                 deleted = (deleted.0 + answers.len(), deleted.1 + documents.len());
             }
         }
+        // The last transaction has left the reserve free.
+        self.erase_deleted().await;
         Ok(deleted)
     }
 }

@@ -1,9 +1,12 @@
 //! A transaction on one owner's rows. One runs at a time for each owner, on all replicas together.
 
+use std::io;
+
 use sqlx::{Any, AnyConnection, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
 use super::database::Store;
+use super::reserve::Reserve;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 
@@ -18,15 +21,38 @@ pub(super) struct OwnerTransaction<'a> {
 
 impl Store {
     pub(super) async fn begin<'a>(&self, owner: &'a Owner) -> sqlx::Result<OwnerTransaction<'a>> {
+        self.begin_with(owner, Reserve::hold).await
+    }
+
+    /// For one that stores texts, the longest of which has `text_bytes`.
+    pub(super) async fn begin_adding<'a>(
+        &self,
+        owner: &'a Owner,
+        text_bytes: usize,
+    ) -> sqlx::Result<OwnerTransaction<'a>> {
+        self.begin_with(owner, |reserve| reserve.hold_for_text(text_bytes as u64)).await
+    }
+
+    /// For one that takes something away, which must work on a full disk too.
+    pub(super) async fn begin_removing<'a>(&self, owner: &'a Owner) -> sqlx::Result<OwnerTransaction<'a>> {
+        self.begin_with(owner, Reserve::release).await
+    }
+
+    async fn begin_with<'a>(
+        &self,
+        owner: &'a Owner,
+        prepare: impl FnOnce(&Reserve) -> io::Result<()>,
+    ) -> sqlx::Result<OwnerTransaction<'a>> {
         const LOCK: &str = "INSERT INTO owners (owner) VALUES ($1) \
                             ON CONFLICT (owner) DO UPDATE SET stored_bytes = owners.stored_bytes RETURNING stored_bytes";
         let mut writer = None;
         if let Some(file) = &self.file {
             writer = Some(file.writer.clone().lock_owned().await);
+            prepare(&file.reserve)?;
         }
         // In a task, because a hang-up in the middle of BEGIN could leave a transaction open in the pool.
         let pool = self.pool.clone();
-        let begin = async { tokio::spawn(async move { pool.begin().await }).await.map_err(std::io::Error::other)? };
+        let begin = async { tokio::spawn(async move { pool.begin().await }).await.map_err(io::Error::other)? };
         let mut transaction = self.promptly(begin).await?;
         let stored = sqlx::query_scalar(LOCK).bind(owner.as_str()).fetch_one(&mut *transaction).await?;
         Ok(OwnerTransaction { owner: owner.as_str(), added: 0, stored, transaction, _writer: writer })

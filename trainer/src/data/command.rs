@@ -12,7 +12,7 @@ use fastrand::Rng;
 use indicatif::ProgressIterator;
 
 use super::formats::native;
-use super::{Pool, documents_file, estimate_tokens, read, tables};
+use super::{FieldNames, Pool, documents_file, estimate_tokens, read, tables};
 use crate::sample::Sample;
 
 #[derive(Args)]
@@ -20,6 +20,8 @@ pub struct Options {
     /// Files of questions, or sets' names such as musique or squad2:validation
     #[arg(value_name = "FILE", required_unless_present = "tables")]
     sources: Vec<String>,
+    #[command(flatten)]
+    names: FieldNames,
     /// Where the samples go, as JSON Lines
     #[arg(long, env = "EAR_OUT", value_name = "FILE")]
     out: PathBuf,
@@ -83,7 +85,7 @@ fn read_all(options: &Options) -> anyhow::Result<(Vec<Sample>, usize)> {
             let is_out = out.is_some() && file.canonicalize().ok() == out;
             ensure!(!is_out, "--out would overwrite {}, which is being read", file.display());
         }
-        let mut loaded = read(source)?;
+        let mut loaded = read(source, &options.names)?;
         // Files without ids each count from 1, and XQuAD's languages share theirs.
         let taken: HashSet<&String> = samples.iter().map(|sample| &sample.id).collect();
         for sample in loaded.samples.iter_mut().filter(|sample| taken.contains(&sample.id)) {
@@ -97,7 +99,7 @@ fn read_all(options: &Options) -> anyhow::Result<(Vec<Sample>, usize)> {
 
 fn pool(samples: &[Sample], options: &Options) -> anyhow::Result<Pool> {
     let Some(model) = &options.model else { return Ok(Pool::new(samples, &estimate_tokens)) };
-    let tokenizer = ModelFiles::open(model).and_then(|checkpoint| ModelTokenizer::of(&checkpoint, None));
+    let tokenizer = ModelFiles::folder_without_weights(model).and_then(|folder| ModelTokenizer::read(&folder));
     let tokenizer = tokenizer.with_context(|| format!("cannot load the model {model}"))?;
     Ok(Pool::new(samples, &|text| tokenizer.count(text)))
 }

@@ -1,13 +1,13 @@
 //! From a file or a set's name to samples, with every bad record named and counted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 
 use super::formats::{self, Format, PairedDocuments};
-use super::{files, sets};
+use super::{FieldNames, files, sets};
 use crate::sample::Sample;
 
 const EXTENSIONS: [&str; 5] = ["json", "jsonl", "csv", "parquet", formats::QUESTIONS];
@@ -21,10 +21,10 @@ pub struct Loaded {
 }
 
 /// Reads a file, or else the set of that name, which is downloaded unless it is cached.
-pub fn read(source: &str) -> anyhow::Result<Loaded> {
+pub fn read(source: &str, names: &FieldNames) -> anyhow::Result<Loaded> {
     let (path, mut loaded) = (Path::new(source), Loaded::default());
     if path.exists() && !path.is_dir() {
-        loaded.add(path, None)?;
+        loaded.add(path, None, names)?;
         return Ok(loaded);
     }
     let Some(set) = sets::find(source)? else {
@@ -33,7 +33,7 @@ pub fn read(source: &str) -> anyhow::Result<Loaded> {
     };
     let fetch = |file| ear_model::fetch_data_file(set.repository, file).with_context(|| format!("cannot get {source}"));
     for file in &set.files {
-        loaded.add(&fetch(file)?, set.member.as_deref())?;
+        loaded.add(&fetch(file)?, set.member.as_deref(), names)?;
     }
     if let Some(file) = set.questions {
         loaded.keep_questions_of(&fetch(file)?)?;
@@ -43,29 +43,32 @@ pub fn read(source: &str) -> anyhow::Result<Loaded> {
 
 /// As [`read`], but a file in `folder` that is named after the set comes first.
 pub fn read_in(folder: Option<&Path>, name: &str) -> anyhow::Result<Loaded> {
-    let Some(folder) = folder else { return read(name) };
+    let names = &FieldNames::default();
+    let Some(folder) = folder else { return read(name, names) };
     ensure!(folder.is_dir(), "{} is not a folder", folder.display());
     let stem = name.replace(['/', ':'], "_");
     let stems = [stem.as_str(), stem.strip_suffix("_train").unwrap_or(&stem)];
     let mut copies = stems.iter().flat_map(|stem| EXTENSIONS.map(|end| folder.join(format!("{stem}.{end}"))));
     let Some(copy) = copies.find(|path| path.is_file()) else {
-        return read(name).with_context(|| format!("{} has no {stem}.{{{}}}", folder.display(), EXTENSIONS.join(",")));
+        return read(name, names)
+            .with_context(|| format!("{} has no {stem}.{{{}}}", folder.display(), EXTENSIONS.join(",")));
     };
     let mut loaded = Loaded::default();
-    loaded.add(&copy, None)?;
+    loaded.add(&copy, None, names)?;
     Ok(loaded)
 }
 
 impl Loaded {
-    fn add(&mut self, path: &Path, member: Option<&str>) -> anyhow::Result<()> {
+    fn add(&mut self, path: &Path, member: Option<&str>, names: &FieldNames) -> anyhow::Result<()> {
         let file = member.map_or_else(|| path.to_owned(), |member| path.join(member)).display().to_string();
         let (mut good, mut bad, mut unanswered) = (0, 0, 0);
         let mut documents = files::DocumentFiles::beside(path);
         let beside = formats::documents_file(path);
         let paired = beside.clone().filter(|file| file.exists()).map(PairedDocuments::read).transpose()?;
         let (mut texts, mut lacks_documents) = (HashSet::<Arc<str>>::new(), false);
-        let read = files::each_record(path, member, &mut |record| {
-            let mut take = |id: Option<String>, sample: anyhow::Result<Sample>, format| match sample {
+        let mut unread = BTreeSet::new();
+        let read = files::each_record(path, member, names, &mut |record| {
+            let mut take = |id: Option<String>, sample: anyhow::Result<Sample>, format: Format| match sample {
                 Ok(mut sample) => {
                     // A pair of files has each text once already.
                     for document in sample.documents.iter_mut().filter(|_| paired.is_none()) {
@@ -73,7 +76,10 @@ impl Loaded {
                         texts.insert(document.text.clone());
                     }
                     good += 1;
-                    unanswered += usize::from(format == Format::User && !sample.is_answerable());
+                    if let Format::User(record) = format {
+                        unanswered += usize::from(!sample.is_answerable());
+                        unread.extend(names.unread(record).cloned());
+                    }
                     self.samples.push(Sample { id: id.unwrap_or_else(|| (good + bad).to_string()), ..sample });
                 }
                 Err(error) => {
@@ -86,8 +92,8 @@ impl Loaded {
                 Ok(value) if beside.is_some() && formats::names_its_document(&value, &documents) => {
                     lacks_documents = true
                 }
-                Ok(value) => formats::each_sample(&value, &mut documents, &mut take),
-                Err(error) => take(None, Err(error), Format::User),
+                Ok(value) => formats::each_sample(&value, names, &mut documents, &mut take),
+                Err(error) => take(None, Err(error), Format::Published),
             }
         });
         read.with_context(|| file.clone())?;
@@ -98,6 +104,11 @@ impl Loaded {
         if bad > 0 {
             eprintln!("warning: {file}: skipped {bad} of {} records", good + bad);
         }
+        if !unread.is_empty() {
+            eprintln!(
+                "note: {file}: not read: {unread:?}; `ear-trainer data --column FIELD=NAME` reads one as a field"
+            );
+        }
         if unanswered > 0 {
             eprintln!("note: {file}: empty answers, taken to mean that the document does not say: {unanswered}");
         }
@@ -107,7 +118,7 @@ impl Loaded {
 
     fn keep_questions_of(&mut self, path: &Path) -> anyhow::Result<()> {
         let (file, mut wanted) = (path.display(), HashSet::new());
-        let read = files::each_record(path, None, &mut |record| {
+        let read = files::each_record(path, None, &FieldNames::default(), &mut |record| {
             let question = record.value.ok().and_then(|value| Some(value["question"].as_str()?.trim().to_owned()));
             match question.filter(|question| self.samples.iter().any(|sample| sample.question == *question)) {
                 Some(question) => _ = wanted.insert(question),

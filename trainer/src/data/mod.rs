@@ -1,6 +1,7 @@
 //! Samples: read from files and from the hub, generated, and padded to a length.
 
 pub mod command;
+mod field_names;
 mod files;
 mod formats;
 mod load;
@@ -11,6 +12,7 @@ mod synthetic;
 mod tests;
 mod text;
 
+pub use field_names::FieldNames;
 pub use files::read_text;
 pub use formats::{documents_file, scalar};
 pub use load::{Loaded, read, read_in};

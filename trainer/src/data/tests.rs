@@ -57,7 +57,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("samples.jsonl");
         command::write(&file, samples.iter().cloned().map(Ok)).unwrap();
-        prop_assert_eq!(read(file.to_str().unwrap()).unwrap().samples, samples);
+        prop_assert_eq!(read(file.to_str().unwrap(), &Default::default()).unwrap().samples, samples);
     }
 }
 
@@ -123,7 +123,7 @@ fn a_pair_of_files_shares_its_texts_and_its_evidence_counts_wherever_it_stands()
 
     let file = folder.path().join("samples.jsonl");
     command::write(&file, samples[..2].iter().cloned().map(Ok)).unwrap();
-    assert_eq!(read(file.to_str().unwrap()).unwrap().samples, samples[..2]);
+    assert_eq!(read(file.to_str().unwrap(), &Default::default()).unwrap().samples, samples[..2]);
 
     for seed in 0..8 {
         let fitted = Pool::new(&samples, &words).fit(&samples[0], 100, &mut Rng::with_seed(seed));

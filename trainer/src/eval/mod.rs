@@ -91,7 +91,8 @@ fn run_search(options: &Options) -> anyhow::Result<()> {
 
 impl<'a> Questions<'a> {
     fn read(options: &'a Options) -> anyhow::Result<Self> {
-        let files = options.data.iter().map(|name| data::read(name)).collect::<anyhow::Result<Vec<_>>>()?;
+        let files =
+            options.data.iter().map(|name| data::read(name, &options.names)).collect::<anyhow::Result<Vec<_>>>()?;
         let mut tasks = Vec::new();
         for (file, Loaded { samples, .. }) in files.iter().enumerate() {
             let is_asked = |&sample: &usize| !options.search || !samples[sample].evidence.is_empty();

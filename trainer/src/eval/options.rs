@@ -35,6 +35,8 @@ pub struct Options {
     /// A file of questions, or a set's name such as squad2:validation; may be repeated
     #[arg(long, env = "EAR_DATA", required = true, value_name = "FILE")]
     pub data: Vec<String>,
+    #[command(flatten)]
+    pub names: crate::data::FieldNames,
     /// This many questions of each file, evenly spaced
     #[arg(long, env = "EAR_LIMIT", value_name = "N")]
     pub limit: Option<NonZeroUsize>,

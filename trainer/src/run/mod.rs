@@ -107,7 +107,7 @@ pub fn has_begun(folder: &Path, may_resume: bool) -> anyhow::Result<bool> {
 }
 
 fn open_model(name: &str, yarn: Option<f64>) -> anyhow::Result<ModelFiles> {
-    let mut model = ModelFiles::open(name).with_context(|| format!("cannot load the model {name}"))?;
+    let mut model = ModelFiles::open_for_chat(name).with_context(|| format!("cannot load the model {name}"))?;
     if let Some(factor) = yarn {
         model.config = model.config.with_yarn(factor)?;
     }

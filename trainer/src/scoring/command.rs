@@ -18,6 +18,8 @@ pub struct Options {
     /// A file of questions, or a set's name such as squad2:validation
     #[arg(long, env = "EAR_DATA", value_name = "FILE")]
     data: String,
+    #[command(flatten)]
+    names: data::FieldNames,
     /// One JSON object, {"question id": "answer"}; "" means that the documents do not say
     #[arg(long, env = "EAR_PREDICTIONS", value_name = "FILE")]
     predictions: PathBuf,
@@ -29,7 +31,7 @@ pub struct Options {
 pub fn run(options: &Options) -> anyhow::Result<()> {
     let file = options.predictions.display();
     let predictions = read_predictions(&options.predictions).with_context(|| file.to_string())?;
-    let data::Loaded { samples, skipped } = data::read(&options.data)?;
+    let data::Loaded { samples, skipped } = data::read(&options.data, &options.names)?;
 
     let mut seen = HashMap::<&str, usize>::new();
     let (mut exact, mut f1s, mut missing, mut twins) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());

@@ -136,8 +136,9 @@ impl<B: Differentiable> Trainer<'_, B> {
         if let Some(remote) = &self.remote_judge {
             let ask = |group: &&mut Group| {
                 let prompt = group.input.prompt();
-                let scores =
-                    remote.scores(&prompt).inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
+                let scores = remote
+                    .scores(&prompt, &|| false)
+                    .inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
                 scores.ok().map(|scores| prompt.set_of().iter().map(|&set| scores[set].into()).collect())
             };
             return Ok(groups.par_iter().map(ask).collect());

@@ -3,20 +3,22 @@
 //! A file is named by its key. It holds a line of JSON (`format`, `key`, `owner`, `documents`), the
 //! KV as the backend writes it, and the CRC-32 of both. Its time of change is its last use.
 //!
-//! Several processes may share the folder: none remembers what is in it, and a file appears whole or not at all.
+//! Several processes may share the folder: a file appears whole or not at all.
 
 use std::error::Error;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use ear_model::{KvCache, LayerKv};
 use serde_json::{Value, json};
 
-use crate::GenerationRequest;
+use super::disk_usage::DiskUsage;
+use crate::{GenerationRequest, lock};
 
 const FORMAT: u32 = 1;
 const WHOLE: &str = "kv";
@@ -27,13 +29,17 @@ pub struct Disk {
     folder: PathBuf,
     /// In bytes.
     limit: u64,
+    usage: Mutex<DiskUsage>,
 }
 
 impl Disk {
     pub fn open(folder: &Path, limit: u64) -> io::Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-        let disk = Self { folder: folder.to_owned(), limit };
-        disk.make_room(0);
+        if let Err(error) = fs::set_permissions(folder, Permissions::from_mode(0o700)) {
+            tracing::warn!(%error, "the folder of saved KV cannot be made private");
+        }
+        let disk = Self { folder: folder.to_owned(), limit, usage: Mutex::default() };
+        disk.tidy();
         Ok(disk)
     }
 
@@ -67,14 +73,15 @@ impl Disk {
         // Containers have the same process ids, so the name is drawn, from the system's randomness.
         let partial = self.path(&format!("{key}-{:016x}", RandomState::new().hash_one(key)), PARTIAL);
         let bytes = ((kv.tokens() + super::prefix_cache::SLACK) * kv.bytes_per_token()) as u64;
-        if File::open(&whole).and_then(|file| file.set_modified(SystemTime::now())).is_ok() || bytes > self.limit {
+        if File::open(&whole).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
+            || !self.change(|usage| usage.make_room(&self.folder, bytes, self.limit))
+        {
             return;
         }
-        self.make_room(bytes);
         let write = || -> Result<(), Box<dyn Error>> {
             let header =
                 json!({"format": FORMAT, "key": key, "owner": generation.owner, "documents": generation.documents});
-            let file = File::create_new(&partial)?;
+            let file = self.change(|_| File::options().write(true).create_new(true).mode(0o600).open(&partial))?;
             // Where files cannot be locked, another process may remove this one, which costs only time.
             _ = file.lock();
             let mut checked = Crc32Io(BufWriter::new(&file), crc32fast::Hasher::new());
@@ -84,7 +91,7 @@ impl Disk {
             checked.0.write_all(&checked.1.finalize().to_le_bytes())?;
             checked.0.flush()?;
             file.set_modified(SystemTime::now())?;
-            Ok(fs::rename(&partial, &whole)?)
+            Ok(self.change(|usage| fs::rename(&partial, &whole).map(|()| usage.add(whole.clone())))?)
         };
         if let Err(error) = write() {
             tracing::warn!(%error, "a document's KV could not be saved");
@@ -105,9 +112,14 @@ impl Disk {
         }
     }
 
-    /// Each with its owner, whichever process or model saved it.
+    /// Returns whether there was any file to remove.
+    pub fn clear(&self) -> bool {
+        self.change(|usage| usage.shrink_to(0))
+    }
+
+    /// Each with its owner, whichever process or model saved it. It also makes way for what has grown on the disk.
     pub fn documents(&self) -> Vec<(String, String)> {
-        self.remove_leftovers();
+        self.tidy();
         let origins = self.files(WHOLE).filter_map(|file| origin(&file));
         origins.flat_map(|(owner, ids)| ids.into_iter().map(move |id| (owner.clone(), id))).collect()
     }
@@ -122,22 +134,22 @@ impl Disk {
         }
     }
 
-    fn make_room(&self, bytes: u64) {
-        self.remove_leftovers();
-        let described = |file: PathBuf| {
-            let metadata = file.metadata().ok()?;
-            Some((metadata.modified().ok()?, metadata.len(), file))
-        };
-        let being_written: u64 = self.files(PARTIAL).filter_map(described).map(|(_, size, _)| size).sum();
-        let mut files: Vec<_> = self.files(WHOLE).filter_map(described).collect();
-        files.sort_unstable();
-        let mut used = bytes + being_written + files.iter().map(|(_, size, _)| size).sum::<u64>();
-        for (_, size, file) in files {
-            // Another process may have removed it first.
-            if used > self.limit && (fs::remove_file(&file).is_ok() || !file.exists()) {
-                used -= size;
-            }
+    /// Does not trust the folder's time of change, which is too coarse to show every change.
+    fn tidy(&self) {
+        *lock(&self.usage) = DiskUsage::default();
+        self.change(|usage| usage.make_room(&self.folder, 0, self.limit));
+    }
+
+    /// Runs `work`, which may add files or remove them, with the folder's present usage.
+    fn change<T>(&self, work: impl FnOnce(&mut DiskUsage) -> T) -> T {
+        let mut usage = lock(&self.usage);
+        if !usage.is_current(&self.folder) {
+            self.remove_leftovers();
+            *usage = DiskUsage::of(&self.folder, self.files(WHOLE), self.files(PARTIAL));
         }
+        let outcome = work(&mut usage);
+        usage.note_change(&self.folder);
+        outcome
     }
 
     fn files(&self, extension: &str) -> impl Iterator<Item = PathBuf> {

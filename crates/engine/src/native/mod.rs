@@ -2,6 +2,7 @@
 
 mod batcher;
 mod disk;
+mod disk_usage;
 mod loading;
 mod prefix_cache;
 
@@ -50,6 +51,10 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
     fn forget(&self, owner: &str, document: &str) {
         self.memory.forget(owner, document);
         self.disk.iter().for_each(|disk| disk.forget(owner, document));
+    }
+
+    fn clear_disk(&self) -> bool {
+        self.disk.as_ref().is_some_and(Disk::clear)
     }
 
     fn cached_documents(&self) -> Vec<(String, String)> {

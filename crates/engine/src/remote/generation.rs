@@ -5,9 +5,10 @@
 //! server is asked for one of those that it does allow. Drawing again like that gives the constrained distribution.
 
 use ear_core::TokenId;
+use ear_retry::Backoff;
 
 use super::dialect::{CompletionRequest, StreamChunk};
-use super::fault::{Backoff, Fault};
+use super::fault::Fault;
 use super::slots::Slot;
 use super::{RemoteEngine, RemoteKind};
 use crate::{Driver, EngineError, GenerationRequest};
@@ -85,7 +86,8 @@ impl<'a, 's> RemoteGeneration<'a, 's> {
                 Ok(_) => {}
                 Err(fault) => {
                     self.engine.doubt(&fault);
-                    self.retries.wait_out(fault, &|| self.driver.is_cancelled())?;
+                    let is_cancelled = &|| self.driver.is_cancelled();
+                    self.retries.wait_out(fault, is_cancelled).map_err(|fault| fault.unless_cancelled(is_cancelled))?;
                 }
             }
             if self.sequence.len() > self.longest() {

@@ -5,14 +5,15 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use ear_retry::{asked_pause, retrying, root_cause};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response, Url};
 use serde_json::Value;
 use tokio::runtime::{Builder, Runtime};
 
-use super::fault::{Backoff, Fault, KEY, PATIENCE};
-use crate::endpoint::{self, root_cause};
+use super::fault::{Fault, KEY, PATIENCE};
+use crate::endpoint;
 
 const CONNECTING: Duration = Duration::from_secs(10);
 /// vLLM repeats the prompt's ids, which for a million tokens take half of this.
@@ -63,13 +64,8 @@ impl Http {
         timeout: Duration,
         is_cancelled: IsCancelled,
     ) -> Result<Value, Fault> {
-        let mut retries = Backoff::default();
-        loop {
-            match self.send(path, body, timeout, is_cancelled).and_then(|mut reply| reply.json(is_cancelled)) {
-                Ok(json) => return Ok(json),
-                Err(fault) => retries.wait_out(fault, is_cancelled)?,
-            }
-        }
+        retrying(is_cancelled, || self.send(path, body, timeout, is_cancelled)?.json(is_cancelled))
+            .map_err(|fault| fault.unless_cancelled(is_cancelled))
     }
 
     /// A POST if there is a body, and else a GET. `timeout` runs until the reply is renewed.
@@ -89,8 +85,7 @@ impl Http {
         let clock = Clock { runtime, timeout, since: Instant::now() };
         let response = clock.wait(async { request.send().await }, is_cancelled)?;
         if !response.status().is_success() {
-            let pause = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            return Err(Fault::of_status(response.status(), path, Duration::from_secs(pause.unwrap_or(0))));
+            return Err(Fault::of_status(response.status(), path, asked_pause(response.headers().get(RETRY_AFTER))));
         }
         Ok(HttpReply { clock, response, unread: Vec::new(), searched: 0, received: 0 })
     }

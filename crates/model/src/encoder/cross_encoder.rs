@@ -26,7 +26,7 @@ impl CrossEncoder {
     }
 
     pub fn load_with_precision(name: &str, adapter: Option<&Adapter>, precision: Precision) -> Result<Self> {
-        let folder = locate(name, hub::fetch)?;
+        let folder = locate(name, |name| hub::fetch(name, &super::check_config))?;
         let family = Family::of(&folder)?;
         if family == Family::Qwen3 {
             let reranker = Reranker::load(&folder, adapter, precision)?;

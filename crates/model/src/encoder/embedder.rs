@@ -31,7 +31,7 @@ impl Embedder {
     }
 
     pub fn load_with_precision(name: &str, precision: Precision) -> Result<Self> {
-        let folder = locate(name, hub::fetch_embedder)?;
+        let folder = locate(name, |name| hub::fetch_embedder(name, &super::check_config))?;
         let family = Family::of(&folder)?;
         let config = SentenceConfig::read(&folder, family)?;
         let (model, mut frame, dimensions, checksums) = if family == Family::Qwen3 {

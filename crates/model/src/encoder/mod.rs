@@ -44,6 +44,13 @@ impl Family {
     }
 }
 
+fn check_config(folder: &Path) -> Result<()> {
+    match Family::of(folder)? {
+        Family::Qwen3 => crate::ModelConfig::read(&folder.join("config.json")).map(drop),
+        _ => bert::BertConfig::read(folder).map(drop),
+    }
+}
+
 fn check_finite(values: &[f32]) -> Result<()> {
     match values.iter().all(|value| value.is_finite()) {
         true => Ok(()),

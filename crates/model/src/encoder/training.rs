@@ -25,7 +25,7 @@ pub struct CrossEncoderBase {
 impl CrossEncoderBase {
     /// `name` is a folder or a hub name.
     pub fn open(name: &str, precision: Precision) -> Result<Self> {
-        let folder = locate(name, hub::fetch)?;
+        let folder = locate(name, |name| hub::fetch(name, &super::check_config))?;
         let family = Family::of(&folder)?;
         if family == Family::Qwen3 {
             return Err(ModelError::Failed("only BERT and XLM-R models can be trained as cross-encoders".into()));

@@ -1,25 +1,27 @@
 //! The hub's HTTP interface, for one repository.
 
-use std::error::Error;
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use ear_retry::{asked_pause, is_passing, retrying, root_cause};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::StatusCode;
 use reqwest::blocking::{RequestBuilder, Response};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RANGE};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RANGE, RETRY_AFTER};
 use reqwest::redirect::Policy;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use super::failure::Failure;
+
+type Result<T> = std::result::Result<T, Failure>;
 
 const CONNECTING: Duration = Duration::from_secs(10);
 /// A mirror may fetch a whole file before it sends the first byte.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-const ATTEMPTS: usize = 4;
+const CHUNK_BYTES: usize = 1 << 16;
 const PROGRESS: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
 
 #[derive(Clone, Copy)]
@@ -56,12 +58,13 @@ impl<'a> Client<'a> {
     pub fn new(endpoint: &str, kind: Kind, name: &'a str, token: Option<&str>) -> Result<Self> {
         let mut headers = HeaderMap::new();
         if let Some(token) = token {
-            let bearer = HeaderValue::try_from(format!("Bearer {token}")).map_err(|_| "HF_TOKEN is not a token")?;
-            headers.insert(AUTHORIZATION, bearer);
+            let bearer = HeaderValue::try_from(format!("Bearer {token}"));
+            headers.insert(AUTHORIZATION, bearer.map_err(|_| Failure::other("HF_TOKEN is not a token"))?);
         }
         let build = |redirects| {
             let builder = reqwest::blocking::Client::builder().default_headers(headers.clone()).redirect(redirects);
-            builder.connect_timeout(CONNECTING).timeout(LONGEST_PAUSE).build().map_err(|error| root_cause(&error))
+            let client = builder.connect_timeout(CONNECTING).timeout(LONGEST_PAUSE).build();
+            client.map_err(|error| Failure::other(root_cause(&error)))
         };
         let endpoint = endpoint.to_owned();
         Ok(Self { http: build(Policy::default())?, unredirected: build(Policy::none())?, endpoint, kind, name })
@@ -69,9 +72,11 @@ impl<'a> Client<'a> {
 
     pub fn newest_revision(&self) -> Result<Revision> {
         let url = format!("{}/api/{}/{}/revision/main", self.endpoint, self.kind.plural(), self.name);
-        let info: Value = serde_json::from_reader(self.send(self.http.get(&url))?).unwrap_or_default();
+        let body = retrying(&|| false, || self.send(self.http.get(&url))?.bytes().map_err(|error| broken(&error)))?;
+        let info: Value = serde_json::from_slice(&body).unwrap_or_default();
         // The commit becomes a folder's name.
-        let commit = info["sha"].as_str().filter(|sha| is_hex(sha, 40)).ok_or(format!("{url} names no commit"))?;
+        let commit = info["sha"].as_str().filter(|sha| is_hex(sha, 40));
+        let commit = commit.ok_or_else(|| Failure::other(format!("{url} names no commit")))?;
         let files = info["siblings"].as_array().into_iter().flatten().filter_map(|file| file["rfilename"].as_str());
         Ok(Revision { commit: commit.into(), files: files.map(String::from).collect() })
     }
@@ -86,18 +91,14 @@ impl<'a> Client<'a> {
         let url = format!("{}/{section}{}/resolve/{commit}/{name}", self.endpoint, self.name);
         let checksum = self.checksum(&url)?;
         let mut file = File::options().create(true).read(true).append(true).open(&partial)?;
-        let mut outcome = self.append_rest(&url, name, &mut file);
-        for _ in 1..ATTEMPTS {
-            outcome = outcome.or_else(|_| self.append_rest(&url, name, &mut file));
-        }
-        outcome?;
+        retrying(&|| false, || self.append_rest(&url, name, &mut file))?;
 
         let mut hasher = Sha256::new();
         file.rewind()?;
         io::copy(&mut file, &mut hasher)?;
         if checksum.is_some_and(|expected| expected != format!("{:x}", hasher.finalize())) {
             fs::remove_file(partial)?;
-            return Err(format!("{name} arrived damaged, by its checksum; start again").into());
+            return Err(Failure::other(format!("{name} arrived damaged, by its checksum; start again")));
         }
         file.sync_all()?;
         Ok(fs::rename(partial, whole)?)
@@ -105,7 +106,7 @@ impl<'a> Client<'a> {
 
     /// Only large files have their SHA-256 as their tag.
     fn checksum(&self, url: &str) -> Result<Option<String>> {
-        let response = self.send(self.unredirected.head(url))?;
+        let response = retrying(&|| false, || self.send(self.unredirected.head(url)))?;
         let tag = ["x-linked-etag", "etag"].into_iter().find_map(|name| response.headers().get(name)?.to_str().ok());
         Ok(tag.map(|tag| tag.trim_matches('"')).filter(|tag| is_hex(tag, 64)).map(String::from))
     }
@@ -119,29 +120,39 @@ impl<'a> Client<'a> {
         file.set_len(from)?;
 
         let bar = ProgressBar::new(from + response.content_length().unwrap_or(0)).with_position(from);
-        let bar = bar.with_style(ProgressStyle::with_template(PROGRESS)?).with_message(name.to_owned());
-        io::copy(&mut bar.wrap_read(response), file).map_err(|error| format!("{name}: {}", root_cause(&error)))?;
+        let style = ProgressStyle::with_template(PROGRESS).expect("a valid template");
+        let bar = bar.with_style(style).with_message(name.to_owned());
+        // Not `io::copy`, whose errors do not tell a broken connection from a full disk.
+        let (mut body, mut chunk) = (bar.wrap_read(response), vec![0; CHUNK_BYTES]);
+        while let count @ 1.. = body.read(&mut chunk).map_err(|error| broken(&error))? {
+            file.write_all(&chunk[..count])?;
+        }
         bar.finish();
         Ok(())
     }
 
     fn send(&self, request: RequestBuilder) -> Result<Response> {
-        let unreachable = |error| format!("{} cannot be reached: {}", self.endpoint, root_cause(&error));
-        let response = request.send().map_err(unreachable)?;
-        let advice = match response.status().as_u16() {
+        let response = request.send().map_err(|error| match error.is_connect() {
+            true => Failure::NoNetwork(format!("{} cannot be reached: {}", self.endpoint, root_cause(&error))),
+            false => broken(&error),
+        })?;
+        let status = response.status().as_u16();
+        let cause = format!("the hub answered {status} for {}", response.url().path());
+        Err(match status {
             ..=399 => return Ok(response),
-            401 | 403 | 404 => "; check the name, and set HF_TOKEN for a private or gated repository",
-            _ => "",
-        };
-        Err(format!("the hub answered {} for {}{advice}", response.status().as_u16(), response.url().path()).into())
+            401 | 403 | 404 | 410 | 451 => {
+                Failure::Refused(format!("{cause}; check the name, and set HF_TOKEN for a private or gated repository"))
+            }
+            _ if is_passing(status) => Failure::Passing(cause, asked_pause(response.headers().get(RETRY_AFTER))),
+            _ => Failure::other(cause),
+        })
     }
+}
+
+fn broken(error: &dyn std::error::Error) -> Failure {
+    Failure::Passing(format!("the hub's reply broke off: {}", root_cause(error)), Duration::ZERO)
 }
 
 fn is_hex(text: &str, digits: usize) -> bool {
     text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// reqwest's own message says only that a request failed.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
 }

@@ -1,10 +1,9 @@
 //! One file of a data set.
 
-use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use super::{Kind, connect, is_offline, repository, snapshot};
+use super::{Failure, Kind, connect, repository, snapshot};
 use crate::error::ModelError;
 
 /// The place in the cache of `file` of the data set `name`. The network is used only if it is missing.
@@ -14,14 +13,10 @@ pub fn fetch_data_file(name: &str, file: &str) -> Result<PathBuf, ModelError> {
     if let Some(path) = cached.ok().map(|folder| folder.join(file)).filter(|path| path.exists()) {
         return Ok(path);
     }
-    let unavailable = |cause| ModelError::Unavailable(format!("{file} of {name} is not cached, and {cause}"));
-    if is_offline() {
-        return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
-    }
-    download(name, file, &repository).map_err(|error| unavailable(format!("its download failed: {error}")))
+    download(name, file, &repository).map_err(|failure| failure.into_error(&format!("{file} of {name} is not cached")))
 }
 
-fn download(name: &str, file: &str, repository: &Path) -> Result<PathBuf, Box<dyn Error>> {
+fn download(name: &str, file: &str, repository: &Path) -> Result<PathBuf, Failure> {
     let client = connect(Kind::DataSet, name)?;
     let commit = client.newest_revision()?.commit;
     let folder = snapshot(repository, &commit);

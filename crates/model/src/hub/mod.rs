@@ -4,8 +4,8 @@
 
 mod client;
 mod data_set;
+mod failure;
 
-use std::error::Error;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -13,12 +13,16 @@ use crate::error::ModelError;
 use crate::{tokenizer_file, weights};
 use client::{Client, Kind};
 pub use data_set::fetch_data_file;
+use failure::Failure;
 
 const REQUIRED: [&str; 3] = ["config.json", tokenizer_file::FILE, "tokenizer_config.json"];
 const OPTIONAL: [&str; 3] = ["generation_config.json", "chat_template.jinja", weights::INDEX_FILE];
 /// What sentence-transformers adds. The first two tell that it is all there, so they are fetched last.
 const EMBEDDER: [&str; 4] =
     ["modules.json", "1_Pooling/config.json", "sentence_bert_config.json", "config_sentence_transformers.json"];
+
+/// Given a model's folder with all but its weights, says whether those are worth a download.
+pub type Check<'a> = &'a dyn Fn(&Path) -> Result<(), ModelError>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Part {
@@ -44,38 +48,46 @@ pub fn is_hub_name(name: &str) -> bool {
 }
 
 /// The model's folder in the cache. The network is used only for what is missing.
-pub fn fetch(name: &str) -> Result<PathBuf, ModelError> {
-    fetch_part(name, Part::Whole)
+pub fn fetch(name: &str, check: Check) -> Result<PathBuf, ModelError> {
+    fetch_part(name, Part::Whole, check)
 }
 
-pub fn fetch_embedder(name: &str) -> Result<PathBuf, ModelError> {
-    fetch_part(name, Part::Embedder)
+pub fn fetch_embedder(name: &str, check: Check) -> Result<PathBuf, ModelError> {
+    fetch_part(name, Part::Embedder, check)
 }
 
 pub fn fetch_without_weights(name: &str) -> Result<PathBuf, ModelError> {
-    fetch_part(name, Part::AllButWeights)
+    fetch_part(name, Part::AllButWeights, &|_| Ok(()))
 }
 
 pub fn fetch_config(name: &str) -> Result<PathBuf, ModelError> {
-    Ok(fetch_part(name, Part::Config)?.join(REQUIRED[0]))
+    Ok(fetch_part(name, Part::Config, &|_| Ok(()))?.join(REQUIRED[0]))
 }
 
-fn fetch_part(name: &str, part: Part) -> Result<PathBuf, ModelError> {
+/// The folder that the cache has for a model, or would have.
+pub fn cache_folder(name: &str) -> PathBuf {
+    repository(Kind::Model, name)
+}
+
+fn fetch_part(name: &str, part: Part, check: Check) -> Result<PathBuf, ModelError> {
     let repository = repository(Kind::Model, name);
     let cached = fs::read_to_string(repository.join("refs/main")).map(|commit| snapshot(&repository, commit.trim()));
     if let Some(folder) = cached.ok().filter(|folder| holds(folder, part)) {
         return Ok(folder);
     }
-    let unavailable = |cause| ModelError::Unavailable(format!("it is neither a folder nor cached, and {cause}"));
-    if is_offline() {
-        return Err(unavailable("HF_HUB_OFFLINE is set".to_owned()));
-    }
-    download(name, &repository, part).map_err(|error| unavailable(format!("its download failed: {error}")))
+    download(name, &repository, part, check).map_err(|failure| failure.into_error("it is neither a folder nor cached"))
 }
 
-fn download(name: &str, repository: &Path, part: Part) -> Result<PathBuf, Box<dyn Error>> {
+fn download(name: &str, repository: &Path, part: Part, check: Check) -> Result<PathBuf, Failure> {
     let client = connect(Kind::Model, name)?;
     let revision = client.newest_revision()?;
+    let lists = |ending: &str| revision.files.iter().any(|file| file.ends_with(ending));
+    if lists(".gguf") && !lists(".safetensors") && (part.has_weights() || !lists(REQUIRED[0])) {
+        return Err(Failure::other(
+            "its weights are GGUF, not safetensors; name the model that they were made from, and add --remote-url \
+             if llama.cpp runs them",
+        ));
+    }
     let folder = snapshot(repository, &revision.commit);
     for needed in [&folder, &repository.join("refs")] {
         fs::create_dir_all(needed).map_err(|error| ModelError::in_file(needed, error))?;
@@ -100,6 +112,7 @@ fn download(name: &str, repository: &Path, part: Part) -> Result<PathBuf, Box<dy
     }
     // Weights come last: once they are there, so is everything else.
     if part.has_weights() {
+        check(&folder)?;
         for file in weights::file_names(&folder)? {
             client.download(&revision.commit, &file, &folder)?;
         }
@@ -108,7 +121,10 @@ fn download(name: &str, repository: &Path, part: Part) -> Result<PathBuf, Box<dy
     Ok(folder)
 }
 
-fn connect(kind: Kind, name: &str) -> Result<Client<'_>, Box<dyn Error>> {
+fn connect(kind: Kind, name: &str) -> Result<Client<'_>, Failure> {
+    if is_offline() {
+        return Err(Failure::NoNetwork("HF_HUB_OFFLINE is set".into()));
+    }
     let endpoint = setting("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
     let token = setting("HF_TOKEN").or_else(|| fs::read_to_string(home().join("token")).ok());
     Client::new(endpoint.trim_end_matches('/'), kind, name, token.as_deref().map(str::trim))

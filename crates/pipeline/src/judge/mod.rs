@@ -51,7 +51,7 @@ impl Judge {
                     judge.get().map_err(|error| PipelineError::Judge(format!("it cannot be loaded: {error}")))?;
                 judge.scores(prompt, is_cancelled)
             }
-            Self::Remote(judge) => judge.scores(prompt),
+            Self::Remote(judge) => judge.scores(prompt, is_cancelled),
         }
     }
 }

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ear_core::{JUDGE_INSTRUCTIONS, JudgePrompt};
-use ear_engine::endpoint::{self, is_loopback, root_cause};
+use ear_engine::endpoint::{self, is_loopback};
+use ear_retry::{Retryable, asked_pause, is_passing, retrying, root_cause};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::redirect::Policy;
@@ -23,9 +24,6 @@ const KEY: &str = "EAR_JUDGE_API_KEY";
 const CONNECTING: Duration = Duration::from_secs(10);
 /// A judge may think first.
 const REPLYING: Duration = Duration::from_secs(180);
-const ATTEMPTS: u32 = 3;
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const LONGEST_REPLY: u64 = 4 << 20;
 
 const OUTCOME_INSTRUCTIONS: &str = "\
@@ -66,6 +64,12 @@ struct Failure {
     pause: Option<Duration>,
 }
 
+impl Retryable for Failure {
+    fn passing(&self) -> Option<(&str, Duration)> {
+        Some((&self.cause, self.pause?))
+    }
+}
+
 impl RemoteJudge {
     /// `url` is the server's base, with or without `/v1`. The key is `EAR_JUDGE_API_KEY`, if that is
     /// set. With no `model`, the first that the server lists is taken.
@@ -81,8 +85,9 @@ impl RemoteJudge {
 
         let mut judge = Self { client, base, model: model.unwrap_or_default().to_owned(), needs_schema: false.into() };
         if model.is_none() {
-            let listed = judge.send(|| judge.client.get(judge.route("models")));
-            let listed = listed.map_err(|cause| unusable(&format!("the judge's /v1/models failed: {cause}")))?;
+            let listed = retrying(&|| false, || attempt(judge.client.get(judge.route("models"))));
+            let listed =
+                listed.map_err(|Failure { cause, .. }| unusable(&format!("the judge's /v1/models failed: {cause}")))?;
             let first = listed["data"][0]["id"].as_str();
             judge.model = first.ok_or_else(|| unusable("the judge's /v1/models lists no model"))?.to_owned();
         }
@@ -90,7 +95,11 @@ impl RemoteJudge {
     }
 
     /// A score from 1 to 5 for each set shown.
-    pub fn scores(&self, judge_prompt: &JudgePrompt) -> Result<Vec<f32>, PipelineError> {
+    pub fn scores(
+        &self,
+        judge_prompt: &JudgePrompt,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Result<Vec<f32>, PipelineError> {
         let count = judge_prompt.shown();
         let system = format!(
             "{JUDGE_INSTRUCTIONS} Quotes are numbered in brackets, and each set lists its own. \
@@ -102,14 +111,14 @@ impl RemoteJudge {
             schema: json!({"type": "array", "items": score, "minItems": count, "maxItems": count}),
             in_words: &format!("{count} scores from 1 to 5"),
         };
-        self.ask(&system, &judge_prompt.message(), &form, |reply| verdict::scores(reply, count))
+        self.ask(&system, &judge_prompt.message(), &form, is_cancelled, |reply| verdict::scores(reply, count))
     }
 
     /// Whether `answer` means the same as any of `gold`.
     pub fn agrees(&self, question: &str, gold: &[String], answer: &str) -> Result<bool, PipelineError> {
         let case = json!({"question": question, "gold_answers": gold, "answer": answer});
         let form = Form { key: "agrees", schema: json!({"type": "boolean"}), in_words: "`agrees` true or false" };
-        self.ask(OUTCOME_INSTRUCTIONS, &case.to_string(), &form, verdict::agreement)
+        self.ask(OUTCOME_INSTRUCTIONS, &case.to_string(), &form, &|| false, verdict::agreement)
     }
 
     /// A schema comes second: not every server takes one, and on some it keeps a model from thinking.
@@ -118,6 +127,7 @@ impl RemoteJudge {
         system: &str,
         user: &str,
         form: &Form,
+        is_cancelled: &dyn Fn() -> bool,
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<T, PipelineError> {
         let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
@@ -133,35 +143,23 @@ impl RemoteJudge {
             }
         };
         if self.needs_schema.load(Ordering::Relaxed) {
-            return self.chat(&bound).and_then(verdict_of).map_err(PipelineError::Judge);
+            return self.chat(&bound, is_cancelled).and_then(verdict_of).map_err(PipelineError::Judge);
         }
-        verdict_of(self.chat(&free).map_err(PipelineError::Judge)?).or_else(|first| {
-            let second = self.chat(&bound).and_then(verdict_of);
+        verdict_of(self.chat(&free, is_cancelled).map_err(PipelineError::Judge)?).or_else(|first| {
+            let second = self.chat(&bound, is_cancelled).and_then(verdict_of);
             self.needs_schema.fetch_or(second.is_ok(), Ordering::Relaxed);
             second.map_err(|cause| PipelineError::Judge(format!("{first}; asked again with a JSON schema, {cause}")))
         })
     }
 
-    fn chat(&self, body: &Value) -> Result<Value, String> {
+    fn chat(&self, body: &Value, is_cancelled: &dyn Fn() -> bool) -> Result<Value, String> {
         let (route, body) = (self.route("chat/completions"), body.to_string());
-        self.send(|| self.client.post(route.clone()).header(CONTENT_TYPE, "application/json").body(body.clone()))
+        let request = || self.client.post(route.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+        retrying(is_cancelled, || attempt(request())).map_err(|failure| failure.cause)
     }
 
     fn route(&self, name: &str) -> Url {
         endpoint::route(&self.base, &format!("/v1/{name}"))
-    }
-
-    fn send(&self, request: impl Fn() -> RequestBuilder) -> Result<Value, String> {
-        let mut attempts = 1;
-        loop {
-            match attempt(request()) {
-                Err(Failure { pause: Some(pause), .. }) if attempts < ATTEMPTS => {
-                    std::thread::sleep(pause.max(FIRST_PAUSE * attempts).min(LONGEST_PAUSE));
-                    attempts += 1;
-                }
-                outcome => return outcome.map_err(|failure| failure.cause),
-            }
-        }
     }
 }
 
@@ -174,10 +172,8 @@ fn attempt(request: RequestBuilder) -> Result<Value, Failure> {
     })?;
     let status = response.status();
     if !status.is_success() {
-        let asked = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        let may_pass = status.is_server_error() || matches!(status.as_u16(), 408 | 429);
         let advice = if status == StatusCode::UNAUTHORIZED { format!("; check {KEY}") } else { String::new() };
-        let pause = may_pass.then(|| Duration::from_secs(asked.unwrap_or(0)));
+        let pause = is_passing(status.as_u16()).then(|| asked_pause(response.headers().get(RETRY_AFTER)));
         return Err(Failure { cause: format!("it answered {status}{advice}"), pause });
     }
     let mut body = Vec::new();

@@ -1,5 +1,6 @@
 //! Chooses and loads a model with its adapter, its engine, its judge and its retriever.
 
+mod default_model;
 mod engines;
 mod retriever;
 
@@ -8,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use ear_core::Tokenizer;
 use ear_engine::{Engine, NativeOptions, RemoteEngine, RemoteOptions};
-use ear_model::{ChatTemplate, ModelError, ModelFiles, ModelTokenizer, Precision};
+use ear_model::{ChatTemplate, ModelFiles, ModelTokenizer, Precision};
 
 pub use retriever::load_retriever;
 
@@ -16,10 +17,6 @@ use crate::adapters::AdapterFolder;
 use crate::judge::Judge;
 use crate::reader::Reader;
 use crate::{Answerer, ChatFrames, Manifest, PipelineError, Planner, Prompting, RemoteJudge, Role};
-
-const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
-const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
-const FALLBACK_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 /// What a CPU reads in well under a minute.
 const CPU_READ_BUDGET: usize = 2048;
@@ -75,7 +72,10 @@ impl Answerer {
         native.adapter = named.as_ref().map(AdapterFolder::weights).transpose().map_err(bad_adapter)?;
         native.precision = setup.precision.unwrap_or(Precision::Bf16);
 
-        let (model, files) = open(setup.model.as_deref());
+        let (model, files) = match setup.model.as_deref() {
+            Some(name) => (name, ModelFiles::open_for_chat(name)),
+            None => default_model::open(),
+        };
         let name_with = |adapter: Option<&AdapterFolder>| match adapter {
             Some(adapter) => format!("{model} + {}", adapter.name()),
             None => model.to_owned(),
@@ -177,18 +177,6 @@ impl Answerer {
             reader: None,
             judge: None,
         }
-    }
-}
-
-/// A model that is named is never swapped; the default is, if it cannot be had.
-fn open(named: Option<&str>) -> (&str, Result<ModelFiles, ModelError>) {
-    let name = named.unwrap_or_else(|| if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL });
-    match ModelFiles::open(name) {
-        Err(ModelError::Unavailable(cause)) if named.is_none() => {
-            tracing::warn!("{name} is not available ({cause}); taking {FALLBACK_MODEL} instead");
-            (FALLBACK_MODEL, ModelFiles::open(FALLBACK_MODEL))
-        }
-        files => (name, files),
     }
 }
 

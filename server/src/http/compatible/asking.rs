@@ -63,7 +63,7 @@ impl Asker {
         settings: AnswerRequest,
     ) -> Result<Asked, ApiError> {
         let arrived = Instant::now();
-        let (question, attachments, mut warnings) = self.compute.run(move || conversation.finish()).await?;
+        let (question, attachments, warnings) = self.compute.run(move || conversation.finish()).await?;
         let question = AnswerRequest { question, ..settings }.check()?;
         limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
         let model = self.health.model_name()?;
@@ -75,8 +75,6 @@ impl Asker {
             bytes += document.text.len();
             limits::check_text_bytes(bytes, self.max_text_bytes)?;
             account::hold(document.text.len())?;
-            // There is no upload's reply to say, for one, that a page had no text.
-            warnings.extend(document.warnings.iter().map(|warning| format!("{}: {warning}", origin.path)));
             origin.title = origin.title.or_else(|| document.title.clone());
             documents.push(RequestedDocument::Loaded(document.into()));
             origins.push(origin);

@@ -3,8 +3,8 @@
 use ear_core::{is_blank, sentences};
 
 use super::extension::RequestPart;
-use super::lone_message;
-use crate::error::ApiError;
+use super::{lone_message, template};
+use crate::error::{ApiError, Code};
 
 /// How much of a guessed question its warning repeats.
 const SHOWN_CHARACTERS: usize = 200;
@@ -36,7 +36,11 @@ pub enum Speaker {
 #[derive(Default)]
 pub struct Conversation {
     attachments: Vec<Attachment>,
-    /// Text from the system, and from the user's earlier turns.
+    /// The blocks that a client's template marks as documents; None if no text was such a template.
+    sources: Option<Vec<Attachment>>,
+    /// It is taken for instructions wherever there is another document.
+    system: Vec<Text>,
+    /// Text from the user's earlier turns.
     background: Vec<Text>,
     /// Text from the user's latest turn.
     asked: Vec<Text>,
@@ -65,13 +69,32 @@ impl Conversation {
     }
 
     pub fn add_text(&mut self, speaker: Speaker, path: String, text: String) {
+        // As a document, what a model made up in one turn would be a verified quote in the next.
+        if speaker == Speaker::Assistant {
+            return;
+        }
+        let text = self.take_sources(&path, text);
         match speaker {
             _ if text.chars().all(is_blank) => {}
-            Speaker::System => self.background.push(Text { path, text }),
-            Speaker::User => self.asked.push(Text { path, text }),
-            // As a document, what a model made up in one turn would be a verified quote in the next.
-            Speaker::Assistant => {}
+            Speaker::System => self.system.push(Text { path, text }),
+            _ => self.asked.push(Text { path, text }),
         }
+    }
+
+    /// Returns what is left that may be a question.
+    fn take_sources(&mut self, path: &str, text: String) -> String {
+        let blocks = template::documents(&text);
+        if blocks.is_empty() {
+            return template::without_file_list(&text).to_owned();
+        }
+        let question = template::without_file_list(template::question(&text, &blocks)).to_owned();
+        let (sources, mut counted, mut start) = (self.sources.get_or_insert_default(), 0, 0);
+        for block in blocks.into_iter().filter(|block| !text[block.inner.clone()].chars().all(is_blank)) {
+            start += text[std::mem::replace(&mut counted, block.inner.start)..block.inner.start].chars().count();
+            let origin = RequestPart { path: path.to_owned(), title: block.name, start };
+            sources.push(Attachment { origin, body: Body::Text(text[block.inner].to_owned()) });
+        }
+        question
     }
 
     pub fn attach(&mut self, path: String, title: Option<String>, body: Body) {
@@ -80,11 +103,17 @@ impl Conversation {
 
     /// Leaves the attachments as the only documents.
     pub fn drop_background(&mut self) {
-        if let Some(first) = self.background.first() {
-            let others = if self.background.len() > 1 { " and other text before the question" } else { "" };
+        let sources = self.sources.take().into_iter().flatten();
+        let sources = sources.map(|source| Text { path: source.origin.path, text: String::new() });
+        let unread: Vec<_> = self.system.drain(..).chain(self.background.drain(..)).chain(sources).collect();
+        self.warn_of(&unread);
+    }
+
+    fn warn_of(&mut self, unread: &[Text]) {
+        if let Some(first) = unread.first() {
+            let others = if unread.len() > 1 { " and other text before the question" } else { "" };
             self.warnings.push(format!("Only the documents and the question were read, not `{}`{others}.", first.path));
         }
-        self.background.clear();
     }
 
     /// Returns the question, the documents with the attachments first, and the warnings.
@@ -95,20 +124,34 @@ impl Conversation {
         if self.asked.is_empty() {
             return Err(ApiError::invalid("the last user message has no text, so there is no question"));
         }
+        // An error, as a client then does without. Open WebUI would take any reply for the words to search by.
+        if self.asked.iter().any(|part| template::is_about_the_chat(&part.text)) {
+            let detail = "a task about a `<chat_history>` is not supported: this server answers from documents";
+            return Err(ApiError::new(Code::NotSupported, detail));
+        }
         if self.has_replies {
             self.warnings.push("Earlier questions and replies were not read: each question stands alone.".into());
         }
-        let question = if self.attachments.is_empty() {
+        let is_template = self.sources.is_some();
+        if let Some(sources) = self.sources.take() {
+            self.attachments.extend(sources);
+            (self.system, self.background) = Default::default();
+            self.warnings.push("Only the sources and the question were read, not the text around them.".into());
+        }
+        let question = if self.attachments.is_empty() && !is_template {
             self.take_question()
         } else {
             self.asked.drain(..).map(|part| part.text).collect::<Vec<_>>().join("\n\n")
         };
         self.end_turn();
-        for Text { path, text } in std::mem::take(&mut self.background) {
-            self.attach(path, None, Body::Text(text));
+        let mut texts = std::mem::take(&mut self.system);
+        // The user's earlier text may be small talk, so it counts as another document only if it is the longer.
+        if !self.attachments.is_empty() || length_of(&self.background) > length_of(&texts) {
+            self.warn_of(&std::mem::take(&mut texts));
         }
-        if self.attachments.is_empty() {
-            return Err(ApiError::invalid("there is no document to answer from; send one with the question"));
+        texts.append(&mut self.background);
+        for Text { path, text } in texts {
+            self.attach(path, None, Body::Text(text));
         }
         Ok((question, self.attachments, self.warnings))
     }
@@ -118,7 +161,7 @@ impl Conversation {
         let asking = self.asked.iter().rposition(|part| lone_message::asks(&part.text));
         let Text { path, text } = self.asked.remove(asking.unwrap_or(self.asked.len() - 1));
         // Beside a longer text it is only a question; beside a line of instructions, it is both.
-        let elsewhere: usize = self.background.iter().chain(&self.asked).map(|part| part.text.len()).sum();
+        let elsewhere = length_of(&self.system) + length_of(&self.background) + length_of(&self.asked);
         let Some(split) = (text.len() > elsewhere).then(|| lone_message::split(&text)).flatten() else {
             return text;
         };
@@ -130,4 +173,8 @@ impl Conversation {
         self.attachments.push(Attachment { origin, body: Body::Text(text[split.document].to_owned()) });
         question.to_owned()
     }
+}
+
+fn length_of(texts: &[Text]) -> usize {
+    texts.iter().map(|part| part.text.len()).sum()
 }

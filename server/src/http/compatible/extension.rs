@@ -48,6 +48,6 @@ pub struct RequestPart {
     pub path: String,
     #[schema(required)]
     pub title: Option<String>,
-    /// The code points of that text before the document starts: 0 unless the question came first.
+    /// The code points of that text before the document starts: 0 unless the question or a template came first.
     pub start: usize,
 }

@@ -9,4 +9,5 @@ mod fields;
 mod lone_message;
 pub mod openai;
 mod reply_stream;
+mod template;
 mod wording;

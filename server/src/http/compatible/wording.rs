@@ -6,6 +6,9 @@ use crate::http::wire::{Answer, Status};
 /// Stands in for an empty answer.
 pub fn no_answer(answer: &Answer) -> &'static str {
     match answer.status {
+        _ if answer.document_ids.is_empty() => {
+            "No evidence: there is no document to answer from. Send one with your question."
+        }
         Status::NoEvidence => "No evidence: the model found nothing on this in what it read.",
         _ => "No answer was written.",
     }

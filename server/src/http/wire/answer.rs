@@ -35,7 +35,7 @@ pub struct Answer {
     pub model: String,
     pub status: Status,
     pub question: String,
-    /// The ids of the request's documents, in order; null for one that is not stored.
+    /// The ids of the request's documents, in order; null for one that is not stored, or was deleted.
     #[serde(default)]
     pub document_ids: Vec<Option<String>>,
     /// Present if the model thought first.

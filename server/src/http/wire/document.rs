@@ -47,6 +47,7 @@ pub struct NewDocument {
     pub title: Option<String>,
 }
 
+// The empty examples keep /docs from filling the form with "string".
 /// A file, sent as a form or as the body.
 #[derive(Default, ToSchema)]
 pub struct DocumentUpload {
@@ -54,12 +55,20 @@ pub struct DocumentUpload {
     #[schema(value_type = String, format = Binary, content_media_type = "application/octet-stream")]
     pub file: Option<axum::body::Bytes>,
     /// The file's name, if left out.
+    #[schema(examples(""))]
     pub title: Option<String>,
     /// Of a text or HTML file, such as `gb18030`; detected if left out.
-    #[schema(examples("utf-8"))]
+    #[schema(examples(""))]
     pub encoding: Option<String>,
     /// Of a PDF.
+    #[schema(examples(""))]
     pub password: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct DeletionPreview {
+    /// The stored answers and unfinished jobs that would be deleted with the document.
+    pub answers: usize,
 }
 
 /// A stored document.

@@ -70,6 +70,8 @@ pub struct VerifyRequest {
 pub struct Verification {
     /// One item for each quote, in order.
     pub evidence: Vec<Evidence>,
+    /// What was guessed or left out when the documents' files were read, such as a scanned page.
+    pub warnings: Vec<String>,
 }
 
 impl From<QuoteRecord> for Evidence {

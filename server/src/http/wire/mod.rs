@@ -10,7 +10,7 @@ mod search;
 mod step;
 
 pub use answer::{Answer, Status, StreamEvent, Usage};
-pub use document::{DocumentInfo, DocumentUpload, NewDocument, requested};
+pub use document::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, requested};
 pub use evidence::{Location, Verification, VerifyRequest};
 pub(crate) use object::only_from_objects;
 pub use paginated::{PageQuery, Paginated};

@@ -7,3 +7,4 @@ mod warnings;
 
 pub use events::{AnswerEvent, Listener, stage_of};
 pub use prepared::Prepared;
+pub use run::without_documents;

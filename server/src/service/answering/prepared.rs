@@ -6,7 +6,7 @@ use ear_pipeline::{AnswerPlan, Answerer, Question, ResumePoint};
 
 use crate::error::ApiError;
 use crate::owner::Owner;
-use crate::service::loaded_document::{LoadedDocument, take_indexes, texts_of};
+use crate::service::loaded_document::{LoadedDocument, file_warnings, take_indexes, texts_of};
 use crate::store::{IndexKind, NewDocumentRow};
 
 pub struct Prepared {
@@ -14,7 +14,7 @@ pub struct Prepared {
     pub plan: AnswerPlan,
     pub owner: Owner,
     pub arrived: Instant,
-    /// About the request itself; the reply repeats them.
+    /// About the request and its files; the reply repeats them.
     pub warnings: Vec<String>,
     pub(super) ready: Instant,
 }
@@ -36,7 +36,8 @@ impl Prepared {
         }
         let indexes = take_indexes(&mut documents);
         let plan = answerer.plan(question, &texts_of(&documents), &indexes, tokens_total)?;
-        Ok(Self { documents, plan, owner, arrived, warnings: Vec::new(), ready: Instant::now() })
+        let warnings = file_warnings(&documents);
+        Ok(Self { documents, plan, owner, arrived, warnings, ready: Instant::now() })
     }
 
     /// Returns whether the reply will go on from `point`, which another model's or prompt's would not.

@@ -25,6 +25,29 @@ struct Run<'a> {
     prompt_tokens: usize,
 }
 
+/// The reply to a question that came with nothing to read, for which the model is not asked.
+pub fn without_documents(answerer: &Answerer, question: String, warnings: Vec<String>) -> AnswerRecord {
+    AnswerRecord {
+        id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
+        created_at: timestamp(chrono::Utc::now().timestamp_millis()),
+        model: answerer.name.clone(),
+        status: AnswerStatus::NoEvidence,
+        question,
+        document_ids: Vec::new(),
+        thinking: String::new(),
+        analysis: String::new(),
+        steps: Vec::new(),
+        evidence: Vec::new(),
+        reasoning: String::new(),
+        answer: String::new(),
+        reading: ReadingRecord { mode: ModeRecord::Whole, tokens_read: 0, tokens_total: 0, passages: Vec::new() },
+        usage: UsageRecord::default(),
+        timings: TimingsRecord::default(),
+        warnings,
+        failure: None,
+    }
+}
+
 impl Prepared {
     /// A reply of which nothing is written yet.
     pub fn outline(&self, answerer: &Answerer) -> AnswerRecord {
@@ -39,18 +62,7 @@ impl Prepared {
             _ => (ModeRecord::Whole, &[][..]),
         };
         AnswerRecord {
-            id: format!("ans_{}", uuid::Uuid::now_v7().simple()),
-            created_at: timestamp(chrono::Utc::now().timestamp_millis()),
-            model: answerer.name.clone(),
-            status: AnswerStatus::Queued,
-            question: question.text.clone(),
             document_ids: self.documents.iter().map(|document| document.id.clone()).collect(),
-            thinking: String::new(),
-            analysis: String::new(),
-            steps: Vec::new(),
-            evidence: Vec::new(),
-            reasoning: String::new(),
-            answer: String::new(),
             reading: ReadingRecord {
                 mode,
                 tokens_read: prompt_plan.tokens_read,
@@ -58,9 +70,8 @@ impl Prepared {
                 passages: passages.iter().map(|&passage| locator.locate(passage)).collect(),
             },
             usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },
-            timings: TimingsRecord::default(),
-            warnings: self.warnings.clone(),
-            failure: None,
+            status: AnswerStatus::Queued,
+            ..without_documents(answerer, question.text.clone(), self.warnings.clone())
         }
     }
 

@@ -4,13 +4,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::service::documents::Documents;
+use crate::service::deletions::Deletions;
 use crate::service::indexer::Indexer;
 
 /// `retention` is the age at which answers and documents expire.
-pub async fn run(documents: Arc<Documents>, indexer: Arc<Indexer>, interval: Duration, retention: Option<Duration>) {
+pub async fn run(deletions: Arc<Deletions>, indexer: Arc<Indexer>, interval: Duration, retention: Option<Duration>) {
     loop {
-        for outcome in [documents.clean_up(retention).await, indexer.reconcile().await] {
+        for outcome in [deletions.clean_up(retention).await, indexer.reconcile().await] {
             if let Err(error) = outcome {
                 tracing::warn!(detail = error.detail, "the upkeep failed, and is tried again");
             }

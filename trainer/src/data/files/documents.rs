@@ -10,7 +10,9 @@ use ear_ingest::{Options, extract_in_child};
 use super::encoding::with_unix_line_ends;
 use crate::sample::SampleDocument;
 
-const EXTENSIONS: [&str; 6] = ["pdf", "docx", "html", "htm", "md", "txt"];
+/// With some that cannot be read, whose names must not pass for text either.
+const EXTENSIONS: [&str; 11] = ["pdf", "docx", "html", "htm", "md", "txt", "doc", "rtf", "odt", "xlsx", "pptx"];
+const LONGEST_NAME: usize = 255;
 
 pub struct DocumentFiles {
     folder: PathBuf,
@@ -26,8 +28,10 @@ impl DocumentFiles {
     /// Whether what stands for a document's text is a file's name instead.
     pub fn is_name(&self, text: &str) -> bool {
         let extension = Path::new(text).extension().unwrap_or_default();
-        EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
-            && (!text.contains(|c: char| c.is_whitespace() || !c.is_ascii()) || self.path(text).is_file())
+        // A file that is missing is still meant, and must be named as missing.
+        text.len() <= LONGEST_NAME
+            && !text.contains('\n')
+            && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
     }
 
     pub fn read(&mut self, name: &str) -> anyhow::Result<SampleDocument> {

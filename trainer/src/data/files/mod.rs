@@ -13,6 +13,7 @@ use std::path::Path;
 use anyhow::{Context, bail};
 use serde_json::Value;
 
+use super::FieldNames;
 pub use documents::DocumentFiles;
 
 pub struct Record<'a> {
@@ -50,7 +51,7 @@ pub fn read_text(path: &Path) -> anyhow::Result<String> {
 }
 
 /// `member` names a file inside a ZIP archive.
-pub fn each_record(path: &Path, member: Option<&str>, sink: &mut Sink) -> anyhow::Result<()> {
+pub fn each_record(path: &Path, member: Option<&str>, names: &FieldNames, sink: &mut Sink) -> anyhow::Result<()> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     if let Some(member) = member {
         zip::ZipArchive::new(file)?.by_name(member)?.read_to_end(&mut bytes)?;
@@ -72,9 +73,9 @@ pub fn each_record(path: &Path, member: Option<&str>, sink: &mut Sink) -> anyhow
         Some('{') => json::each_value(&text, sink),
         // JSON Lines whose first line is damaged, or a comment.
         _ if text.lines().skip(1).take(3).any(|line| line.starts_with("{\"")) => {
-            table::each_row(&text, sink).or_else(|_| json::each_value(&text, sink))
+            table::each_row(&text, names, sink).or_else(|_| json::each_value(&text, sink))
         }
-        _ => table::each_row(&text, sink),
+        _ => table::each_row(&text, names, sink),
     }
 }
 

@@ -5,16 +5,20 @@ use csv::{Reader, ReaderBuilder, StringRecord};
 use serde_json::Value;
 
 use super::{Record, RecordLocation, Sink, line_breaks};
-use crate::data::formats::is_header;
+use crate::data::field_names::{Field, FieldNames};
 
 /// Titles and notes may stand above the header.
 const ROWS_TO_HEADER: usize = 20;
 
-pub fn each_row(text: &str, sink: &mut Sink) -> anyhow::Result<()> {
+pub fn each_row(text: &str, names: &FieldNames, sink: &mut Sink) -> anyhow::Result<()> {
     let (mut reader, header) =
-        b",;\t|".iter().find_map(|&delimiter| past_header(text, delimiter)).with_context(|| {
+        b",;\t|".iter().find_map(|&delimiter| past_header(text, names, delimiter)).with_context(|| {
             let first: String = text.trim_start().lines().next().unwrap_or_default().chars().take(80).collect();
-            format!("it is not JSON, and no row names the columns question, document and answer; it starts {first:?}")
+            let [question, document, answer] = [Field::Question, Field::Document, Field::Answer].map(|field| names.name(field));
+            format!(
+                "it is not JSON, and no row names the columns {question}, {document} and {answer}; it starts {first:?}. \
+                 `ear-trainer data --column question=NAME` takes other names"
+            )
         })?;
     let names: Vec<&str> = header.iter().map(str::trim).filter(|name| !name.is_empty()).collect();
     for (index, name) in names.iter().enumerate() {
@@ -36,10 +40,10 @@ pub fn each_row(text: &str, sink: &mut Sink) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn past_header(text: &str, delimiter: u8) -> Option<(Reader<&[u8]>, StringRecord)> {
+fn past_header<'a>(text: &'a str, names: &FieldNames, delimiter: u8) -> Option<(Reader<&'a [u8]>, StringRecord)> {
     let mut reader =
         ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
-    let header = reader.records().take(ROWS_TO_HEADER).flatten().find(|row| is_header(&Vec::from_iter(row)))?;
+    let header = reader.records().take(ROWS_TO_HEADER).flatten().find(|row| names.is_header(&Vec::from_iter(row)))?;
     Some((reader, header))
 }
 

@@ -12,27 +12,27 @@ mod user;
 use anyhow::{anyhow, ensure};
 use serde_json::Value;
 
+use super::field_names::FieldNames;
 use super::files::DocumentFiles;
 use super::text::{find_words, whole_sentences};
 use crate::sample::{Sample, SampleDocument};
 pub use fields::scalar;
 pub use paired::{PairedDocuments, QUESTIONS, documents_file, names_its_document};
-pub use user::is_header;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Format {
+#[derive(Clone, Copy)]
+pub enum Format<'a> {
     Published,
-    /// A user's own, where an empty answer may be an oversight.
-    User,
+    /// A user's own record, where an empty answer or a field that is not read may be an oversight.
+    User(&'a Value),
 }
 
 /// Takes each question's id, if it has one, and its sample, whose own id is not yet set.
 type Sink<'a> = dyn FnMut(Option<String>, anyhow::Result<Sample>, Format) + 'a;
 
-pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
+pub fn each_sample(record: &Value, names: &FieldNames, files: &mut DocumentFiles, sink: &mut Sink) {
     let has = |name| record.get(name).is_some();
     if !record.is_object() {
-        return sink(None, Err(anyhow!("it is not an object")), Format::User);
+        return sink(None, Err(anyhow!("it is not an object")), Format::User(record));
     }
     if has(native::VERSION_FIELD) {
         return sink(record["id"].as_str().map(String::from), native::read(record), Format::Published);
@@ -55,18 +55,19 @@ pub fn each_sample(record: &Value, files: &mut DocumentFiles, sink: &mut Sink) {
         return squad::paragraph(record, sink);
     } else if has("documents") && record["labels"].is_object() {
         return contracts::each_sample(record, sink);
-    } else if let Some(inner) = wrapped(record) {
-        return inner.iter().for_each(|record| each_sample(record, files, sink));
+    } else if let Some(inner) = wrapped(record, names) {
+        return inner.iter().for_each(|record| each_sample(record, names, files, sink));
     } else {
-        return sink(user::id(record), user::read(record, files).and_then(finish), Format::User);
+        let sample = user::read(record, names, files).and_then(finish);
+        return sink(user::id(record, names), sample, Format::User(record));
     };
     sink(fields::id(record), read(record).and_then(finish), Format::Published);
 }
 
 /// The records inside one that only wraps them, as SQuAD's file does its articles, and those their paragraphs.
-fn wrapped(record: &Value) -> Option<&Vec<Value>> {
+fn wrapped<'a>(record: &'a Value, names: &FieldNames) -> Option<&'a Vec<Value>> {
     let mut lists = record.as_object()?.values().filter_map(Value::as_array);
-    lists.find(|list| list.iter().any(Value::is_object)).filter(|_| !user::has_question(record))
+    lists.find(|list| list.iter().any(Value::is_object)).filter(|_| !user::has_question(record, names))
 }
 
 fn sample(question: String, documents: Vec<SampleDocument>, answers: Vec<String>) -> Sample {

@@ -37,7 +37,7 @@ pub fn names_its_document(record: &Value, files: &DocumentFiles) -> bool {
 impl PairedDocuments {
     pub fn read(file: PathBuf) -> anyhow::Result<Self> {
         let (mut by_id, mut skipped) = (HashMap::new(), 0);
-        let read = files::each_record(&file, None, &mut |record| {
+        let read = files::each_record(&file, None, &Default::default(), &mut |record| {
             let id = record.value.as_ref().ok().and_then(fields::id);
             let added = record.value.and_then(|value| {
                 let id = id.clone().context("it has no id")?;

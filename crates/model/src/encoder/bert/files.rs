@@ -31,6 +31,12 @@ pub struct BertConfig {
 }
 
 impl BertConfig {
+    pub(in crate::encoder) fn read(folder: &Path) -> Result<Self> {
+        let file = folder.join("config.json");
+        let config = Self::deserialize(read_json(&file)?).map_err(|error| ModelError::in_file(&file, error))?;
+        config.check().map(|()| config).map_err(|cause| ModelError::in_file(&file, cause))
+    }
+
     /// The most tokens in an input.
     pub fn positions(&self) -> usize {
         self.max_position_embeddings.saturating_sub(self.first_position)
@@ -72,10 +78,7 @@ pub struct BertFiles {
 
 impl BertFiles {
     pub(in crate::encoder) fn open(folder: &Path, family: Family) -> Result<Self> {
-        let file = folder.join("config.json");
-        let mut config =
-            BertConfig::deserialize(read_json(&file)?).map_err(|error| ModelError::in_file(&file, error))?;
-        config.check().map_err(|cause| ModelError::in_file(&file, cause))?;
+        let mut config = BertConfig::read(folder)?;
         let (root, head) = if family == Family::Roberta {
             config.first_position = config.pad_token_id.unwrap_or(1).saturating_add(1);
             ("roberta", ["classifier.dense", "classifier.out_proj"])

@@ -8,7 +8,7 @@ mod loader;
 use rayon::prelude::*;
 
 pub use backward::GradientSums;
-pub use files::{BertFiles, CLASSIFIER};
+pub use files::{BertConfig, BertFiles, CLASSIFIER};
 pub use loader::{Loader, parameters_of};
 
 use super::Result;

@@ -18,6 +18,8 @@ const UNUSED: &[Rule] = &[
     ("metadata", Accepted, &[]),
     ("service_tier", Accepted, &[]),
     ("speed", Accepted, &[]),
+    // A model is free to call none, unless `tool_choice` forces one.
+    ("tools", Accepted, &[]),
     ("inference_geo", Warned, &[]),
     ("top_k", Warned, &[]),
     ("top_p", Warned, &["1", "1.0"]),
@@ -25,7 +27,6 @@ const UNUSED: &[Rule] = &[
     ("mcp_servers", Refused, &["[]"]),
     ("stop_sequences", Refused, &["[]"]),
     ("tool_choice", Refused, &[r#"{"type":"auto"}"#, r#"{"type":"none"}"#]),
-    ("tools", Refused, &["[]"]),
 ];
 
 /// Anthropic's other fields are accepted, warned of or refused by name.

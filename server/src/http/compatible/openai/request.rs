@@ -20,6 +20,9 @@ const UNUSED: &[Rule] = &[
     ("prompt_cache_retention", Accepted, &[]),
     ("safety_identifier", Accepted, &[]),
     ("service_tier", Accepted, &[]),
+    // A model is free to call none, unless `tool_choice` or `function_call` forces one.
+    ("functions", Accepted, &[]),
+    ("tools", Accepted, &[]),
     ("user", Accepted, &[]),
     ("frequency_penalty", Warned, &["0", "0.0"]),
     ("presence_penalty", Warned, &["0", "0.0"]),
@@ -27,7 +30,6 @@ const UNUSED: &[Rule] = &[
     ("verbosity", Warned, &[]),
     ("audio", Refused, &[]),
     ("function_call", Refused, &[r#""auto""#, r#""none""#]),
-    ("functions", Refused, &["[]"]),
     ("logit_bias", Refused, &["{}"]),
     ("logprobs", Refused, &["false"]),
     ("modalities", Refused, &[r#"["text"]"#]),
@@ -36,7 +38,6 @@ const UNUSED: &[Rule] = &[
     ("response_format", Refused, &[r#"{"type":"text"}"#]),
     ("stop", Refused, &["[]"]),
     ("tool_choice", Refused, &[r#""auto""#, r#""none""#]),
-    ("tools", Refused, &["[]"]),
     ("top_logprobs", Refused, &["0"]),
     ("web_search_options", Refused, &[]),
 ];

@@ -17,8 +17,9 @@ use crate::service::health::Health;
 
 /// Answer as OpenAI's Chat Completions API does
 ///
-/// The last user message is the question. The documents are the files, the system message and the
-/// user's earlier messages; a lone message may hold both. The verified quotes follow the answer in `content`.
+/// The last user message is the question. The documents are the `<source>` or `<context>` blocks, the files and the
+/// user's earlier messages, or else the system message; a lone message may hold both.
+/// The verified quotes follow the answer in `content`.
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "compatible", operation_id = "create_chat_completion",
     request_body = ChatRequest,
     responses((status = OK, description = "The completion; with `stream`, its chunks and then `[DONE]`",

@@ -1,0 +1,40 @@
+//! Which model answers when none is named.
+
+use std::fs;
+
+use ear_model::{ModelError, ModelFiles};
+
+const GPU_MODEL: &str = "Qwen/Qwen3-4B-Instruct-2507";
+const CPU_MODEL: &str = "Qwen/Qwen3-0.6B";
+const FALLBACK_MODEL: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+/// In the default model's folder of the cache. It holds the reason for which the fallback was taken.
+const NOTE: &str = "ear-unavailable.txt";
+
+/// The fallback is taken only if the hub refuses the default or there is no network. That choice is kept, so that
+/// answers do not change with a restart.
+pub fn open() -> (&'static str, Result<ModelFiles, ModelError>) {
+    let name = if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL };
+    let folder = ear_model::cache_folder(name);
+    let note = folder.join(NOTE);
+    let noted = fs::read_to_string(&note).ok();
+    let cause = match noted
+        .clone()
+        .map_or_else(|| ModelFiles::open_for_chat(name), |cause| Err(ModelError::Unavailable(cause)))
+    {
+        Err(ModelError::Unavailable(cause)) => cause,
+        files => return (name, files),
+    };
+    let when = if noted.is_some() { "was not available at an earlier start" } else { "is not available" };
+    tracing::warn!(
+        "{name} {when} ({cause}); taking {FALLBACK_MODEL} instead, until --model names another or {} is deleted",
+        note.display()
+    );
+    let files = ModelFiles::open_for_chat(FALLBACK_MODEL);
+    if files.is_ok()
+        && noted.is_none()
+        && let Err(error) = fs::create_dir_all(&folder).and_then(|()| fs::write(&note, cause))
+    {
+        tracing::warn!(%error, "that choice cannot be kept, so the next start asks for {name} again");
+    }
+    (FALLBACK_MODEL, files)
+}
