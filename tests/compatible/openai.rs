@@ -164,3 +164,13 @@ fn a_chat_with_tools_and_no_document_is_told_what_to_send() {
     }
     assert_eq!(server.get("/v1/answers").json()["data"], json!([]));
 }
+
+#[test]
+fn a_quote_from_a_source_is_cited_by_that_sources_id() {
+    let server = Server::tiny(&[]);
+    let said = format!("<context><source id=\"7\" name=\"b.pdf\">Rent is due.</source></context>\n{QUESTION}");
+    let ask =
+        |seed| server.post(CHAT, &with(request(seed), json!({"messages": [{"role": "user", "content": said}]}))).json();
+    let quoting = (0..32).map(ask).find(|completion| !items(&completion["ear"]["evidence"]).is_empty()).unwrap();
+    assert!(content(&quoting).contains("> [7] \"Rent is due.\" (b.pdf)"), "{quoting}");
+}

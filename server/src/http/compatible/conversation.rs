@@ -91,14 +91,14 @@ impl Conversation {
         let (sources, mut counted, mut start) = (self.sources.get_or_insert_default(), 0, 0);
         for block in blocks.into_iter().filter(|block| !text[block.inner.clone()].chars().all(is_blank)) {
             start += text[std::mem::replace(&mut counted, block.inner.start)..block.inner.start].chars().count();
-            let origin = RequestPart { path: path.to_owned(), title: block.name, start };
+            let origin = RequestPart { path: path.to_owned(), title: block.name, start, source_id: block.id };
             sources.push(Attachment { origin, body: Body::Text(text[block.inner].to_owned()) });
         }
         question
     }
 
     pub fn attach(&mut self, path: String, title: Option<String>, body: Body) {
-        self.attachments.push(Attachment { origin: RequestPart { path, title, start: 0 }, body });
+        self.attachments.push(Attachment { origin: RequestPart { path, title, start: 0, source_id: None }, body });
     }
 
     /// Leaves the attachments as the only documents.
@@ -169,7 +169,8 @@ impl Conversation {
         let shown: String = question.chars().take(SHOWN_CHARACTERS).collect();
         let more = if shown.len() < question.len() { "…" } else { "" };
         self.warnings.push(format!("`{path}` was read as a document and this question: {shown}{more}"));
-        let origin = RequestPart { path, title: None, start: text[..split.document.start].chars().count() };
+        let start = text[..split.document.start].chars().count();
+        let origin = RequestPart { path, title: None, start, source_id: None };
         self.attachments.push(Attachment { origin, body: Body::Text(text[split.document].to_owned()) });
         question.to_owned()
     }

@@ -50,4 +50,7 @@ pub struct RequestPart {
     pub title: Option<String>,
     /// The code points of that text before the document starts: 0 unless the question or a template came first.
     pub start: usize,
+    /// The `id` of its `<source>`, by which the client links a citation to it.
+    #[serde(skip)]
+    pub source_id: Option<u32>,
 }

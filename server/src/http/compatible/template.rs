@@ -7,7 +7,8 @@ pub struct Block {
     /// With its tags.
     pub outer: Range<usize>,
     pub inner: Range<usize>,
-    /// Its attribute `name`.
+    /// Its attributes of these names.
+    pub id: Option<u32>,
     pub name: Option<String>,
 }
 
@@ -49,8 +50,9 @@ fn blocks(text: &str, tag: &str) -> Vec<Block> {
         let mut starts = text[searched..end].rmatch_indices(&opening).map(|(at, _)| searched + at);
         let start = starts.find(|&at| text[at + opening.len()..].starts_with(['>', ' ']))?;
         let attributes = &text[start..start + tag_length(&text[start..end])?];
-        let name = attributes.split_once(" name=\"").and_then(|(_, rest)| Some(rest.split_once('"')?.0.to_owned()));
-        Some(Block { outer: start..from, inner: start + attributes.len()..end, name })
+        let value = |name: &str| Some(attributes.split_once(&format!(" {name}=\""))?.1.split_once('"')?.0);
+        let (id, name) = (value("id").and_then(|id| id.parse().ok()), value("name").map(String::from));
+        Some(Block { outer: start..from, inner: start + attributes.len()..end, id, name })
     };
     text.match_indices(&closing).filter_map(block).collect()
 }

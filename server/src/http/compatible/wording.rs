@@ -20,6 +20,7 @@ pub fn quotes(answer: &Answer, documents: &[RequestPart]) -> String {
     let mut text = String::new();
     for (number, (quote, at)) in (1..).zip(found) {
         let origin = &documents[at.document_index];
+        let number = origin.source_id.unwrap_or(number);
         let name = one_line(origin.title.as_ref().unwrap_or(&origin.path));
         let pages = match at.page_start.zip(at.page_end) {
             Some((first, last)) if first < last => format!(", pages {first}-{last}"),
