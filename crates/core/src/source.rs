@@ -33,6 +33,12 @@ impl Span {
         self.document == other.document && self.start <= other.start && other.end <= self.end
     }
 
+    /// What the two have in common, if anything.
+    pub fn within(self, other: Self) -> Option<Self> {
+        let (start, end) = (self.start.max(other.start), self.end.min(other.end));
+        (self.document == other.document && start < end).then_some(Self { start, end, ..self })
+    }
+
     /// The source's own characters at this place.
     pub fn text<'a>(&self, documents: &[Document<'a>]) -> &'a str {
         &documents[self.document].text[self.start..self.end]

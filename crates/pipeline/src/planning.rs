@@ -96,7 +96,10 @@ impl Planner {
             None if !passages.is_empty() => None,
             Some(unit @ QuoteUnit::Sentence) if prompt_plan.tokens_read < tokens_total => {
                 // The index spares splitting whole documents into sentences again.
-                let sentences = passages.iter().flat_map(|&passage| searches.corpus.sentences(documents, passage));
+                let sentences = passages.iter().flat_map(|&passage| {
+                    let touched = searches.corpus.sentences(documents, passage);
+                    touched.into_iter().filter_map(move |sentence| sentence.within(passage))
+                });
                 Some(QuoteIndex::of_segments(documents, sentences.collect(), unit, tokenizer.vocabulary()))
             }
             unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), tokenizer.vocabulary())),

@@ -51,7 +51,7 @@ pub enum ReadingError {
 pub struct PromptPlan {
     /// Never `Auto`.
     pub mode: ReadingMode,
-    /// What the prompt holds, in document order: whole documents, or whole sentences.
+    /// What the prompt holds, in document order: whole documents, whole sentences, or parts of very long ones.
     pub passages: Vec<Span>,
     pub tokens_read: usize,
     pub prompt: Prompt,
@@ -133,8 +133,12 @@ impl PromptSources<'_> {
         let mut best = self.best_sentences(&chosen)?;
         // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.
         while !chosen.is_empty() {
-            let passages = self.joined(chosen.iter().flat_map(|passage| self.sentences_of(passage)).collect());
-            best.retain(|&sentence| passages.iter().any(|passage| passage.holds(sentence)));
+            let passages = self.joined(chosen.iter().flat_map(|passage| self.sentences_of(passage, room)).collect());
+            let read_of = |&sentence: &Span| {
+                let matching = chosen.iter().find_map(|passage| sentence.within(passage.span))?;
+                sentence.within(*passages.iter().find(|passage| passage.holds(matching))?)
+            };
+            best = best.iter().filter_map(read_of).collect();
             let prompt = self.prompt(&passages, &best);
             let tokens_read: usize = passages.iter().map(|&passage| self.count(passage)).sum();
             let excess = (prompt.tokens.len() + reply).saturating_sub(context).max(tokens_read.saturating_sub(budget));
@@ -151,11 +155,11 @@ impl PromptSources<'_> {
         Err(self.no_room(overhead))
     }
 
-    fn best_that_fit(&self, ranked: &[RankedPassage], mut room: usize) -> Vec<RankedPassage> {
-        let gap = self.tokenizer.encode(GAP).len();
+    fn best_that_fit(&self, ranked: &[RankedPassage], whole_room: usize) -> Vec<RankedPassage> {
+        let (gap, mut room) = (self.tokenizer.encode(GAP).len(), whole_room);
         let (mut chosen, mut read, mut misfits) = (Vec::new(), BTreeSet::new(), 0);
         for passage in ranked {
-            let new = &self.sentences_of(passage) - &read;
+            let new = &self.sentences_of(passage, whole_room) - &read;
             match room.checked_sub(self.joined(new.clone()).into_iter().map(|run| self.count(run) + gap).sum()) {
                 Some(left) => {
                     room = left;
@@ -177,9 +181,19 @@ impl PromptSources<'_> {
     }
 
     /// A passage is read with its headings, and a row with its table's caption and header.
-    fn sentences_of(&self, passage: &RankedPassage) -> BTreeSet<Span> {
-        let parts = self.searches.corpus.with_context(self.documents, passage);
-        parts.into_iter().flat_map(|part| self.searches.corpus.sentences(self.documents, part)).collect()
+    /// Of a sentence that would take over half of the `room`, only the passage's own part is.
+    fn sentences_of(&self, passage: &RankedPassage, room: usize) -> BTreeSet<Span> {
+        let of_part = |part: Span| {
+            let cut = move |sentence: Span| {
+                if part.holds(sentence) || self.count(sentence) <= room / 2 {
+                    Some(sentence)
+                } else {
+                    sentence.within(part)
+                }
+            };
+            self.searches.corpus.sentences(self.documents, part).into_iter().filter_map(cut)
+        };
+        self.searches.corpus.with_context(self.documents, passage).into_iter().flat_map(of_part).collect()
     }
 
     /// Neighbours are made one.
@@ -188,10 +202,12 @@ impl PromptSources<'_> {
         for sentence in sentences {
             let touches = |last: &&mut Span| {
                 last.document == sentence.document
-                    && self.documents[last.document].text[last.end..sentence.start].chars().all(ear_core::is_blank)
+                    && self.documents[last.document].text[last.end.min(sentence.start)..sentence.start]
+                        .chars()
+                        .all(ear_core::is_blank)
             };
             match runs.last_mut().filter(touches) {
-                Some(last) => last.end = sentence.end,
+                Some(last) => last.end = last.end.max(sentence.end),
                 None => runs.push(sentence),
             }
         }

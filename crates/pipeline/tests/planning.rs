@@ -149,6 +149,19 @@ fn the_first_quote_is_a_best_sentence_and_the_next_is_any_other() {
 }
 
 #[test]
+fn a_sentence_beyond_the_budget_is_read_and_quoted_in_part() {
+    let clauses = "双方当事人对上述事实没有争议，".repeat(20);
+    let texts = [format!("{clauses}押金为九百元，{clauses}")];
+    let documents = documents(&texts);
+    let plan = plan(&documents, "押金是多少？", Prompting { read_budget: 500, best_sentences: 1, ..PROMPTING });
+    let mut decoder = at_evidence(&plan, &documents);
+    assert!(decoder.accept(decoder.allowed().iter().next().unwrap()));
+    let quote = decoder.reply().quotes[0].claim(&documents).0;
+    assert!(quote.contains("押金为九百元") && text_of(&plan.prompt_plan.prompt.tokens).contains(quote), "{quote}");
+    assert!(plan.prompt_plan.tokens_read <= 500);
+}
+
+#[test]
 fn select_fits_the_context_or_says_why_not() {
     let texts = vec!["A short one. ".repeat(5); 100];
     let (question, prompting) = (question("Short?", ReadingMode::Select), Prompting { read_budget: 1500, ..PROMPTING });
