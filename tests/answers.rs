@@ -139,5 +139,5 @@ fn an_answer_is_stored_unless_the_request_says_not() {
     assert_eq!(server.get("/v1/answers").json()["data"], json!([reply]));
     assert_eq!(server.delete(&path).status, 204);
     server.get(&path).assert_problem(404, "not_found", &["ans_"]);
-    assert_eq!(server.get("/v1/documents").json()["data"].as_array().unwrap().len(), 1);
+    assert_eq!(server.get("/v1/documents").json()["data"], json!([]));
 }

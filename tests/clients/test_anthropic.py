@@ -70,7 +70,7 @@ def test_custom_content_is_cited_by_whole_blocks_after_the_thinking(url):
 @pytest.mark.parametrize(
     ("fields", "status", "kind", "cause"),
     [
-        ({"tools": [{"name": "add", "input_schema": {"type": "object"}}]}, 400, "invalid_request_error", "`tools`"),
+        ({"tool_choice": {"type": "any"}}, 400, "invalid_request_error", "`tool_choice`"),
         (asking({"type": "file", "file_id": "doc_none"}), 404, "not_found_error", "doc_none"),
         (plain("a" * 100_001), 413, "request_too_large", "100001"),
     ],

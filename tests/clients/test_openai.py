@@ -64,16 +64,21 @@ def test_a_pdf_is_quoted_with_its_pages(url):
 @pytest.mark.parametrize(
     ("fields", "error", "code", "cause"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "add"}}]}, "BadRequest", "not_supported", "`tools`"),
+        ({"tool_choice": "required"}, "BadRequest", "not_supported", "`tool_choice`"),
         (beside({"type": "image_url", "image_url": {"url": "data:,"}}), "BadRequest", "not_supported", "`image_url`"),
         (beside({"type": "file", "file": {"file_id": "doc_none"}}), "NotFound", "not_found", "doc_none"),
-        ({}, "BadRequest", "invalid_request", "no document"),
     ],
 )
 def test_a_refusal_is_raised_with_its_cause(url, stream, fields, error, code, cause):
     with pytest.raises(getattr(openai, f"{error}Error"), match=cause) as raised:
         connect(url).chat.completions.create(**asking(user(QUESTION)) | fields, stream=stream)
     assert (raised.value.type, raised.value.code) == ("invalid_request_error", code)
+
+
+def test_a_greeting_with_tools_is_asked_for_a_document(url):
+    tools = [{"type": "function", "function": {"name": "add"}}]
+    completion = connect(url).chat.completions.create(**asking(user("hi")), tools=tools)
+    assert "no document" in completion.choices[0].message.content
 
 
 def test_a_failure_within_a_stream_is_raised(impatient_url):

@@ -16,7 +16,7 @@ def test_schemathesis_finds_nothing(tiny_url, tmp_path):
         "run",
         f"{tiny_url}/openapi.json",
         "--checks=all",
-        # A schema cannot say that a text is blank, that a file is damaged, or that a conversation has no document.
+        # A schema cannot say that a text is blank, that a file is damaged, or that a conversation has no question.
         "--exclude-checks=positive_data_acceptance",
         "--seed=1",
         "--max-examples=20",

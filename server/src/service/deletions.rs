@@ -19,6 +19,8 @@ use crate::store::Store;
 
 /// The answers that are in memory at once.
 const BATCH: usize = 1000;
+/// The rows that expire in one transaction, so that other writers get their turns.
+const EXPIRING: i64 = 200;
 
 pub struct Deletions {
     pub(super) store: Store,
@@ -83,7 +85,10 @@ impl Deletions {
     /// Deletes what is older than `retention`, and what is left of all that was deleted.
     pub(super) async fn clean_up(&self, retention: Option<Duration>) -> Result<(), ApiError> {
         if let Some(age) = retention {
-            let (answers, documents) = self.disk.write(|| self.store.expire(age)).await?;
+            let (answers, documents) = match self.disk.write(|| self.store.expire(age, EXPIRING)).await {
+                Err(error) if error.code == Code::DiskFull => self.store.expire(age, 1).await?,
+                outcome => outcome?,
+            };
             if answers + documents > 0 {
                 tracing::info!(answers, documents, "expired");
             }

@@ -5,9 +5,6 @@ use std::time::Duration;
 use super::database::Store;
 use crate::owner::Owner;
 
-/// Rows of each kind in one transaction, so that other writers get their turns.
-const BATCH: i64 = 200;
-
 const ANSWERS: &str = "SELECT id FROM answers WHERE owner = $1 AND created_at < $2 \
                        AND id NOT IN (SELECT id FROM jobs WHERE owner = $1) LIMIT $3";
 const DOCUMENTS: &str = "SELECT id FROM documents WHERE owner = $1 AND created_at < $2 \
@@ -16,8 +13,8 @@ const DOCUMENTS: &str = "SELECT id FROM documents WHERE owner = $1 AND created_a
 
 impl Store {
     /// Deletes the answers older than `age` that have ended, and the documents that were not uploaded within
-    /// it and that no remaining answer reads. Returns how many of each.
-    pub async fn expire(&self, age: Duration) -> sqlx::Result<(usize, usize)> {
+    /// it and that no remaining answer reads. Returns how many of each. A transaction takes up to `batch` of each.
+    pub async fn expire(&self, age: Duration, batch: i64) -> sqlx::Result<(usize, usize)> {
         let before = self.clock().await? - age.as_millis() as i64;
         let owners =
             sqlx::query_scalar("SELECT owner FROM owners WHERE stored_bytes > 0").fetch_all(&self.pool).await?;
@@ -25,7 +22,7 @@ impl Store {
         for owner in owners.into_iter().map(Owner::named) {
             loop {
                 let mut transaction = self.begin_removing(&owner).await?;
-                let expired = |sql| sqlx::query_scalar::<_, String>(sql).bind(owner.as_str()).bind(before).bind(BATCH);
+                let expired = |sql| sqlx::query_scalar::<_, String>(sql).bind(owner.as_str()).bind(before).bind(batch);
                 let answers = expired(ANSWERS).fetch_all(transaction.connection()).await?;
                 for id in &answers {
                     deleted.1 += transaction.delete_answer(id).await?.unwrap_or_default().len();

@@ -21,6 +21,8 @@ type Result<T> = std::result::Result<T, Failure>;
 const CONNECTING: Duration = Duration::from_secs(10);
 /// A mirror may fetch a whole file before it sends the first byte.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// For the list of a repository's files.
+const LISTING: Duration = Duration::from_secs(20);
 const CHUNK_BYTES: usize = 1 << 16;
 const PROGRESS: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
 
@@ -72,7 +74,9 @@ impl<'a> Client<'a> {
 
     pub fn newest_revision(&self) -> Result<Revision> {
         let url = format!("{}/api/{}/{}/revision/main", self.endpoint, self.kind.plural(), self.name);
-        let body = retrying(&|| false, || self.send(self.http.get(&url))?.bytes().map_err(|error| broken(&error)))?;
+        let body = retrying(&|| false, || {
+            self.send(self.http.get(&url).timeout(LISTING))?.bytes().map_err(|error| broken(&error))
+        })?;
         let info: Value = serde_json::from_slice(&body).unwrap_or_default();
         // The commit becomes a folder's name.
         let commit = info["sha"].as_str().filter(|sha| is_hex(sha, 40));
