@@ -48,7 +48,7 @@ pageTest("a guessed encoding is shown, and another can be named", {}, async (pag
   await page.getByText("is not known").waitFor();
   await page.keyboard.type("windows-1251\n");
   await eventually(() => texts(page, "#text"), ["The cafй is open, and the crиme brыlйe is good."]);
-  assert.deepEqual(await texts(page, "#documents bdi"), ["menu.txt"]);
+  await eventually(() => texts(page, "#documents bdi"), ["menu.txt"]);
 });
 
 pageTest("a file's warnings are shown and copied with the answer", CLIPBOARD, async (page, server) => {
