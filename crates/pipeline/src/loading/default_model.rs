@@ -16,22 +16,23 @@ pub fn open() -> (&'static str, Result<ModelFiles, ModelError>) {
     let name = if ear_model::gpu().is_some() { GPU_MODEL } else { CPU_MODEL };
     let folder = ear_model::cache_folder(name);
     let note = folder.join(NOTE);
-    let noted = fs::read_to_string(&note).ok();
-    let cause = match noted
-        .clone()
-        .map_or_else(|| ModelFiles::open_for_chat(name), |cause| Err(ModelError::Unavailable(cause)))
-    {
+    let warn = |when: &str, cause: &str| {
+        tracing::warn!(
+            "{name} {when} ({cause}); taking {FALLBACK_MODEL} instead, until --model names another or {} is deleted",
+            note.display()
+        );
+    };
+    if let Ok(cause) = fs::read_to_string(&note) {
+        warn("was not available at an earlier start", &cause);
+        return (FALLBACK_MODEL, ModelFiles::open_for_chat(FALLBACK_MODEL));
+    }
+    let cause = match ModelFiles::open_for_chat(name) {
         Err(ModelError::Unavailable(cause)) => cause,
         files => return (name, files),
     };
-    let when = if noted.is_some() { "was not available at an earlier start" } else { "is not available" };
-    tracing::warn!(
-        "{name} {when} ({cause}); taking {FALLBACK_MODEL} instead, until --model names another or {} is deleted",
-        note.display()
-    );
+    warn("is not available", &cause);
     let files = ModelFiles::open_for_chat(FALLBACK_MODEL);
     if files.is_ok()
-        && noted.is_none()
         && let Err(error) = fs::create_dir_all(&folder).and_then(|()| fs::write(&note, cause))
     {
         tracing::warn!(%error, "that choice cannot be kept, so the next start asks for {name} again");

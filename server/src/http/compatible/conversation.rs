@@ -103,17 +103,9 @@ impl Conversation {
 
     /// Leaves the attachments as the only documents.
     pub fn drop_background(&mut self) {
-        let sources = self.sources.take().into_iter().flatten();
-        let sources = sources.map(|source| Text { path: source.origin.path, text: String::new() });
-        let unread: Vec<_> = self.system.drain(..).chain(self.background.drain(..)).chain(sources).collect();
-        self.warn_of(&unread);
-    }
-
-    fn warn_of(&mut self, unread: &[Text]) {
-        if let Some(first) = unread.first() {
-            let others = if unread.len() > 1 { " and other text before the question" } else { "" };
-            self.warnings.push(format!("Only the documents and the question were read, not `{}`{others}.", first.path));
-        }
+        let sources = self.sources.take().into_iter().flatten().map(|source| source.origin.path);
+        let texts = self.system.drain(..).chain(self.background.drain(..)).map(|part| part.path);
+        self.warnings.extend(unread_warning(texts.chain(sources)));
     }
 
     /// Returns the question, the documents with the attachments first, and the warnings.
@@ -147,7 +139,7 @@ impl Conversation {
         let mut texts = std::mem::take(&mut self.system);
         // The user's earlier text may be small talk, so it counts as another document only if it is the longer.
         if !self.attachments.is_empty() || length_of(&self.background) > length_of(&texts) {
-            self.warn_of(&std::mem::take(&mut texts));
+            self.warnings.extend(unread_warning(texts.drain(..).map(|part| part.path)));
         }
         texts.append(&mut self.background);
         for Text { path, text } in texts {
@@ -178,4 +170,10 @@ impl Conversation {
 
 fn length_of(texts: &[Text]) -> usize {
     texts.iter().map(|part| part.text.len()).sum()
+}
+
+fn unread_warning(mut paths: impl Iterator<Item = String>) -> Option<String> {
+    let first = paths.next()?;
+    let others = if paths.next().is_some() { " and other text before the question" } else { "" };
+    Some(format!("Only the documents and the question were read, not `{first}`{others}."))
 }
