@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Writes the tiny random embedders and cross-encoders, and the results that `crates/model/tests/parity` expects.
+"""Writes the tiny random encoders, and the results that `crates/model/tests/parity` expects.
 
-It needs torch, transformers and peft, and downloads the four real models that it names.
+It needs torch, transformers and peft, and downloads the five real models that it names.
 """
 
 import json
@@ -32,6 +32,8 @@ RERANKER_PROMPT = (
     'provided. Note that the answer can only be "yes" or "no".<|im_end|>\n<|im_start|>user\n'
     "<Instruct>: {}\n<Query>: {}\n<Document>: {}<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
 )
+CHECKER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
+CLAIM = "The rent is due each month."
 PAIR_WEIGHTS = [1.0, -0.5, 0.25]
 
 
@@ -143,6 +145,32 @@ def real(name: str, kind: Any) -> tuple[Any, Any]:
     return kind.from_pretrained(name, dtype=torch.float32).eval(), tokenizer
 
 
+def entailment() -> None:
+    """The log-odds that the claim follows from each passage. Distances in the first exceed the tiny model's buckets."""
+    torch.manual_seed(1)
+    relative = {
+        "relative_attention": True,
+        "share_att_key": True,
+        "position_biased_input": False,
+        "norm_rel_ebd": "layer_norm",
+        "pos_att_type": ["p2c", "c2p"],
+        "position_buckets": 16,
+    }
+    labels = {0: "neutral", 1: "ENTAILMENT", 2: "contradiction"}
+    settings = {**relative, "max_position_embeddings": 128, "pooler_hidden_size": 24, "id2label": labels}
+    kind, tokenizer = AutoModelForSequenceClassification, word_pieces()
+    checkers = {
+        "deberta_checker": (tiny("deberta_checker", kind, "deberta-v2", tokenizer, **settings), tokenizer, 1),
+        CHECKER: (*real(CHECKER, kind), 0),
+    }
+    chances = {
+        name: [run(model, pieces, passage, CLAIM).logits[0].double().softmax(0)[label] for passage in PASSAGES]
+        for name, (model, pieces, label) in checkers.items()
+    }
+    odds = {name: [chance.logit().item() for chance in own] for name, own in chances.items()}
+    write_json(FOLDER / "entailment.json", {"premises": PASSAGES, "hypothesis": CLAIM, "log_odds": odds})
+
+
 def main() -> None:
     torch.manual_seed(1)
     embedded, scored = {}, {}
@@ -180,6 +208,7 @@ def main() -> None:
     scored[name] = logits(*real(name, AutoModelForSequenceClassification)).tolist()
     texts = {"query": QUERY, "passages": PASSAGES, "pair_weights": PAIR_WEIGHTS}
     write_json(FOLDER / "encoders.json", {**texts, "vectors": embedded, "scores": scored})
+    entailment()
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ pub use backend::{
 pub use chat_template::{ChatTemplate, Rendering};
 pub use config::{Architecture, ModelConfig};
 pub use device::{free_memory, gpu, total_main_memory};
-pub use encoder::{CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, ScoredPair, TrainingCrossEncoder};
+pub use encoder::{
+    CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, EntailmentModel, ScoredPair, TrainingCrossEncoder,
+};
 pub use error::ModelError;
 pub use hub::{cache_folder, fetch_data_file};
 pub use model_files::ModelFiles;

@@ -34,7 +34,7 @@ impl CrossEncoder {
         }
         let (files, parameters) = (BertFiles::open(&folder, family)?, adapter.map(parameters_of).transpose()?);
         let loader = Loader::new(&files, precision)?.merging(parameters.as_ref());
-        let (tokenizer, classifier) = rayon::join(|| TextTokenizer::read(&folder), || Classifier::load(&loader));
+        let (tokenizer, classifier) = rayon::join(|| TextTokenizer::read(&folder), || Classifier::load(&loader, 1));
         let (tokenizer, classifier) = (tokenizer?, classifier?);
         let frame = tokenizer.frame(true, files.config.positions())?;
         Ok(Self { model: Model::Bert(classifier.into(), tokenizer.into()), frame })

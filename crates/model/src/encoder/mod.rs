@@ -1,9 +1,10 @@
-//! The small models that find passages: embedders and cross-encoders, on BERT, XLM-R or a Qwen3 decoder.
+//! The small models that find passages and check claims, on BERT, XLM-R, DeBERTa or a Qwen3 decoder.
 
 mod bert;
 mod cross_encoder;
 mod decoder;
 mod embedder;
+mod entailment;
 mod frame;
 mod sentence_config;
 mod text_tokenizer;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 pub use cross_encoder::CrossEncoder;
 pub use embedder::Embedder;
+pub use entailment::EntailmentModel;
 pub use training::{CrossEncoderBase, CrossEncoderGradients, ScoredPair, TrainingCrossEncoder};
 
 use crate::error::{ModelError, read_json};
@@ -31,6 +33,8 @@ enum Family {
     Bert,
     /// BERT whose positions start after the padding token's id, and whose classifier has no pooler.
     Roberta,
+    /// BERT that knows only how far apart tokens are.
+    Deberta,
     Qwen3,
 }
 
@@ -41,9 +45,11 @@ impl Family {
         match kind.as_str() {
             Some("bert") => Ok(Self::Bert),
             Some("xlm-roberta" | "roberta") => Ok(Self::Roberta),
+            Some("deberta-v2") => Ok(Self::Deberta),
             Some("qwen3") => Ok(Self::Qwen3),
             _ => {
-                let cause = format!("`model_type` is {kind}; supported are bert, xlm-roberta, roberta and qwen3");
+                let cause =
+                    format!("`model_type` is {kind}; supported are bert, xlm-roberta, roberta, deberta-v2 and qwen3");
                 Err(ModelError::in_file(&file, cause))
             }
         }
@@ -53,7 +59,7 @@ impl Family {
 fn check_config(folder: &Path) -> Result<()> {
     match Family::of(folder)? {
         Family::Qwen3 => crate::ModelConfig::read(&folder.join("config.json")).map(drop),
-        _ => bert::BertConfig::read(folder).map(drop),
+        family => bert::BertConfig::read(folder, family).map(drop),
     }
 }
 

@@ -27,7 +27,7 @@ impl CrossEncoderBase {
     pub fn open(name: &str, precision: Precision) -> Result<Self> {
         let folder = locate(name, |name| hub::fetch(name, &super::check_config))?;
         let family = Family::of(&folder)?;
-        if family == Family::Qwen3 {
+        if !matches!(family, Family::Bert | Family::Roberta) {
             return Err(ModelError::Failed("only BERT and XLM-R models can be trained as cross-encoders".into()));
         }
         let (files, tokenizer) = (BertFiles::open(&folder, family)?, TextTokenizer::read(&folder)?);
@@ -81,7 +81,7 @@ impl CrossEncoderBase {
     /// The model as it would be served with these parameters.
     pub fn with(&self, parameters: &Parameters) -> Result<TrainingCrossEncoder<'_>> {
         let loader = Loader::new(&self.files, self.precision)?.merging(Some(parameters)).for_training();
-        Ok(TrainingCrossEncoder { base: self, classifier: Classifier::load(&loader)? })
+        Ok(TrainingCrossEncoder { base: self, classifier: Classifier::load(&loader, 1)? })
     }
 
     /// As PEFT saves one, in bf16. `base_name` is how its users will find this model. The folder must exist.

@@ -13,7 +13,45 @@ pub struct TextRows {
     pub keys: Range<usize>,
 }
 
+/// What DeBERTa's attention knows of how far a query stands after a key.
+pub struct Distances {
+    /// Of the two matrices, for each distance in rising order, with that of 0 in the middle.
+    pub rows: Vec<usize>,
+    pub queries: Dense,
+    pub keys: Dense,
+}
+
 impl Arithmetic {
+    /// [`Self::attend_both_ways`], in which the query and the key are each also compared with their distance.
+    pub fn attend_by_distance(
+        self,
+        [q, k, v]: &[Dense; 3],
+        heads: usize,
+        texts: &[TextRows],
+        distances: &Distances,
+    ) -> Dense {
+        let (mut mixed, middle) = (Dense::zeros(q.rows(), q.columns()), distances.rows.len() / 2);
+        for (text, head) in each_head(texts, heads, q.columns()) {
+            let rows = &distances.rows[middle + 1 - text.keys.len()..middle + text.queries.len()];
+            let used = rows[0]..rows[rows.len() - 1] + 1;
+            let (queries, keys) = (q.part(text.queries.clone(), head.clone()), k.part(text.keys.clone(), head.clone()));
+            let compare = |left, right| self.product(&self.left(left), &self.right_transposed(right));
+            let mut scores = compare(queries, keys);
+            let of_queries = compare(queries, distances.keys.part(used.clone(), head.clone()));
+            let of_keys = compare(keys, distances.queries.part(used.clone(), head.clone()));
+            for query in 0..text.queries.len() {
+                let own_rows = rows[query..query + text.keys.len()].iter().rev().map(|row| row - used.start);
+                for (key, (score, row)) in scores.row_mut(query).iter_mut().zip(own_rows).enumerate() {
+                    *score += of_queries.row(query)[row] + of_keys.row(key)[row];
+                }
+            }
+            self.softmax(&mut scores, scale(3 * head.len()));
+            let values = self.right(v.part(text.keys.clone(), head.clone()));
+            mixed.paste(text.queries.start, head.start, &self.product(&self.left(scores.view()), &values));
+        }
+        mixed
+    }
+
     /// Each matrix has its heads side by side.
     pub fn attend_both_ways(self, [q, k, v]: &[Dense; 3], heads: usize, texts: &[TextRows]) -> Dense {
         let mut mixed = Dense::zeros(q.rows(), q.columns());

@@ -39,7 +39,7 @@ mod x86;
 
 pub use attention::{attend, attend_within};
 pub use attention_backward::AttentionBackward;
-pub use bidirectional::TextRows;
+pub use bidirectional::{Distances, TextRows};
 pub use branches::Branches;
 pub use delta_rule::{DeltaStep, delta_rule};
 pub use dense::{Arithmetic, Dense, Right};

@@ -1,9 +1,11 @@
-//! Embedders and cross-encoders against transformers. `scripts/make_encoder_fixtures.py` makes the expected values.
+//! The encoders against transformers. `scripts/make_encoder_fixtures.py` makes the expected values.
 
 use std::collections::HashMap;
 
 use candle_core::Device;
-use ear_model::{Adapter, CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, ModelError, Precision};
+use ear_model::{
+    Adapter, CrossEncoder, CrossEncoderBase, CrossEncoderGradients, Embedder, EntailmentModel, ModelError, Precision,
+};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -83,6 +85,24 @@ fn real_models_match() {
     expected.assert_vectors("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 3e-3);
     expected.assert_vectors("intfloat/e5-small-v2", 3e-3);
     expected.assert_scores("cross-encoder/ms-marco-MiniLM-L6-v2", None);
+}
+
+#[test]
+fn a_tiny_and_a_real_entailment_model_match() {
+    let (premises, hypothesis, log_odds): (Vec<String>, String, HashMap<String, Vec<f32>>) = {
+        let file: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(fixture("entailment.json")).unwrap()).unwrap();
+        serde_json::from_value(json!([file["premises"], file["hypothesis"], file["log_odds"]])).unwrap()
+    };
+    let pairs: Vec<_> = premises.iter().map(|premise| [premise.as_str(), &hypothesis]).collect();
+    assert_eq!(log_odds.len(), 2);
+    for (name, expected) in log_odds {
+        for (precision, tolerance) in [(Precision::F32, 2e-3), (Precision::Int8, 0.6)] {
+            let model = EntailmentModel::load_with_precision(&located(&name), precision).unwrap();
+            assert_near(&name, &model.log_odds(&pairs).unwrap(), &expected, tolerance);
+        }
+    }
+    assert!(EntailmentModel::load(&located("bert_picker")).err().unwrap().to_string().contains("id2label"));
 }
 
 #[test]

@@ -1,10 +1,11 @@
-//! A BERT or XLM-R checkpoint: its configuration, and its tensors by one spelling of their names.
+//! A BERT, XLM-R or DeBERTa checkpoint: its configuration, and its tensors by one spelling of their names.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
 
+use super::relative::RelativeConfig;
 use crate::ModelError;
 use crate::encoder::{Family, Result};
 use crate::error::read_json;
@@ -28,12 +29,19 @@ pub struct BertConfig {
     pad_token_id: Option<usize>,
     #[serde(skip)]
     pub first_position: usize,
+    /// DeBERTa's.
+    #[serde(skip)]
+    pub relative: Option<RelativeConfig>,
 }
 
 impl BertConfig {
-    pub(in crate::encoder) fn read(folder: &Path) -> Result<Self> {
+    pub(in crate::encoder) fn read(folder: &Path, family: Family) -> Result<Self> {
         let file = folder.join("config.json");
-        let config = Self::deserialize(read_json(&file)?).map_err(|error| ModelError::in_file(&file, error))?;
+        let json = read_json(&file)?;
+        let mut config = Self::deserialize(&json).map_err(|error| ModelError::in_file(&file, error))?;
+        if family == Family::Deberta {
+            config.relative = Some(RelativeConfig::of(&json).map_err(|cause| ModelError::in_file(&file, cause))?);
+        }
         config.check().map(|()| config).map_err(|cause| ModelError::in_file(&file, cause))
     }
 
@@ -48,7 +56,7 @@ impl BertConfig {
             ("intermediate_size", self.intermediate_size),
             ("num_hidden_layers", self.num_hidden_layers),
             ("num_attention_heads", self.num_attention_heads),
-            ("type_vocab_size", self.type_vocab_size),
+            ("type_vocab_size", if self.relative.is_some() { 1 } else { self.type_vocab_size }),
         ];
         if let Some((key, _)) = sizes.iter().find(|(_, size)| *size == 0) {
             return Err(format!("`{key}` must be a whole number above 0"));
@@ -78,10 +86,12 @@ pub struct BertFiles {
 
 impl BertFiles {
     pub(in crate::encoder) fn open(folder: &Path, family: Family) -> Result<Self> {
-        let mut config = BertConfig::read(folder)?;
+        let mut config = BertConfig::read(folder, family)?;
         let (root, head) = if family == Family::Roberta {
             config.first_position = config.pad_token_id.unwrap_or(1).saturating_add(1);
             ("roberta", ["classifier.dense", "classifier.out_proj"])
+        } else if family == Family::Deberta {
+            ("deberta", ["deberta.pooler.dense", CLASSIFIER])
         } else {
             ("bert", ["bert.pooler.dense", CLASSIFIER])
         };
@@ -130,6 +140,7 @@ pub fn check_shape(name: &str, found: &[usize], needed: &[usize]) -> Result<()> 
 
 fn full_name(root: &str, name: &str) -> String {
     let name = name.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias");
+    let name = ["query", "key", "value"].iter().fold(name, |name, part| name.replace(&format!("{part}_proj"), part));
     let is_bare = ["embeddings.", "encoder.", "pooler."].iter().any(|start| name.starts_with(start));
     if is_bare { format!("{root}.{name}") } else { name }
 }

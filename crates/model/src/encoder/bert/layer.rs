@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 
 use super::loader::Loader;
 use crate::encoder::Result;
-use crate::kernels::{Arithmetic, Dense, IntegerMatrix, LayerNorm, Right, TextRows};
+use crate::kernels::{Arithmetic, Dense, Distances, IntegerMatrix, LayerNorm, Right, TextRows};
 
 pub enum Weight {
     Floats(Right),
@@ -39,6 +39,7 @@ pub struct Layer {
     pub arithmetic: Arithmetic,
     pub heads: usize,
     pub qkv: [Linear; 3],
+    distances: Option<Distances>,
     pub attention_output: Linear,
     pub attention_norm: LayerNorm,
     pub up: Linear,
@@ -62,10 +63,12 @@ impl Layer {
         let (files, arithmetic) = (loader.files, loader.arithmetic);
         let [query, key, value, output, up, down] =
             files.linears(number).map(|(name, shape)| loader.linear(&name, shape, arithmetic));
+        let (query, key) = (query?, key?);
         Ok(Self {
             arithmetic,
             heads: files.config.num_attention_heads,
-            qkv: [query?, key?, value?],
+            distances: files.config.relative.map(|relative| relative.distances(loader, &query, &key)).transpose()?,
+            qkv: [query, key, value?],
             attention_output: output?,
             attention_norm: loader.norm(&files.in_layer(number, "attention.output.LayerNorm"))?,
             up: up?,
@@ -80,7 +83,10 @@ impl Layer {
         let (arithmetic, [query, key, value]) = (self.arithmetic, &self.qkv);
         let asking = asking_rows(&input, &texts);
         let qkv = [query.forward(&asking), key.forward(&input), value.forward(&input)];
-        let mixed = arithmetic.attend_both_ways(&qkv, self.heads, &texts);
+        let mixed = match &self.distances {
+            Some(distances) => arithmetic.attend_by_distance(&qkv, self.heads, &texts, distances),
+            None => arithmetic.attend_both_ways(&qkv, self.heads, &texts),
+        };
 
         let mut middle = self.attention_output.forward(&mixed);
         middle.add(&asking);

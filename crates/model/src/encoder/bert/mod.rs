@@ -1,9 +1,10 @@
-//! BERT and XLM-R on the CPU kernels. Texts are packed without padding, and each pack runs on one thread.
+//! BERT, XLM-R and DeBERTa on the CPU kernels. Texts are packed without padding, and each pack runs on one thread.
 
 mod backward;
 mod files;
 mod layer;
 mod loader;
+mod relative;
 
 use rayon::prelude::*;
 
@@ -26,9 +27,9 @@ pub struct Bert {
     arithmetic: Arithmetic,
     /// Stays in its file: a multilingual table is most of a model, and few of its rows are ever used.
     words: RowReader,
-    positions: Dense,
+    /// The rows of positions, and those of segments. DeBERTa has neither.
+    places: Option<[Dense; 2]>,
     first_position: usize,
-    segments: Dense,
     norm: LayerNorm,
     layers: Vec<Layer>,
 }
@@ -38,12 +39,15 @@ impl Bert {
         let BertFiles { config, root, .. } = loader.files;
         let (table, width) = (|kind: &str| format!("{root}.embeddings.{kind}_embeddings.weight"), config.hidden_size);
         let layers = (0..config.num_hidden_layers).into_par_iter().map(|number| Layer::load(loader, number));
+        let places = || -> Result<_> {
+            let positions = loader.matrix(&table("position"), &[config.max_position_embeddings, width])?;
+            Ok([positions, loader.matrix(&table("token_type"), &[config.type_vocab_size, width])?])
+        };
         Ok(Self {
             arithmetic: loader.arithmetic,
             words: loader.files.tensor(&table("word"), &[config.vocab_size, width])?.row_reader()?,
-            positions: loader.matrix(&table("position"), &[config.max_position_embeddings, width])?,
+            places: config.relative.is_none().then(places).transpose()?,
             first_position: config.first_position,
-            segments: loader.matrix(&table("token_type"), &[config.type_vocab_size, width])?,
             norm: loader.norm(&format!("{root}.embeddings.LayerNorm"))?,
             layers: layers.collect::<Result<_>>()?,
         })
@@ -79,13 +83,14 @@ impl Bert {
     }
 
     fn embed(&self, pack: &[Input]) -> Result<Dense> {
-        let mut x = Dense::zeros(pack.iter().map(Vec::len).sum(), self.positions.columns());
+        let mut x = Dense::zeros(pack.iter().map(Vec::len).sum(), self.norm.weight.columns());
         for (row, (position, token)) in pack.iter().flat_map(|input| input.iter().enumerate()).enumerate() {
-            let word = self.words.row(token.id as usize)?;
-            let position = self.positions.row(self.first_position + position);
-            let segment = self.segments.row((token.segment as usize).min(self.segments.rows() - 1));
-            for (((out, word), segment), position) in x.row_mut(row).iter_mut().zip(word).zip(segment).zip(position) {
-                *out = word + segment + position;
+            x.row_mut(row).copy_from_slice(&self.words.row(token.id as usize)?);
+            let Some([positions, segments]) = &self.places else { continue };
+            let position = positions.row(self.first_position + position);
+            let segment = segments.row((token.segment as usize).min(segments.rows() - 1));
+            for ((out, segment), position) in x.row_mut(row).iter_mut().zip(segment).zip(position) {
+                *out = *out + segment + position;
             }
         }
         self.arithmetic.layer_norm(&mut x, &self.norm);
@@ -93,7 +98,7 @@ impl Bert {
     }
 }
 
-/// An encoder with a head that turns its first token's row into one logit.
+/// An encoder with a head that turns its first token's row into a logit for each label.
 pub struct Classifier {
     bert: Bert,
     hidden: Linear,
@@ -108,19 +113,20 @@ pub struct Activations {
 }
 
 impl Classifier {
-    pub fn load(loader: &Loader) -> Result<Self> {
+    pub fn load(loader: &Loader, labels: usize) -> Result<Self> {
         let ([hidden, output], width) = (loader.files.head, loader.files.config.hidden_size);
         if !loader.has(&format!("{output}.weight")) {
             return Err(ModelError::Failed("it has no classifier, so it is not a cross-encoder".into()));
         }
         let classifier = Self {
             hidden: loader.linear(hidden, [width, width], loader.arithmetic.exact())?,
-            output: loader.linear(output, [1, width], loader.arithmetic.exact())?,
+            output: loader.linear(output, [labels, width], loader.arithmetic.exact())?,
             bert: Bert::load(loader)?,
         };
         loader.check_all_used().map(|()| classifier)
     }
 
+    /// Input by input.
     pub fn logits(&self, inputs: &[Input]) -> Result<Vec<f32>> {
         by_packs(inputs, |pack| Ok(self.head(&self.bert.forward(pack, true, None)?).1))
     }
@@ -134,7 +140,11 @@ impl Classifier {
 
     fn head(&self, states: &Dense) -> (Dense, Vec<f32>) {
         let mut hidden = self.hidden.forward(states);
-        (0..hidden.rows()).for_each(|row| hidden.row_mut(row).iter_mut().for_each(|value| *value = value.tanh()));
+        if self.bert.places.is_some() {
+            (0..hidden.rows()).for_each(|row| hidden.row_mut(row).iter_mut().for_each(|value| *value = value.tanh()));
+        } else {
+            self.bert.arithmetic.gelu(&mut hidden);
+        }
         let logits = self.output.forward(&hidden).to_values();
         (hidden, logits)
     }
