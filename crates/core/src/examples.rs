@@ -24,7 +24,7 @@ struct Example {
     stages: &'static [&'static str],
 }
 
-const ENGLISH: [Example; 5] = [
+const ENGLISH: [Example; 7] = [
     Example {
         document: "This Agreement runs for five years. Either party may end it on 60 days' notice. Open orders stay valid.",
         best: &[0, 1],
@@ -48,7 +48,7 @@ const ENGLISH: [Example; 5] = [
         best: &[2, 1],
         quoted: &[2],
         question: "By what percentage did ticket sales change in 2031?",
-        stages: &["Needed: ticket sales in 2031 and 2030. Found: 640 and 500.", "(640 - 500) / 500 = 0.28", "28%"],
+        stages: &["Needed: ticket sales in 2031 and 2030. Found: 640 and 500.", "(640 - 500) / 500 * 100 = 28", "28%"],
     },
     Example {
         document: "Bees are hard to count. We filmed 30 hives. We also weighed them daily. Earlier studies collected data by traps.",
@@ -59,6 +59,24 @@ const ENGLISH: [Example; 5] = [
             "Needed: the authors' own data. Found: films and weights.",
             "The traps belong to other studies.",
             "films of 30 hives, and their daily weights",
+        ],
+    },
+    Example {
+        document: "The carrier shall insure the goods. It shall keep records of each delivery.",
+        best: &[1, 0],
+        quoted: &[],
+        question: "Does the contract give a right to inspect the records?",
+        stages: &["Needed: a right to inspect records. Found: only that records are kept, and no such right."],
+    },
+    Example {
+        document: "Members may use the sauna. Guests may use the pool only.",
+        best: &[0, 1],
+        quoted: &[1],
+        question: "[Earlier: May members use the sauna? Yes] And guests?",
+        stages: &[
+            "Needed: whether guests may use the sauna. Found: the pool only.",
+            "That leaves the sauna out.",
+            "No",
         ],
     },
     Example {
@@ -94,7 +112,7 @@ const CHINESE: [Example; 4] = [
         best: &[0, 2, 1],
         quoted: &[0, 1],
         question: "售票收入增加了多少？",
-        stages: &["需要：两年的售票收入。找到：六万元和四万元。", "六万元减去四万元是两万元。", "两万元"],
+        stages: &["需要：两年的售票收入。找到：六万元和四万元。", "6万 - 4万 = 2", "2万元"],
     },
     Example {
         document: "苗圃位于河东。霜冻毁了三成树苗，园方随后加建了温室。",

@@ -17,8 +17,8 @@ mod vocabulary;
 
 pub use corpus::{SearchCorpus, SearchHit, TurnRules};
 pub use decoder::{
-    AgentAction, AllowedTokens, Cut, Decoder, Event, FinishReason, Lookup, Reply, ReplyQuote, Settings, Status,
-    Truncation,
+    AgentAction, AllowedTokens, AnswerGrammar, Calculator, Cut, Decoder, Event, FinishReason, Lookup, Reply,
+    ReplyQuote, Settings, Status, Truncation,
 };
 pub use examples::{Language, worked_examples};
 pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};

@@ -8,7 +8,7 @@ use ear_retrieval::{DocumentIndex, is_in_languages};
 
 use crate::judge::Judge;
 use crate::reader::Reader;
-use crate::{AnswerPlan, PipelineError, Planner, Prompting, Question};
+use crate::{AnswerPlan, Checker, PipelineError, Planner, Prompting, Question};
 
 pub struct Answerer {
     /// Names the adapter too.
@@ -16,6 +16,10 @@ pub struct Answerer {
     pub planner: Planner,
     pub prompting: Prompting,
     pub engine: Box<dyn Engine>,
+    /// Without one, answers are given unchecked.
+    pub checker: Option<Checker>,
+    /// For users, if the default checker could not be had.
+    pub checker_warning: Option<String>,
     /// From the manifest.
     pub(crate) languages: Vec<String>,
     /// What the model recommends for sampling.
@@ -36,6 +40,9 @@ impl Answerer {
     ) -> Result<AnswerPlan, PipelineError> {
         if question.samples > 1 && self.judge.is_none() {
             return Err(PipelineError::NoJudge);
+        }
+        if question.min_support.is_some_and(|least| least > 0.0) && self.checker.is_none() {
+            return Err(PipelineError::NoChecker("`min_support` above 0"));
         }
         let mut plan = self.planner.plan(question, documents, indexes, tokens_total, self.prompting)?;
         if question.temperature > 0.0 {

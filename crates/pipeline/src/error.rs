@@ -17,6 +17,12 @@ pub enum PipelineError {
     Retrieval(#[from] RetrievalError),
     #[error("`samples` above 1 needs a judge, and there is none; name one with `--judge`")]
     NoJudge,
+    #[error("`answer_type` cannot be used: {0}")]
+    AnswerType(String),
+    #[error("{0} needs a checker, and there is none; name one with `--checker`")]
+    NoChecker(&'static str),
+    #[error("the checker failed: {0}")]
+    Checker(#[from] ear_model::ModelError),
     /// The cause holds none of the text that was judged.
     #[error("the judge failed: {0}")]
     Judge(String),

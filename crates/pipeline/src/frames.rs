@@ -2,7 +2,6 @@
 
 use ear_core::{ChatFrame, INSTRUCTIONS, JUDGE_INSTRUCTIONS, Language, Thinking, TokenId, Tokenizer, worked_examples};
 use ear_model::{ChatTemplate, ModelError, ModelTokenizer};
-use ear_retrieval::is_in_languages;
 
 use crate::Question;
 
@@ -45,7 +44,7 @@ impl ChatFrames {
 
     /// With the examples of the question's language, if it has any.
     pub fn frame_for(&self, question: &Question) -> &ChatFrame {
-        let chinese = self.chinese.as_ref().filter(|_| is_in_languages(&question.text, &["zh".into()]));
+        let chinese = self.chinese.as_ref().filter(|_| question.is_chinese());
         &chinese.unwrap_or(&self.usual)[usize::from(question.thinking)]
     }
 }

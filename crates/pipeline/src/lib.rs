@@ -2,14 +2,19 @@
 //!
 //! [`Planner::plan`] decides what is read, the prompt, and what may be quoted. The server, the evaluator and the
 //! trainer's rollouts all call it, so what is trained is what is served. An [`Answerer`] then has an engine write the
-//! reply. This crate knows nothing of HTTP routes, SQL or rewards.
+//! reply, and a [`Checker`] tells whether its answer follows from its quotes. This crate knows nothing of HTTP routes,
+//! SQL or rewards.
 
 mod adapters;
+mod answer_type;
 mod answerer;
+mod arithmetic;
 mod companions;
 mod error;
+mod figures;
 mod frames;
 mod generation;
+mod grammar;
 mod judge;
 mod loading;
 mod manifest;
@@ -19,7 +24,9 @@ mod question;
 mod reader;
 mod reading;
 mod searching;
+mod support;
 
+pub use answer_type::AnswerType;
 pub use answerer::Answerer;
 pub use error::PipelineError;
 pub use frames::ChatFrames;
@@ -28,5 +35,6 @@ pub use judge::RemoteJudge;
 pub use loading::{AnswererSetup, EngineChoice, load_retriever};
 pub use manifest::{Manifest, Role, languages_of};
 pub use planning::{AnswerPlan, Planner, Prompting};
-pub use question::{Question, ReadingMode};
+pub use question::{Exchange, Question, ReadingMode};
 pub use reading::{PromptPlan, ReadingError};
+pub use support::{AnswerCheck, Calculation, CheckedClaim, Checker, Claim, Operand, Outcome};

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use ear_core::{Decoder, Document, QuoteIndex, QuoteUnit, Settings, Span, Thinking, Tokenizer, TurnRules};
+use ear_core::{
+    AnswerGrammar, Calculator, Decoder, Document, QuoteIndex, QuoteUnit, Settings, Span, Thinking, Tokenizer, TurnRules,
+};
 use ear_model::ModelTokenizer;
-use ear_retrieval::{DocumentIndex, Retriever};
+use ear_retrieval::{DocumentIndex, Retriever, with_headings_joined};
 
-use crate::reading::{PromptPlan, PromptSources, ReadingLimits};
+use crate::arithmetic;
+use crate::grammar::Grammars;
+use crate::reading::{Extent, PromptPlan, PromptSources, ReadingLimits};
 use crate::searching::Searches;
-use crate::{ChatFrames, PipelineError, Question, ReadingMode, ResumePoint};
+use crate::{AnswerType, ChatFrames, PipelineError, Question, ReadingMode, ResumePoint};
 
 /// The most tokens that a reader in turns is shown, for each turn that it may take.
 const SHOWN_A_TURN: usize = 1024;
@@ -18,6 +22,7 @@ pub struct Planner {
     pub tokenizer: ModelTokenizer,
     pub frames: ChatFrames,
     pub retriever: Retriever,
+    pub grammars: Grammars,
     /// The most tokens of prompt and reply together that the model takes.
     pub context: usize,
     /// The same, or less where the memory holds less.
@@ -34,6 +39,8 @@ pub struct Prompting {
     pub best_sentences: usize,
     /// Whether `Auto` reads in turns, for a model that was trained in no other way.
     pub in_turns: bool,
+    /// Whether `Select` leaves out the passages that match far worse than the best, though the budget holds them.
+    pub stops_early: bool,
 }
 
 /// A question that fits the model, with what will be read and what may be quoted.
@@ -52,7 +59,9 @@ pub struct AnswerPlan {
     quotable: Option<QuoteIndex>,
     /// What the first quote is taken from, if that is less.
     quotable_first: Option<QuoteIndex>,
-    searches: Searches,
+    grammar: Option<Arc<dyn AnswerGrammar>>,
+    calculator: Option<Calculator>,
+    pub(crate) searches: Searches,
     pub(crate) resumed: Option<ResumePoint>,
 }
 
@@ -66,21 +75,33 @@ impl Planner {
         tokens_total: usize,
         prompting: Prompting,
     ) -> Result<AnswerPlan, PipelineError> {
-        let Prompting { read_budget, best_sentences, in_turns } = prompting;
+        let Prompting { read_budget, best_sentences, in_turns, stops_early } = prompting;
+        let grammar = question.answer_type.grammar(question.is_chinese());
+        let grammar = grammar.map(|grammar| self.grammars.start(grammar, self.tokenizer.vocabulary())).transpose()?;
         let mode =
             if in_turns && question.reading == ReadingMode::Auto { ReadingMode::Agent } else { question.reading };
         // What must be read whole is refused for its true cause: the context, or else the memory.
         let context = if mode == ReadingMode::Whole { self.context } else { self.longest_request };
-        let limits =
-            ReadingLimits { context, reply: self.kept_for_reply(question), budget: read_budget, best_sentences };
-        let searches = Searches::new(self.retriever.corpus(documents, indexes), &question.text);
+        let extent = match question.answer_type {
+            AnswerType::List | AnswerType::Schema(_) => Extent::EveryDocument,
+            _ if stops_early => Extent::NearBest,
+            _ => Extent::Best,
+        };
+        let limits = ReadingLimits {
+            context,
+            reply: self.kept_for_reply(question),
+            budget: read_budget,
+            best_sentences,
+            extent,
+        };
+        let searches = Searches::new(self.retriever.corpus(documents, indexes), question);
         let (tokenizer, frame) = (&self.tokenizer, self.frames.frame_for(question));
         let sources = PromptSources {
             tokenizer,
             frame,
             documents,
             tokens_total,
-            question: &question.text,
+            question: &question.in_prompt(),
             searches: &searches,
             limits,
         };
@@ -91,28 +112,28 @@ impl Planner {
             ReadingMode::Agent => limits.room(prompt_tokens).min(question.max_turns.saturating_mul(SHOWN_A_TURN)),
             _ => 0,
         };
+        let (is_pointed_at, vocabulary) = (self.frames.has_examples(), tokenizer.vocabulary());
         let quotable = match question.constraint {
             _ if mode == ReadingMode::Agent => None,
             // With nothing read, a quote could only be made up.
             None if !passages.is_empty() => None,
-            Some(unit @ QuoteUnit::Sentence) if prompt_plan.tokens_read < tokens_total => {
+            Some(unit @ QuoteUnit::Sentence) if is_pointed_at || prompt_plan.tokens_read < tokens_total => {
                 // The index spares splitting whole documents into sentences again.
                 let sentences = passages.iter().flat_map(|&passage| {
                     let touched = searches.corpus.sentences(documents, passage);
-                    touched.into_iter().filter_map(move |sentence| sentence.within(passage))
+                    let own = touched.into_iter().filter_map(|sentence| sentence.within(passage)).collect();
+                    if is_pointed_at { with_headings_joined(documents, own) } else { own }
                 });
-                Some(QuoteIndex::of_segments(documents, sentences.collect(), unit, tokenizer.vocabulary()))
+                let index = QuoteIndex::of_segments(documents, sentences.collect(), unit, vocabulary);
+                Some(if is_pointed_at { index.entered_anywhere(documents, vocabulary) } else { index })
             }
-            unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), tokenizer.vocabulary())),
+            unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), vocabulary)),
         };
-        let is_pointed_at = self.frames.has_examples();
-        let quotable = quotable
-            .map(|index| if is_pointed_at { index.entered_anywhere(documents, tokenizer.vocabulary()) } else { index });
         // The picker finds the sentence far more often than a small model does. Whether to quote stays the model's choice.
         let is_bound = !best_sentences.is_empty() && !is_pointed_at;
         let unit = question.constraint.filter(|&unit| unit == QuoteUnit::Sentence && is_bound);
         let quotable_first =
-            unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, tokenizer.vocabulary()));
+            unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, vocabulary));
         Ok(AnswerPlan {
             question: question.clone(),
             prompt_plan,
@@ -123,6 +144,9 @@ impl Planner {
             thinking: frame.thinking,
             quotable,
             quotable_first,
+            grammar,
+            // A model that was trained without one would not expect it.
+            calculator: is_pointed_at.then_some(arithmetic::result_at_end as Calculator),
             searches,
             resumed: None,
         })
@@ -140,12 +164,19 @@ impl AnswerPlan {
         let Question { constraint, max_turns, max_evidence, temperature, truncation, seed, .. } = self.question;
         let settings =
             Settings { max_tokens: self.max_tokens, max_evidence, temperature, seed, thinking: self.thinking };
-        if self.prompt_plan.mode != ReadingMode::Agent {
-            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings).truncated(truncation);
-            return self.quotable_first.iter().fold(decoder, Decoder::starting_from);
-        }
-        let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
-        Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings).truncated(truncation)
+        let decoder = if self.prompt_plan.mode == ReadingMode::Agent {
+            let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
+            Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)
+        } else {
+            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+            self.quotable_first.iter().fold(decoder, Decoder::starting_from)
+        };
+        decoder.truncated(truncation).answering_by(self.grammar.clone()).calculating(self.calculator)
+    }
+
+    /// What a quoted row cannot be read without: its table's caption, which gives the unit, and its header.
+    pub fn table_context(&self, documents: &[Document], quote: Span) -> Vec<Span> {
+        self.searches.corpus.table_context(documents, quote)
     }
 
     /// For users, about the searches so far. A reader in turns searches while it writes.

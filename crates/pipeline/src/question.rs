@@ -1,6 +1,12 @@
 //! A question, with how it is to be answered.
 
-use ear_core::{QuoteUnit, Truncation};
+use ear_core::{QuoteUnit, Truncation, one_line};
+use ear_retrieval::is_in_languages;
+
+use crate::AnswerType;
+
+/// Of an earlier question, and of its answer.
+const RECALLED_CHARACTERS: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReadingMode {
@@ -11,11 +17,32 @@ pub enum ReadingMode {
     Agent,
 }
 
+/// An earlier question, with its answer if it had one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Exchange {
+    pub question: String,
+    pub answer: String,
+}
+
+impl Exchange {
+    /// With only the start of each.
+    pub fn new(question: &str, answer: &str) -> Self {
+        let start = |text: &str| one_line(&text.trim().chars().take(RECALLED_CHARACTERS).collect::<String>());
+        Self { question: start(question), answer: start(answer) }
+    }
+}
+
 /// The API's fields of the same names.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Question {
     pub text: String,
+    pub previous: Option<String>,
+    /// What it follows, oldest first.
+    pub earlier: Vec<Exchange>,
+    pub answer_type: AnswerType,
+    /// None for the checker's own threshold.
+    pub min_support: Option<f32>,
     /// None for free quoting.
     pub constraint: Option<QuoteUnit>,
     pub reading: ReadingMode,
@@ -34,11 +61,17 @@ pub struct Question {
 
 impl Question {
     pub const MAX_SAMPLES: usize = 16;
+    /// How many exchanges a follow-up looks back on.
+    pub const MAX_EARLIER: usize = 3;
 
     /// With the API's defaults, but a fixed seed.
     pub fn new(text: &str) -> Self {
         Self {
             text: text.to_owned(),
+            previous: None,
+            earlier: Vec::new(),
+            answer_type: AnswerType::Text,
+            min_support: None,
             constraint: Some(QuoteUnit::Sentence),
             reading: ReadingMode::Auto,
             max_evidence: 8,
@@ -51,5 +84,22 @@ impl Question {
             thinking: false,
             store: true,
         }
+    }
+
+    pub(crate) fn is_chinese(&self) -> bool {
+        is_in_languages(&self.text, &["zh".into()])
+    }
+
+    /// As the model reads it.
+    pub(crate) fn in_prompt(&self) -> String {
+        let recalled = |Exchange { question, answer }: &Exchange| format!("[Earlier: {question} {answer}] ");
+        let request = self.answer_type.request(self.is_chinese()).map(|request| format!("\n{request}"));
+        self.earlier.iter().map(recalled).chain([self.text.trim().to_owned()]).chain(request).collect()
+    }
+
+    /// A follow-up after the questions that it may lean on. None for any other.
+    pub(crate) fn with_earlier(&self) -> Option<String> {
+        let questions = self.earlier.iter().map(|earlier| earlier.question.as_str()).chain([self.text.as_str()]);
+        (!self.earlier.is_empty()).then(|| one_line(&questions.collect::<Vec<_>>().join(" ")))
     }
 }

@@ -13,7 +13,11 @@ const MAX_MISFITS: usize = 16;
 /// Few passages are shorter, so this bounds how many can fit.
 const LEAST_PASSAGE_TOKENS: usize = 8;
 /// The best sentences are looked for in this many of the best passages.
-const PASSAGES_FOR_SENTENCES: usize = 4;
+pub const PASSAGES_FOR_SENTENCES: usize = 4;
+/// Where reading may stop early, it does so at passages whose logit is this far below the best.
+const LOGITS_BELOW_BEST: f32 = 5.0;
+/// A warning names this many of the documents that were not read.
+const NAMED_DOCUMENTS: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ReadingLimits {
@@ -24,6 +28,17 @@ pub struct ReadingLimits {
     /// The most document tokens that `Auto` and `Select` read, and that `Agent` is shown.
     pub budget: usize,
     pub best_sentences: usize,
+    pub extent: Extent,
+}
+
+/// Which of the matching passages are read, of those that the budget holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Best,
+    /// Not those that match far worse than the first.
+    NearBest,
+    /// Each document's best passage comes before any document's second.
+    EveryDocument,
 }
 
 impl ReadingLimits {
@@ -64,6 +79,7 @@ pub struct PromptSources<'a> {
     pub documents: &'a [Document<'a>],
     /// The documents' own length in tokens.
     pub tokens_total: usize,
+    /// As the model reads it.
     pub question: &'a str,
     pub searches: &'a Searches,
     pub limits: ReadingLimits,
@@ -105,8 +121,7 @@ impl PromptSources<'_> {
         if self.limits.best_sentences == 0 {
             return Ok((plan, Vec::new()));
         }
-        let mut best =
-            self.best_sentences(&self.searches.rank(self.documents, self.question, PASSAGES_FOR_SENTENCES)?)?;
+        let mut best = self.best_sentences(self.searches.find(self.documents, PASSAGES_FOR_SENTENCES)?)?;
         while !best.is_empty() {
             let prompt = self.prompt(&plan.passages, &best);
             if prompt.tokens.len() + self.limits.reply <= self.limits.context {
@@ -124,7 +139,8 @@ impl PromptSources<'_> {
         if room == 0 {
             return Err(self.no_room(overhead));
         }
-        let ranked = self.searches.rank(self.documents, self.question, room / LEAST_PASSAGE_TOKENS + MAX_MISFITS)?;
+        let ranked =
+            self.worth_reading(self.searches.find(self.documents, room / LEAST_PASSAGE_TOKENS + MAX_MISFITS)?.to_vec());
         if ranked.is_empty() {
             self.searches.warn("No passage matches the question, so none was read.".into());
             return Ok((PromptPlan { mode, passages: Vec::new(), tokens_read: 0, prompt: bare }, Vec::new()));
@@ -143,6 +159,7 @@ impl PromptSources<'_> {
             let tokens_read: usize = passages.iter().map(|&passage| self.count(passage)).sum();
             let excess = (prompt.tokens.len() + reply).saturating_sub(context).max(tokens_read.saturating_sub(budget));
             if excess == 0 {
+                self.warn_of_unread(&passages);
                 return Ok((
                     PromptPlan { mode, passages, tokens_read: tokens_read.min(self.tokens_total), prompt },
                     best,
@@ -153,6 +170,32 @@ impl PromptSources<'_> {
             }
         }
         Err(self.no_room(overhead))
+    }
+
+    fn worth_reading(&self, mut ranked: Vec<RankedPassage>) -> Vec<RankedPassage> {
+        let mut rest = ranked.split_off(ranked.len().min(PASSAGES_FOR_SENTENCES));
+        match self.limits.extent {
+            Extent::Best => {}
+            Extent::NearBest => {
+                let best = ranked.iter().map(|passage| passage.logit).fold(f32::MIN, f32::max);
+                rest.retain(|passage| passage.logit >= best - LOGITS_BELOW_BEST);
+            }
+            Extent::EveryDocument => {
+                let mut read: BTreeSet<usize> = ranked.iter().map(|passage| passage.span.document).collect();
+                ranked.extend(rest.extract_if(.., |passage| read.insert(passage.span.document)));
+            }
+        }
+        [ranked, rest].concat()
+    }
+
+    fn warn_of_unread(&self, passages: &[Span]) {
+        let read: BTreeSet<usize> = passages.iter().map(|passage| passage.document).collect();
+        let mut unread = (0..self.documents.len()).filter(|document| !read.contains(document));
+        let names: Vec<_> = unread.by_ref().take(NAMED_DOCUMENTS).map(|index| format!("documents[{index}]")).collect();
+        let others = Some(unread.count()).filter(|&count| count > 0).map(|count| format!(" and {count} more"));
+        if !names.is_empty() {
+            self.searches.warn(format!("Nothing was read of {}{}.", names.join(", "), others.unwrap_or_default()));
+        }
     }
 
     fn best_that_fit(&self, ranked: &[RankedPassage], whole_room: usize) -> Vec<RankedPassage> {
@@ -175,7 +218,7 @@ impl PromptSources<'_> {
 
     fn best_sentences(&self, ranked: &[RankedPassage]) -> Result<Vec<Span>, PipelineError> {
         let count = if self.limits.best_sentences == 0 { 0 } else { ranked.len().min(PASSAGES_FOR_SENTENCES) };
-        let mut best = self.searches.corpus.rank_sentences(self.documents, self.question, &ranked[..count])?;
+        let mut best = self.searches.corpus.rank_sentences(self.documents, self.searches.query(), &ranked[..count])?;
         best.truncate(self.limits.best_sentences);
         Ok(best)
     }

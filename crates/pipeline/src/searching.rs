@@ -1,10 +1,12 @@
 //! One question's searches of its documents, whoever asks for them: the plan, or a reader in turns.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use ear_core::{Document, SearchCorpus, SearchHit, Span, one_line};
 use ear_retrieval::{Corpus, RankedPassage, RetrievalError};
+
+use crate::Question;
 
 /// A reader in turns can list this many passages by repeating a search.
 const LISTABLE: usize = 100;
@@ -12,22 +14,57 @@ const LISTABLE: usize = 100;
 pub struct Searches {
     pub corpus: Corpus,
     question: String,
+    /// The same after the earlier questions, for a follow-up.
+    with_earlier: Option<String>,
+    /// Whether the question seemed to need those, once it has been searched for.
+    leans_on_earlier: OnceLock<bool>,
+    /// What the plan found, for the check of the answer.
+    found: OnceLock<Vec<RankedPassage>>,
     /// By query. Samples, rollouts and a resumed reply all search for the same words again.
     rankings: Mutex<HashMap<String, Vec<RankedPassage>>>,
     warnings: Mutex<Vec<String>>,
 }
 
 impl Searches {
-    pub fn new(corpus: Corpus, question: &str) -> Self {
-        Self { corpus, question: one_line(question), rankings: Mutex::default(), warnings: Mutex::default() }
+    pub fn new(corpus: Corpus, question: &Question) -> Self {
+        Self {
+            corpus,
+            question: one_line(&question.text),
+            with_earlier: question.with_earlier(),
+            leans_on_earlier: OnceLock::new(),
+            found: OnceLock::new(),
+            rankings: Mutex::default(),
+            warnings: Mutex::default(),
+        }
     }
 
-    pub fn rank(
-        &self,
-        documents: &[Document],
-        query: &str,
-        limit: usize,
-    ) -> Result<Vec<RankedPassage>, RetrievalError> {
+    /// The question's passages. It is searched for once, so the first `limit` holds.
+    pub fn find(&self, documents: &[Document], limit: usize) -> Result<&[RankedPassage], RetrievalError> {
+        if let Some(found) = self.found.get() {
+            return Ok(found);
+        }
+        let found = self.find_both_ways(documents, limit)?;
+        Ok(self.found.get_or_init(|| found))
+    }
+
+    /// A follow-up may stand alone or not, so the passages of both readings take turns.
+    fn find_both_ways(&self, documents: &[Document], limit: usize) -> Result<Vec<RankedPassage>, RetrievalError> {
+        let alone = self.rank(documents, &self.question, limit)?;
+        let Some(with_earlier) = &self.with_earlier else { return Ok(alone) };
+        let leans = *self.leans_on_earlier.get_or_init(|| alone.first().is_none_or(|best| best.logit < 0.0));
+        let joined = self.rank(documents, with_earlier, limit)?;
+        let both = if leans { [joined, alone] } else { [alone, joined] };
+        let mut seen = HashSet::new();
+        let in_turns = (0..limit).flat_map(|rank| both.iter().filter_map(move |ranked| ranked.get(rank)));
+        Ok(in_turns.filter(|passage| seen.insert(passage.span)).copied().collect())
+    }
+
+    /// The words that [`Self::find`] went by first.
+    pub fn query(&self) -> &str {
+        self.with_earlier.as_ref().filter(|_| self.leans_on_earlier.get() != Some(&false)).unwrap_or(&self.question)
+    }
+
+    fn rank(&self, documents: &[Document], query: &str, limit: usize) -> Result<Vec<RankedPassage>, RetrievalError> {
         let ranking = self.corpus.search(documents, query, limit)?;
         ranking.warnings.into_iter().for_each(|warning| self.warn(warning));
         Ok(ranking.passages)
@@ -61,7 +98,7 @@ impl Searches {
         let ranked = known.map_or_else(|| self.rank(documents, query, LISTABLE), Ok)?;
         lock(&self.rankings).insert(query.to_owned(), ranked.clone());
         // The question helps to pick each passage's sentence.
-        let wanted = if query == self.question { query.to_owned() } else { format!("{} {query}", self.question) };
+        let wanted = if query == self.query() { query.to_owned() } else { format!("{} {query}", self.query()) };
         let mut hits: Vec<SearchHit> = Vec::new();
         for ranked in ranked {
             if hits.len() == limit {
@@ -80,7 +117,7 @@ impl Searches {
 
 impl SearchCorpus for Searches {
     fn question(&self) -> &str {
-        &self.question
+        self.query()
     }
 
     fn search(&self, documents: &[Document], query: &str, passed: &[Span], limit: usize) -> Vec<SearchHit> {

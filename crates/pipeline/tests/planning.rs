@@ -8,7 +8,7 @@ use ear_pipeline::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-const PROMPTING: Prompting = Prompting { read_budget: 300, best_sentences: 0, in_turns: false };
+const PROMPTING: Prompting = Prompting { read_budget: 300, best_sentences: 0, in_turns: false, stops_early: false };
 const WEATHER: &str = "The weather was fine. ";
 static PLANNER: LazyLock<Planner> = LazyLock::new(|| planner(4000));
 
@@ -16,7 +16,14 @@ fn planner(context: usize) -> Planner {
     let folder = ModelFiles::folder_without_weights("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
     let tokenizer = ModelTokenizer::read(&folder).unwrap();
     let frames = ChatFrames::new(&ChatTemplate::read(&folder).unwrap(), &tokenizer).unwrap();
-    Planner { tokenizer, frames, retriever: Default::default(), context, longest_request: context }
+    Planner {
+        tokenizer,
+        frames,
+        retriever: Default::default(),
+        grammars: Default::default(),
+        context,
+        longest_request: context,
+    }
 }
 
 fn question(text: &str, reading: ReadingMode) -> Question {
@@ -63,6 +70,39 @@ fn at_evidence<'a>(plan: &'a AnswerPlan, documents: &'a [Document<'a>]) -> Decod
     let tokens = [PLANNER.tokenizer.encode("a")[0], PLANNER.tokenizer.vocabulary().end_tokens()[0]];
     assert!(tokens.into_iter().all(|token| decoder.accept(token)) && decoder.stage() == Stage::Evidence);
     decoder
+}
+
+#[test]
+fn the_calculator_writes_a_result_in_the_models_place() {
+    let documents = documents(&["The fees are 20 and 22 euros."]);
+    let mut question = question("What are the fees together?", ReadingMode::Auto);
+    question.max_evidence = 1;
+    let plan = plan_on(&PLANNER, &documents, &question, PROMPTING).unwrap();
+    let mut decoder = at_evidence(&plan, &documents).calculating(Some(|text| text.ends_with('=').then(|| "42".into())));
+    while decoder.stage() == Stage::Evidence {
+        let last = decoder.allowed().iter().max().unwrap();
+        assert!(decoder.accept(last));
+    }
+    let end = PLANNER.tokenizer.vocabulary().end_tokens()[0];
+    assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().chain([end]).all(|token| decoder.accept(token)));
+    assert_eq!(decoder.reply().reasoning, "20 + 22 = 42");
+}
+
+#[test]
+fn a_list_is_read_for_in_every_document_or_names_those_left_out() {
+    let (many, one) = (
+        "The tenant pays a fee for the garden and a fee for the shed.\n\n".repeat(200),
+        "A fee is due. ".to_owned() + &WEATHER.repeat(9),
+    );
+    let texts = [many, one, "Nothing.".into()];
+    let (documents, mut question) =
+        (documents(&texts), question("Which fee for the garden or shed?", ReadingMode::Select));
+    let mut read = |answer_type| {
+        question.answer_type = answer_type;
+        let plan = plan_on(&PLANNER, &documents, &question, Prompting { read_budget: 1200, ..PROMPTING }).unwrap();
+        (plan.prompt_plan.passages.iter().any(|passage| passage.document == 1), plan.warnings())
+    };
+    assert_eq!(read(AnswerType::List), (true, vec!["Nothing was read of documents[2].".to_owned()]));
 }
 
 #[test]
@@ -202,7 +242,7 @@ proptest! {
         let (documents, mut question) = (documents(&texts), question("Is rent or 押金 due?", ReadingMode::Auto));
         question.temperature = 1.0;
         question.seed = seed;
-        let plan = match plan_on(&PLANNER, &documents, &question, Prompting { read_budget, best_sentences, in_turns: false }) {
+        let plan = match plan_on(&PLANNER, &documents, &question, Prompting { read_budget, best_sentences, in_turns: false, stops_early: false }) {
             Err(PipelineError::Reading(ReadingError::NoRoom { .. })) if read_budget < 700 => return Ok(()),
             plan => plan.unwrap(),
         };

@@ -32,7 +32,8 @@ pub struct RankedPassage {
     pub score: f32,
     /// Of the passage in its document.
     pub number: usize,
-    logit: f32,
+    /// What the score is made from.
+    pub logit: f32,
 }
 
 /// The indexes of some documents. Every method takes those same documents.
@@ -108,8 +109,8 @@ impl Corpus {
         }
         if sentences.len() > 1 {
             let texts: Vec<&str> = sentences.iter().map(|(sentence, _)| sentence.text(documents)).collect();
-            let signals = self.sentence_signals(documents, query, &texts)?;
-            sentences.iter_mut().zip(signals).for_each(|((_, logit), signals)| *logit += signals.logit());
+            let own = self.relevance(documents, query, &texts)?;
+            sentences.iter_mut().zip(own).for_each(|((_, logit), own)| *logit += own);
             sentences.sort_by(|a, b| b.1.total_cmp(&a.1));
         }
         Ok(sentences.into_iter().map(|(sentence, _)| sentence).collect())
@@ -137,6 +138,29 @@ impl Corpus {
         let is_above = |heading: &Range<usize>| !heading.is_empty() && heading.end <= span.start;
         let headings = [context.heading, context.clause_heading].into_iter().filter(is_above);
         headings.map(|heading| Span::new(span.document, heading)).collect()
+    }
+
+    /// The caption and the header of the table that `span` begins in, as far as they stand before it.
+    pub fn table_context(&self, documents: &[Document], span: Span) -> Vec<Span> {
+        let index = self.index(documents, span.document);
+        if index.passage_count() == 0 {
+            return Vec::new();
+        }
+        let context = index.passage(index.passage_at(span.start)).context;
+        let above = [context.caption, context.header_rows].map(|part| part.start..part.end.min(span.start));
+        above.into_iter().filter(|part| !part.is_empty()).map(|part| Span::new(span.document, part)).collect()
+    }
+
+    /// The passages that `span` touches, as the models read them.
+    pub fn surroundings(&self, documents: &[Document], span: Span) -> Vec<String> {
+        let (index, text) = (self.index(documents, span.document), documents[span.document].text);
+        let touched = index.passage_at(span.start)..index.passage_at(span.end.saturating_sub(1)) + 1;
+        touched.take(index.passage_count()).map(|passage| index.passage_text(text, passage)).collect()
+    }
+
+    /// A logit for how well each of `texts` matches `query`. Words count by comparison with the other texts.
+    pub fn relevance(&self, documents: &[Document], query: &str, texts: &[&str]) -> Result<Vec<f32>, RetrievalError> {
+        Ok(self.sentence_signals(documents, query, texts)?.iter().map(Signals::logit).collect())
     }
 
     fn index(&self, documents: &[Document], document: usize) -> &DocumentIndex {

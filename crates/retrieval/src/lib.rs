@@ -7,6 +7,7 @@
 mod bm25;
 mod corpus;
 mod fusion;
+mod headings;
 mod index;
 mod language;
 mod passages;
@@ -16,6 +17,7 @@ mod terms;
 mod vectors;
 
 pub use corpus::{Corpus, RankedPassage, Ranking};
+pub use headings::{is_heading_among, with_headings_joined};
 pub use index::DocumentIndex;
 pub use language::is_in_languages;
 pub use retriever::{RetrievalError, Retriever};

@@ -7,16 +7,19 @@ mod allowed;
 mod budget;
 mod copying;
 mod evidence;
+mod guidance;
 mod prose;
 mod reply;
 mod stages;
 mod turns;
 
 pub use allowed::{AllowedTokens, Truncation};
+pub use guidance::{AnswerGrammar, Calculator};
 pub use reply::{AgentAction, Cut, Event, FinishReason, Reply, ReplyQuote, Status};
 pub use turns::Lookup;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::corpus::{self, SearchCorpus, TurnRules};
 use crate::prompt::Thinking;
@@ -66,6 +69,8 @@ pub struct Decoder<'a> {
     /// What may be quoted once the first quote, which has fewer choices, is given.
     after_first_quote: Option<Cow<'a, QuoteIndex>>,
     agent: Option<AgentState<'a>>,
+    grammar: Option<Arc<dyn AnswerGrammar>>,
+    calculator: Option<Calculator>,
     tags: EvidenceTags,
     random: fastrand::Rng,
     state: State<'a>,
@@ -140,6 +145,8 @@ impl<'a> Decoder<'a> {
             quoter: index.map(Quoter::new),
             after_first_quote: None,
             agent,
+            grammar: None,
+            calculator: None,
             tags: EvidenceTags::new(tokenizer),
             random: fastrand::Rng::with_seed(settings.seed),
             state: State::Done,
@@ -187,7 +194,7 @@ impl<'a> Decoder<'a> {
 
     pub fn allowed(&self) -> AllowedTokens<'a> {
         match (&self.state, &self.quoter) {
-            (State::Prose(prose) | State::Query(prose), _) => prose.allowed(),
+            (State::Prose(prose) | State::Query(prose), _) => self.allowed_in(prose),
             (State::BetweenTurns, _) => self.allowed_between_turns(),
             (State::Opening, _) => self.allowed_to_open(),
             (State::BetweenQuotes, _) => self.allowed_between_quotes(),
@@ -259,7 +266,7 @@ impl<'a> Decoder<'a> {
 
     fn accept_allowed(&mut self, token: TokenId) {
         match std::mem::replace(&mut self.state, State::Done) {
-            State::Prose(prose) => self.accept_prose(prose, token),
+            State::Prose(prose) => self.accept_guided(prose, token),
             State::BetweenQuotes => self.accept_between_quotes(token),
             State::Copying(copying) => self.accept_copied(copying, token),
             State::BetweenTurns => self.accept_between_turns(token),

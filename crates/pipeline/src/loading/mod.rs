@@ -1,5 +1,6 @@
 //! Chooses and loads a model with its adapter, its engine, its judge and its retriever.
 
+mod checker;
 mod default_model;
 mod engines;
 mod retriever;
@@ -121,10 +122,13 @@ impl Answerer {
             if engine.base().is_some() {
                 tracing::info!(precision = native.precision.name(), "weights loaded");
             }
-            let by_hardware = (!engine.info().on_gpu).then_some(CPU_READ_BUDGET);
-            let budget = setup.read_budget.or(trained.manifest.read_budget).or(by_hardware);
+            let asked = setup.read_budget.or(trained.manifest.read_budget);
+            let by_hardware = (asked.is_none() && !engine.info().on_gpu).then_some(CPU_READ_BUDGET);
             let (folder, has_adapter) = (&files.folder, native.adapter.is_some());
-            Ok(Self::assemble(name.clone(), folder, has_adapter, tokenizer, engine, &trained.manifest, budget)?)
+            let (name, budget) = (name.clone(), asked.or(by_hardware));
+            let mut answerer = Self::assemble(name, folder, has_adapter, tokenizer, engine, &trained.manifest, budget)?;
+            answerer.prompting.stops_early = by_hardware.is_some();
+            Ok(answerer)
         };
         let answerer = start().map_err(|error| bad_model(&name, error))?;
 
@@ -166,7 +170,7 @@ impl Answerer {
         Ok(Self { judge, ..answerer.map_err(|error| bad_model(name, error))? })
     }
 
-    /// With no judge, no reader, and a search by words. `folder` is the model's.
+    /// With no judge, reader or checker, and a search by words. `folder` is the model's.
     fn assemble(
         name: String,
         folder: &Path,
@@ -185,20 +189,30 @@ impl Answerer {
         let truncation = ModelFiles::truncation_in(folder)?;
         let read_budget = read_budget.unwrap_or(context).min(context);
         tracing::info!(model = name, engine = info.name, gpu = info.on_gpu, context, read_budget, "model loaded");
-        let retriever = ear_retrieval::Retriever::default();
+        let (retriever, grammars) = Default::default();
         Ok(Self {
             name,
-            planner: Planner { tokenizer, frames, retriever, context: info.context, longest_request: context },
+            planner: Planner {
+                tokenizer,
+                frames,
+                retriever,
+                grammars,
+                context: info.context,
+                longest_request: context,
+            },
             prompting: Prompting {
                 read_budget,
                 best_sentences: if shows_examples { BEST_SENTENCES_WITH_EXAMPLES } else { manifest.best_sentences },
                 in_turns: manifest.roles == [Role::Reader],
+                stops_early: false,
             },
             engine,
             languages: manifest.languages.clone(),
             truncation,
             reader: None,
             judge: None,
+            checker: None,
+            checker_warning: None,
         })
     }
 }

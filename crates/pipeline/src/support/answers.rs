@@ -1,0 +1,155 @@
+//! Checks a reply's answer against its own quotes and its question.
+
+use ear_core::{Document, Reply, Span};
+use ear_retrieval::is_heading_among;
+use serde_json::Value;
+
+use super::calculations::{Calculation, calculations};
+use super::grounding::{has_figures_of, has_names_of, says_nothing};
+use super::{Checker, NEAREST, chance, premise, surroundings};
+use crate::reading::PASSAGES_FOR_SENTENCES;
+use crate::{AnswerPlan, Answerer, PipelineError};
+
+/// A logistic regression, fitted as `docs/checking.md` says.
+const BIAS: f32 = 0.0;
+const PER_ENTAILMENT: f32 = 0.3;
+const PER_RELEVANCE: f32 = 0.2;
+const PER_LAG: f32 = -0.3;
+/// A quote from no passage of the search lags by this much, and none by more.
+const MOST_LAG: f32 = 6.0;
+const MIN_SUPPORT: f32 = 0.5;
+/// A claim is tried against all quotes together, and against this many of them alone.
+const SINGLE_QUOTES: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Answered,
+    Unsupported,
+    /// The answer only says that the documents do not tell.
+    NoEvidence,
+}
+
+#[derive(Clone, Debug)]
+pub struct Claim {
+    pub text: String,
+    pub support: f32,
+    /// Positions among the quotes.
+    pub evidence: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct AnswerCheck {
+    pub outcome: Outcome,
+    /// That of the weakest claim. None without a checker, or an answer.
+    pub support: Option<f32>,
+    pub claims: Vec<Claim>,
+    /// Null unless it is answered, and of a type.
+    pub value: Value,
+    pub calculations: Vec<Calculation>,
+    /// The passages that match the question best, if it is unsupported.
+    pub nearest: Vec<Span>,
+}
+
+impl Answerer {
+    /// `quotes` are the places of all of the finished `reply`'s quotes.
+    pub fn check(
+        &self,
+        plan: &AnswerPlan,
+        documents: &[Document],
+        reply: &Reply,
+        quotes: &[Span],
+    ) -> Result<AnswerCheck, PipelineError> {
+        let (question, texts) = (&plan.question, quotes.iter().map(|quote| quote.text(documents)).collect::<Vec<_>>());
+        let asked = question.with_earlier().unwrap_or_else(|| question.text.clone());
+        let calculations = calculations(&format!("{}\n{}", reply.reasoning, reply.answer), &texts, &asked);
+        let value = question.answer_type.value_of(&reply.answer);
+        let (mut outcome, mut claims) =
+            (value.as_ref().map_or(Outcome::Unsupported, |_| Outcome::Answered), Vec::new());
+        if let (Some(checker), Some(value)) = (&self.checker, &value) {
+            let (said, source) = (question.answer_type.claims_of(&reply.answer, value), texts.join("\n"));
+            if said.iter().all(|claim| says_nothing(claim, &source)) && value.is_null() {
+                outcome = Outcome::NoEvidence;
+            } else {
+                claims = Case { plan, documents, quotes, asked: &asked, calculations: &calculations }
+                    .weigh(checker, said)?;
+            }
+        }
+        let support = claims.iter().map(|claim| claim.support).reduce(f32::min);
+        if support.is_some_and(|support| support < question.min_support.unwrap_or(MIN_SUPPORT)) {
+            outcome = Outcome::Unsupported;
+        }
+        let mut nearest = Vec::new();
+        if outcome == Outcome::Unsupported {
+            let found = plan.searches.find(documents, PASSAGES_FOR_SENTENCES)?;
+            nearest.extend(found.iter().take(NEAREST).map(|passage| passage.span));
+        }
+        let value = value.filter(|_| outcome == Outcome::Answered).unwrap_or_default();
+        Ok(AnswerCheck { outcome, support, claims, value, calculations, nearest })
+    }
+}
+
+struct Case<'a> {
+    plan: &'a AnswerPlan,
+    documents: &'a [Document<'a>],
+    quotes: &'a [Span],
+    /// With the questions that it follows.
+    asked: &'a str,
+    calculations: &'a [Calculation],
+}
+
+impl Case<'_> {
+    fn weigh(&self, checker: &Checker, claims: Vec<String>) -> Result<Vec<Claim>, PipelineError> {
+        let Self { plan: AnswerPlan { searches, .. }, documents, quotes, asked, calculations } = *self;
+        let (corpus, lag) = (&searches.corpus, self.lag()?);
+        let is_heading = |quote: Span| {
+            // Whether a line is a heading depends on what follows it.
+            let end = documents[quote.document].text.len().min(quote.end + 200);
+            is_heading_among(documents, &corpus.sentences(documents, Span { end, ..quote }), quote)
+        };
+        let usable: Vec<usize> = (0..quotes.len()).filter(|&number| !is_heading(quotes[number])).collect();
+        let text_of =
+            |numbers: &[usize]| premise(corpus, documents, &numbers.iter().map(|&own| quotes[own]).collect::<Vec<_>>());
+        let singles: Vec<String> = (0..quotes.len()).map(|number| text_of(&[number])).collect();
+        let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
+        let relevance = corpus.relevance(documents, searches.query(), &singles)?.into_iter().fold(f32::MIN, f32::max);
+
+        let grounded = calculations.iter().filter(|own| own.is_grounded);
+        let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
+        let all: Vec<usize> = (0..quotes.len()).collect();
+        let figures_from = format!("{}{computed}\n{asked}", text_of(&all));
+        let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
+
+        let weigh = |text: String| {
+            let mut sets = vec![all.clone()];
+            if quotes.len() > 1 {
+                let mut best = usable.clone();
+                if best.len() > SINGLE_QUOTES {
+                    let fit = corpus.relevance(documents, &text, &singles)?;
+                    best.sort_by(|&a, &b| fit[b].total_cmp(&fit[a]));
+                }
+                sets.extend(best.into_iter().take(SINGLE_QUOTES).map(|number| vec![number]));
+            }
+            let hypothesis = format!("{} {text}", searches.query());
+            let premises: Vec<String> = sets.iter().map(|set| text_of(set) + &computed).collect();
+            let pairs: Vec<_> = premises.iter().map(|premise| [premise.as_str(), &hypothesis]).collect();
+            let scored = checker.model.log_odds(&pairs)?.into_iter().zip(sets);
+            let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
+            let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
+            let has_prose = !usable.is_empty();
+            tracing::debug!(entailment, relevance, lag, has_figures, has_names, has_prose, "answer's claim weighed");
+            let log_odds = BIAS + PER_ENTAILMENT * entailment + PER_RELEVANCE * relevance + PER_LAG * lag;
+            let support = if has_figures && has_names && has_prose { chance(log_odds) } else { 0.0 };
+            Ok(Claim { text, support, evidence })
+        };
+        claims.into_iter().map(weigh).collect()
+    }
+
+    /// How far the best passage that is quoted from scores below the best of all.
+    fn lag(&self) -> Result<f32, PipelineError> {
+        let found = self.plan.searches.find(self.documents, PASSAGES_FOR_SENTENCES)?;
+        let best = found.iter().map(|passage| passage.logit).fold(f32::MIN, f32::max);
+        let quoted =
+            found.iter().filter(|passage| self.quotes.iter().any(|quote| quote.within(passage.span).is_some()));
+        Ok(quoted.map(|passage| best - passage.logit).fold(if found.is_empty() { 0.0 } else { MOST_LAG }, f32::min))
+    }
+}

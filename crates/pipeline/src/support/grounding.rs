@@ -1,0 +1,84 @@
+//! What needs no model to see: a figure or a name that the source lacks, and an answer that is none.
+
+use std::sync::LazyLock;
+
+use chrono::Month;
+use regex::Regex;
+use rust_decimal::Decimal;
+
+use crate::figures::{Figure, all_figures, figures};
+
+/// Whole numbers up to this may be counts, months or the numbers of a list, which no source spells out.
+const SMALL: u8 = 12;
+/// Names are compared by this many letters, so that "Germany" grounds "German".
+const NAME_LETTERS: usize = 5;
+const SILENCE: &str = "(?i)\\b(not (explicitly |directly |clearly )?(specified|mentioned|stated|indicated|addressed)\
+    |(document|text|passage|context|evidence|quote|paper|contract)s? (does not|do not|doesn't|don't) \
+    (explicitly )?(say|specify|mention|state|indicate)|cannot be (determined|answered)|no information (on|about|is))\\b\
+    |^(unknown|unanswerable|n/a|not (provided|given|found|available|known))\\.?$\
+    |(未|没有)(明确)?(提及|提到|说明)|无法(确定|得知|回答)";
+static SAYS_NOTHING: LazyLock<Regex> = LazyLock::new(|| Regex::new(SILENCE).expect("it is valid"));
+
+pub fn is_small(figure: Figure) -> bool {
+    figure.scale == Decimal::ONE && figure.digits.is_integer() && figure.digits <= SMALL.into()
+}
+
+pub fn holds_figure(source: &str, figure: Figure) -> bool {
+    all_figures(source).into_iter().any(|own| figure.restates(own))
+}
+
+pub fn has_figures_of(claim: &str, source: &str) -> bool {
+    let known = all_figures(source);
+    figures(claim).all(|(_, figure)| is_small(figure) || known.iter().any(|&own| figure.restates(own)))
+}
+
+/// A name is a word with a capital, other than a sentence's first, or a month, which dates spell in many ways.
+pub fn has_names_of(claim: &str, source: &str) -> bool {
+    // A name from another script is transcribed, and so is nowhere in the source.
+    if source.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count() * 2 > source.chars().count() {
+        return true;
+    }
+    let source = source.to_lowercase();
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+    let is_known = |name: &str| {
+        name.parse::<Month>().is_ok()
+            || source.contains(&name.to_lowercase().chars().take(NAME_LETTERS).collect::<String>())
+    };
+    claim.split(['.', ':', '\n', '"', '“']).all(|clause| {
+        let words = clause.split(|c: char| !c.is_alphabetic() || c >= '\u{2e80}').filter(|word| !word.is_empty());
+        words.skip(1).filter(is_name).all(is_known)
+    })
+}
+
+/// Whether `claim` only tells that the documents are silent. Words that they use themselves do not count.
+pub fn says_nothing(claim: &str, source: &str) -> bool {
+    SAYS_NOTHING.find(claim.trim()).is_some_and(|words| !source.to_lowercase().contains(&words.as_str().to_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_figure_or_party_is_not_grounded() {
+        let source = "Acme Ltd of Germany pays Borel 1,800 euros within thirty days of 2024-03-01.";
+        for claim in
+            ["The German firm Acme pays €1800.", "1. Payment: Within 30 days", "1 March 2024", "由Acme支付1800欧元"]
+        {
+            assert!(has_figures_of(claim, source) && has_names_of(claim, source), "{claim}");
+        }
+        assert!(!has_figures_of("Acme pays 900 euros.", source) && !has_figures_of("5%", source));
+        assert!(!has_names_of("Acme pays Corvin 1,800 euros.", source));
+    }
+
+    #[test]
+    fn silence_is_no_answer_unless_it_is_quoted() {
+        for claim in
+            ["Not specified.", "The rent is not explicitly stated", "The text does not say.", "N/A", "文中未提及租金"]
+        {
+            assert!(says_nothing(claim, "Rent is due monthly."), "{claim}");
+        }
+        assert!(!says_nothing("Pets are not allowed.", "") && !says_nothing("an unknown virus", ""));
+        assert!(!says_nothing("Any use not specified in Annex A", "Uses not specified in Annex A are barred."));
+    }
+}
