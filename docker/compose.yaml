@@ -14,6 +14,7 @@ services:
       EAR_MODEL:
       EAR_EMBEDDER:
       EAR_PICKER:
+      EAR_CHECKER:
       EAR_RETENTION_DAYS:
       HF_TOKEN:
     ports:

@@ -178,7 +178,7 @@ def scores(line: Line, is_answer_scored: bool) -> dict[str, float]:
     if is_answerable:
         outcomes["refusal"] = not is_answered
     else:
-        outcomes["abstention"] = reply["status"] == "no_evidence"
+        outcomes["abstention"] = reply["status"] in ("no_evidence", "unsupported")
     found = {name: 100.0 * outcome for name, outcome in outcomes.items()}
     if is_answerable and is_answer_scored:
         found["answer"] = answer_score(reply["answer"] or "", question)

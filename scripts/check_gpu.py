@@ -53,7 +53,7 @@ def parity(trainer: Path, model: str, folder: Path) -> Iterator[str]:
 def answer(server: Path, engine: str, work: Workload, folder: Path) -> Iterator[str]:
     text = folder / "log.txt"
     text.write_text(work.document)
-    model = ("--model", work.model, "--adapter", "none", "--embedder", "none", "--picker", "none")
+    model = ("--model", work.model, "--adapter", "none", "--embedder", "none", "--picker", "none", "--checker", "none")
     flags = ("--engine", engine, "--max-context", work.context, "--reading", "whole", "--max-tokens", 200, "--json")
     reply = json.loads(run(server, "ask", text, "--question", QUESTION, *model, *flags).stdout)
     require(reply["reading"]["tokens_read"] >= work.tokens, f"it read {reply['reading']}")

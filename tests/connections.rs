@@ -16,7 +16,7 @@ fn connect(server: &Server, sent: &[u8]) -> TcpStream {
 #[test]
 fn idle_connections_make_way_and_a_request_under_way_does_not() {
     let (mut command, model) = (Command::new("sh"), Tiny::dense());
-    let script = r#"ulimit -n 128 && exec "$0" --model "$1" --embedder none --picker none"#;
+    let script = r#"ulimit -n 128 && exec "$0" --model "$1" --embedder none --picker none --checker none"#;
     let server = Server::of(command.args(["-c", script, env!("CARGO_BIN_EXE_ear-server"), model.name()]));
     let mut upload =
         connect(&server, b"POST /v1/documents HTTP/1.1\r\nHost: localhost\r\nContent-Length: 5\r\n\r\nRen");

@@ -1,14 +1,17 @@
 //! End-to-end tests: the real binary, with SmolLM2 and with tiny checkpoints made here.
 
 mod agent;
+mod answer_types;
 mod answers;
 mod ask;
 mod bad_input;
+mod checking;
 mod compatible;
 mod connections;
 mod crashes;
 mod engine;
 mod files;
+mod follow_ups;
 mod hub;
 mod kv_pool;
 mod layers;

@@ -35,7 +35,15 @@ fn every_reference_resolves_and_every_example_runs() {
     ran.sort();
     assert_eq!(
         ran,
-        ["/v1/answers", "/v1/chat/completions", "/v1/documents", "/v1/messages", "/v1/search", "/v1/verify"]
+        [
+            "/v1/answers",
+            "/v1/chat/completions",
+            "/v1/check",
+            "/v1/documents",
+            "/v1/messages",
+            "/v1/search",
+            "/v1/verify"
+        ]
     );
 }
 

@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const BASE: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
-
 fn request(text: &str, samples: usize) -> Value {
     json!({"question": "When?", "documents": [{"text": text}], "max_tokens": 1, "samples": samples})
 }
@@ -19,7 +17,7 @@ fn its_folder_is_served_exactly_as_the_built_in_adapter_is() {
     let text = "The weather was fine.\n\n".repeat(400) + "The deposit is 900 euros.";
     let question = json!({"question": "How much is the deposit?", "documents": [{"text": text}], "max_tokens": 200});
     let [built_in, named] = [&[][..], &["--adapter", folder]].map(|flags| {
-        let (server, mut in_turns) = (Server::start(BASE, flags), question.clone());
+        let (server, mut in_turns) = (Server::start(STARTER, flags), question.clone());
         in_turns["reading"] = "agent".into();
         let replies = [&question, &in_turns, &request("Плата вносится в срок.", 1)].map(|request| {
             let mut reply = server.answer(request);
@@ -53,7 +51,7 @@ fn any_adapter_is_served_by_its_manifest_or_without_one() {
 
 #[test]
 fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
-    let (cached, copy) = (ModelFiles::open(BASE).unwrap().folder, tempfile::tempdir().unwrap());
+    let (cached, copy) = (ModelFiles::open(STARTER).unwrap().folder, tempfile::tempdir().unwrap());
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
         symlink(cached.join(file), copy.path().join(file)).unwrap();
     }
@@ -71,7 +69,7 @@ fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
     drop(server);
 
     // With no adapter the sets differ, so the judge is needed.
-    let server = Server::start(BASE, &["--adapter", "none"]);
+    let server = Server::start(STARTER, &["--adapter", "none"]);
     assert!(!server.log().contains("judge loaded"));
     let mut contest = request("Rent is due today. Keys come on Monday. Bins go out on Friday. Guests leave at ten.", 4);
     contest["max_tokens"] = 100.into();
@@ -80,7 +78,7 @@ fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
         Some(server.answer(&contest)).filter(|_| server.log().contains("judge loaded"))
     });
     let reply = judged.expect("the judge is asked");
-    assert!(reply["model"] == BASE && !reply["warnings"].to_string().contains("judge"), "{reply}");
+    assert!(reply["model"] == STARTER && !reply["warnings"].to_string().contains("judge"), "{reply}");
     drop(server);
 
     // The last norm's last weight, changed in its lowest bit.

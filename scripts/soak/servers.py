@@ -17,7 +17,7 @@ from typing import Any
 PATIENCE = 600
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("EAR_")}
-ENVIRONMENT |= {"EAR_EMBEDDER": "none", "EAR_PICKER": "none"}
+ENVIRONMENT |= {"EAR_EMBEDDER": "none", "EAR_PICKER": "none", "EAR_CHECKER": "none"}
 
 
 class Unmet(Exception):

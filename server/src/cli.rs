@@ -14,7 +14,7 @@ use ear_model::PrecisionChoice;
 pub use admin::{BackupOptions, KeyCommand, KeyOptions, LimitOptions, StoreOptions};
 pub use serving::{AccessOptions, JobOptions, UpkeepOptions};
 
-use crate::http::wire::{QuoteUnit, Quoting, ReadingChoice};
+use crate::http::wire::{AnswerType, QuoteUnit, Quoting, ReadingChoice};
 
 #[derive(Parser)]
 #[command(version, about, args_conflicts_with_subcommands = true)]
@@ -101,6 +101,10 @@ pub struct ModelOptions {
     /// cross-encoder/ms-marco-MiniLM-L6-v2, with the built-in adapter]
     #[arg(long, env = "EAR_PICKER", value_name = "MODEL|none")]
     pub picker: Option<String>,
+    /// What tells whether an answer follows from its quotes: a hub name, a folder, or `none` [default:
+    /// MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7]
+    #[arg(long, env = "EAR_CHECKER", value_name = "MODEL|none")]
+    pub checker: Option<String>,
 }
 
 #[derive(Args)]
@@ -204,6 +208,12 @@ pub struct AskOptions {
     /// Print the reply as the API's JSON
     #[arg(long, env = "EAR_JSON", value_parser = clap::builder::BoolishValueParser::new())]
     pub json: bool,
+    /// The answer's form: text, boolean, number, date, list, or JSON such as {"choices": ["a", "b"]}
+    #[arg(long, env = "EAR_ANSWER_TYPE", value_name = "TYPE")]
+    pub answer_type: Option<AnswerType>,
+    /// An answer with less support is withheld; from 0 to 1 [default: 0.5]
+    #[arg(long, env = "EAR_MIN_SUPPORT")]
+    pub min_support: Option<f64>,
     /// How quotes are written
     #[arg(long, env = "EAR_QUOTING", value_enum, default_value_t)]
     pub quoting: Quoting,

@@ -125,7 +125,8 @@ impl From<PipelineError> for ApiError {
         match error {
             PipelineError::Engine(error) => error.into(),
             PipelineError::Reading(error) => error.into(),
-            PipelineError::NoJudge => Self::new(Code::NotSupported, error.to_string()),
+            PipelineError::NoJudge | PipelineError::NoChecker(_) => Self::new(Code::NotSupported, error.to_string()),
+            PipelineError::AnswerType(_) => Self::invalid(error.to_string()),
             _ => Self::new(Code::EngineFailed, error.to_string()),
         }
     }

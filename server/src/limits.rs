@@ -8,6 +8,11 @@ pub const DOCUMENTS: usize = 1000;
 pub const TITLE_CHARACTERS: usize = 1000;
 pub const QUESTION_CHARACTERS: usize = 32_768;
 pub const QUOTES: usize = 1000;
+pub const CLAIMS: usize = 100;
+pub const CLAIM_CHARACTERS: usize = 1000;
+pub const CHOICES: usize = 200;
+/// Of the choices or the schema, as JSON.
+pub const ANSWER_TYPE_CHARACTERS: usize = 16_384;
 pub const EVIDENCE: usize = 100;
 pub const TURNS: usize = 100;
 pub const PASSAGES: usize = 100;

@@ -21,7 +21,7 @@ def isolated():
         for name in list(os.environ):
             if name.startswith(("EAR_", "ANTHROPIC_", "OPENAI_")):
                 patch.delenv(name)
-        for name in ("EAR_EMBEDDER", "EAR_PICKER"):
+        for name in ("EAR_EMBEDDER", "EAR_PICKER", "EAR_CHECKER"):
             patch.setenv(name, "none")
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, f"127.0.0.1,{os.environ.get(name, '')}")

@@ -53,7 +53,11 @@ fn what_cannot_be_honoured_is_refused_by_name() {
     for (settings, code, cause) in [
         (json!({"tools": [{"type": "function"}], "tool_choice": "required"}), "not_supported", "`tool_choice`"),
         (json!({"n": 2}), "not_supported", "`n`"),
-        (json!({"response_format": {"type": "json_object"}}), "not_supported", "`response_format`"),
+        (
+            json!({"response_format": {"type": "json_object"}, "ear": {"answer_type": "date"}}),
+            "invalid_request",
+            "either",
+        ),
         (json!({"messages": [{"role": "tool", "content": "1"}]}), "not_supported", "`tool`"),
         (
             json!({"messages": [{"role": "user", "content": "Find a title. <chat_history>A.</chat_history>"}]}),

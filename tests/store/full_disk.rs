@@ -16,7 +16,7 @@ struct SmallDisk {
 impl SmallDisk {
     fn new(settings: &[(&str, &str)]) -> Self {
         let (disk, model) = (tempfile::tempdir().unwrap(), Tiny::dense());
-        let script = r#"mount -t tmpfs -o size=16m none "$1" && exec "$0" --data-dir "$1" --model "$2" --embedder none --picker none"#;
+        let script = r#"mount -t tmpfs -o size=16m none "$1" && exec "$0" --data-dir "$1" --model "$2" --embedder none --picker none --checker none"#;
         let mut command = Command::new("unshare");
         command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_ear-server")]);
         let server = Server::of(command.envs(settings.iter().copied()).args([disk.path(), model.folder()]));

@@ -60,6 +60,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
         ("GET", path_of(&reply), json!({})),
         ("POST", "/v1/answers".into(), by_id.clone()),
         ("POST", "/v1/answers".into(), in_background(by_id.clone())),
+        ("POST", "/v1/check".into(), json!({"documents": [{"id": id}], "claims": ["Pets"]})),
         ("POST", "/v1/verify".into(), json!({"documents": [{"id": id}], "quotes": ["Pets"]})),
         ("POST", "/v1/search".into(), json!({"documents": [{"id": id}], "query": "Pets"})),
         ("POST", "/v1/chat/completions".into(), chat(&file)),

@@ -42,10 +42,14 @@ macro_rules! encoder {
     };
 }
 
-/// With random weights, like the next two.
+/// With random weights, like the next three.
 pub const TINY_EMBEDDER: &str = encoder!("bert_embedder");
 pub const OTHER_TINY_EMBEDDER: &str = encoder!("xlmr_embedder");
 pub const TINY_PICKER: &str = encoder!("bert_picker");
+pub const TINY_CHECKER: &str = encoder!("deberta_checker");
+
+/// The model that the built-in adapter is for.
+pub const STARTER: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 /// About a passage for each of `clauses`, with one sentence on a deposit in the middle.
 pub fn contract(clauses: usize) -> String {

@@ -15,7 +15,7 @@ pub fn ear_server() -> Command {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("EAR_")) {
         command.env_remove(name);
     }
-    command.env("EAR_EMBEDDER", "none").env("EAR_PICKER", "none").stdin(Stdio::null());
+    command.env("EAR_EMBEDDER", "none").env("EAR_PICKER", "none").env("EAR_CHECKER", "none").stdin(Stdio::null());
     command
 }
 

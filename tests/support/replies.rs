@@ -19,6 +19,10 @@ pub fn assert_sound(reply: &Value, texts: &[&str]) {
     let has_false_quote = evidence.iter().any(|quote| quote["match"] == "not_found");
     match reply["status"].as_str() {
         Some("answered") => assert!(!has_false_quote && !evidence.is_empty() && reply["answer"] != "", "{reply}"),
+        Some("unsupported") => {
+            assert!(!has_false_quote && reply["answer"] == "" && reply["attempt"] != "", "{reply}");
+            reply["nearest"].as_array().into_iter().flatten().for_each(|passage| assert_slices_back(passage, texts));
+        }
         Some("no_evidence") => assert!(evidence.is_empty() && reply["answer"] == "", "{reply}"),
         Some(status) => assert_eq!(status, if has_false_quote { "unverified" } else { "incomplete" }),
         None => {}

@@ -24,6 +24,8 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
     logging::init(LogFormat::Text);
     let request = AnswerRequest {
         question: options.question,
+        answer_type: options.answer_type,
+        min_support: options.min_support,
         quoting: Some(options.quoting),
         quote_unit: Some(options.quote_unit),
         reading: Some(options.reading),
@@ -94,20 +96,28 @@ fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String,
         let origin = quote.location.as_ref().map_or("NOT FOUND in the documents".to_owned(), |location| {
             format!("{} ({})", origin(location, documents), quote.kind.name())
         });
-        writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&quote.text))?;
+        let lines = quote.context.iter().map(|(part, _)| part.as_str()).chain([quote.text.as_str()]);
+        let shown = lines.collect::<Vec<_>>().join("\n");
+        writeln!(text, "{}\n{}\n", indented(&format!("[{number}] {origin}")), indented(&shown))?;
     }
     for (heading, body) in [("Reasoning", &answer.reasoning), ("Answer", &answer.answer)] {
         if !body.is_empty() {
             writeln!(text, "{heading}\n{}\n", indented(body))?;
         }
     }
+    for passage in answer.check.iter().flat_map(|check| &check.nearest) {
+        let origin = passage.location.as_ref().map(|location| origin(location, documents)).unwrap_or_default();
+        writeln!(text, "Nearest passage\n{}\n{}\n", indented(&origin), indented(&passage.text))?;
+    }
+    let support = answer.check.as_ref().and_then(|check| check.support).map(|own| format!(", support {own:.2}"));
     let meaning = match answer.status {
+        AnswerStatus::Unsupported => "the quotes do not bear the model's answer out",
         AnswerStatus::Answered => "every quote is in the documents",
         AnswerStatus::NoEvidence => "the model found nothing on this in what it read",
         AnswerStatus::Unverified => "a quote is not in the documents",
         _ => "the model did not finish",
     };
-    write!(text, "{}: {meaning} ({})", answer.status.name(), answer.model)?;
+    write!(text, "{}: {meaning}{} ({})", answer.status.name(), support.unwrap_or_default(), answer.model)?;
     Ok(text)
 }
 

@@ -34,5 +34,5 @@ pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::
     setup.native.threads = options.threads.map_or(0, usize::from);
     setup.native.kv_memory = options.kv_memory.map(|mebibytes| (mebibytes as usize) << 20);
     setup.native.kv_disk = kv_disk;
-    Ok(Answerer::load(&setup)?)
+    Ok(Answerer::load(&setup)?.with_checker(options.checker.as_deref())?)
 }

@@ -36,7 +36,11 @@ pub async fn create(
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     let question = request.check()?;
-    let documents = requested(request.documents)?;
+    let documents = match request.documents {
+        Some(documents) => requested(documents)?,
+        None if question.previous.is_some() => Vec::new(),
+        None => return Err(ApiError::invalid("missing field `documents`")),
+    };
     if request.background == Some(true) {
         let answer = Answer::from(jobs.accept(&caller, question, documents).await?);
         let location = [(header::LOCATION, format!("/v1/answers/{}", answer.id))];

@@ -3,6 +3,7 @@
 mod access;
 mod answers;
 mod body;
+mod check;
 mod compatible;
 mod connections;
 mod documents;

@@ -15,7 +15,7 @@ use super::errors::ProblemDetails;
     tags(
         (name = "answers", description = "Questions, answered in four stages with verified quotes"),
         (name = "search", description = "The search by itself"),
-        (name = "verify", description = "The verifier by itself"),
+        (name = "verify", description = "The checks of quotes and of claims by themselves"),
         (name = "documents", description = "Documents stored once and asked about by id"),
         (name = "compatible", description = "The same answers, for Anthropic's and OpenAI's clients"),
         (name = "operations", description = "Health and metrics"),

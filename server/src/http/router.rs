@@ -15,7 +15,7 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::compatible::{self, anthropic, openai};
 use super::state::{HttpSettings, RouterState};
-use super::{access, answers, body, documents, health, observe, openapi, search, verify, web};
+use super::{access, answers, body, check, documents, health, observe, openapi, search, verify, web};
 use crate::error::{ApiError, Code};
 use crate::service::wiring::Services;
 
@@ -28,6 +28,7 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
         .routes(routes!(answers::cancel))
         .routes(routes!(search::search))
         .routes(routes!(verify::verify))
+        .routes(routes!(check::check))
         .routes(routes!(documents::create, documents::list))
         .routes(routes!(documents::get, documents::delete))
         .routes(routes!(documents::text))

@@ -62,7 +62,7 @@ impl Answers {
     ) -> Result<UnboundedReceiver<AnswerEvent>, ApiError> {
         let Submission { mut question, documents, mut warnings, arrived } = submission;
         let (sender, events) = unbounded_channel();
-        if documents.is_empty() {
+        if documents.is_empty() && question.previous.is_none() {
             let answer = without_documents(&*self.model.answerer()?, question.text, warnings);
             AnswerEvent::all_of(answer).into_iter().for_each(|event| _ = sender.send(event));
             return Ok(events);

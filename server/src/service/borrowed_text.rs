@@ -24,8 +24,11 @@ impl<'a> BorrowedText<'a> {
     pub fn is_in(&self, answer: &AnswerRecord) -> bool {
         let is_here = |place: &&LocationRecord| place.document_id.as_deref() == Some(self.id);
         let (found, not_found): (Vec<_>, Vec<_>) = answer.evidence.iter().partition(|quote| quote.location.is_some());
+        let nearest = answer.check.iter().flat_map(|check| &check.nearest);
         let is_unfinished = matches!(answer.status, AnswerStatus::Queued | AnswerStatus::Running);
-        if is_unfinished || found.iter().flat_map(|quote| &quote.location).any(|place| is_here(&place)) {
+        if is_unfinished
+            || found.iter().copied().chain(nearest).flat_map(|quote| &quote.location).any(|place| is_here(&place))
+        {
             return true;
         }
         let queries = answer.steps.iter().filter_map(|step| match step {
@@ -33,6 +36,7 @@ impl<'a> BorrowedText<'a> {
             _ => None,
         });
         let prose = [&answer.thinking, &answer.analysis, &answer.reasoning, &answer.answer].into_iter();
+        let prose = prose.chain(answer.check.iter().flat_map(|check| &check.attempt));
         let written = prose.chain(queries).chain(not_found.iter().map(|quote| &quote.text)).map(String::as_str);
         let given = found.iter().map(|quote| quote.text.as_str()).chain([&answer.question, INSTRUCTIONS]);
         let new_terms = &telling_terms(written) - &telling_terms(given);

@@ -1,10 +1,10 @@
 //! A question as a stored job, and back. Its seed is stored too, so that every attempt writes the same reply.
 
 use ear_core::QuoteUnit;
-use ear_pipeline::{Question, ReadingMode};
+use ear_pipeline::{AnswerType, Question, ReadingMode};
 
 use super::loader::RequestedDocument;
-use crate::store::records::{JobDocument, JobRecord, ModeRecord, QuotingRecord, UnitRecord};
+use crate::store::records::{AnswerTypeRecord, JobDocument, JobRecord, ModeRecord, QuotingRecord, UnitRecord};
 
 pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
     let unit = |unit| if matches!(unit, QuoteUnit::Span) { UnitRecord::Span } else { UnitRecord::Sentence };
@@ -28,6 +28,17 @@ pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
         seed: question.seed,
         samples: Some(question.samples),
         thinking: Some(question.thinking),
+        min_support: question.min_support,
+        answer_type: match question.answer_type.clone() {
+            AnswerType::Text => None,
+            AnswerType::Boolean => Some(AnswerTypeRecord::Boolean),
+            AnswerType::Number => Some(AnswerTypeRecord::Number),
+            AnswerType::Date => Some(AnswerTypeRecord::Date),
+            AnswerType::List => Some(AnswerTypeRecord::List),
+            AnswerType::Choices(choices) => Some(AnswerTypeRecord::Choices(choices)),
+            AnswerType::Schema(schema) => Some(AnswerTypeRecord::Schema(schema)),
+        },
+        previous: question.previous.clone(),
     }
 }
 
@@ -52,6 +63,16 @@ pub fn question_of(job: JobRecord) -> (Question, Vec<RequestedDocument>) {
     question.seed = job.seed;
     question.samples = job.samples.unwrap_or(question.samples);
     question.thinking = job.thinking.unwrap_or(question.thinking);
+    (question.min_support, question.previous) = (job.min_support, job.previous);
+    question.answer_type = match job.answer_type {
+        None => AnswerType::Text,
+        Some(AnswerTypeRecord::Boolean) => AnswerType::Boolean,
+        Some(AnswerTypeRecord::Number) => AnswerType::Number,
+        Some(AnswerTypeRecord::Date) => AnswerType::Date,
+        Some(AnswerTypeRecord::List) => AnswerType::List,
+        Some(AnswerTypeRecord::Choices(choices)) => AnswerType::Choices(choices),
+        Some(AnswerTypeRecord::Schema(schema)) => AnswerType::Schema(schema),
+    };
     (question, job.documents.into_iter().map(|document| RequestedDocument::Stored(document.id)).collect())
 }
 
@@ -72,6 +93,11 @@ mod tests {
             (question.temperature, question.seed, question.thinking) = (random.f32(), random.u64(..), random.bool());
             question.truncation.top_p = random.bool().then(|| random.f32());
             question.truncation.top_k = random.bool().then(|| random.usize(..));
+            question.min_support = random.bool().then(|| random.f32());
+            question.previous = random.bool().then(|| "ans_1".into());
+            let (choices, schema) = (AnswerType::Choices(vec!["a".into()]), AnswerType::Schema(true.into()));
+            let plain = [AnswerType::Text, AnswerType::Boolean, AnswerType::Number, AnswerType::Date, AnswerType::List];
+            question.answer_type = random.choice([&plain[..], &[choices, schema]].concat()).unwrap();
             let json = serde_json::to_string(&record_of(&question, vec!["doc_1".into()])).unwrap();
             let (restored, documents) = question_of(serde_json::from_str(&json).unwrap());
             assert_eq!(format!("{restored:?}"), format!("{question:?}"));

@@ -7,6 +7,7 @@ use ear_pipeline::Question;
 use super::activity::{Activity, Busy};
 use super::answering::Prepared;
 use super::compute::Compute;
+use super::follow_ups::follow;
 use super::indexes::Indexes;
 use super::loader::{Loader, RequestedDocument};
 use super::model_slot::ModelSlot;
@@ -26,11 +27,12 @@ impl Planning {
     pub async fn prepare(
         &self,
         owner: &Owner,
-        question: Question,
-        documents: Vec<RequestedDocument>,
+        mut question: Question,
+        mut documents: Vec<RequestedDocument>,
         arrived: Instant,
     ) -> Result<Prepared, ApiError> {
         let (answerer, busy) = (self.model.answerer()?, self.activity.begin());
+        follow(&self.loader.store, owner, &mut question, &mut documents).await?;
         let documents = self.indexes.attach(owner, self.loader.load(owner, documents).await?).await?;
         let owner = owner.clone();
         let plan = move || {

@@ -33,7 +33,19 @@ impl<'a> QuoteChecker<'a> {
             occurrences: check.occurrences,
             location: check.span.map(|span| self.locator.locate(span)),
             also_at: check.also_at.into_iter().map(|span| self.locator.locate(span)).collect(),
+            context: Vec::new(),
         }
+    }
+
+    /// A stretch that a search found.
+    pub fn cite(&self, span: Span) -> QuoteRecord {
+        self.check(span.text(self.texts), Some(span))
+    }
+
+    pub fn with_context(&self, quote: QuoteRecord, context_of: impl FnOnce(Span) -> Vec<Span>) -> QuoteRecord {
+        let spans = quote.location.as_ref().map(LocationRecord::span).map(context_of).unwrap_or_default();
+        let context = spans.into_iter().map(|span| (span.text(self.texts).to_owned(), self.locator.locate(span)));
+        QuoteRecord { context: context.collect(), ..quote }
     }
 }
 

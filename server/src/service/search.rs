@@ -1,14 +1,15 @@
 //! Ranks documents' passages for a query, by the search that answers use. It stores nothing.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use ear_retrieval::{RankedPassage, Ranking};
+use ear_pipeline::Answerer;
+use ear_retrieval::{Corpus, RankedPassage, Ranking};
 
 use super::activity::Activity;
 use super::compute::Compute;
 use super::indexes::Indexes;
-use super::loaded_document::{file_warnings, take_indexes, texts_of};
+use super::loaded_document::{LoadedDocument, file_warnings, take_indexes, texts_of};
 use super::loader::{Loader, RequestedDocument};
 use super::metrics::Metrics;
 use super::model_slot::ModelSlot;
@@ -49,27 +50,39 @@ pub struct FoundPassage {
 impl Searches {
     pub async fn search(&self, caller: &Caller, search: Search) -> Result<FoundPassages, ApiError> {
         let Search { query, documents, limit } = search;
+        let rank = move |_: &Answerer, documents: &[LoadedDocument], corpus: &Corpus| {
+            let (texts, locator) = (texts_of(documents), Locator::new(documents));
+            let Ranking { passages, warnings, .. } = corpus.search(&texts, &query, limit)?;
+            let found = |RankedPassage { span, score, .. }| FoundPassage {
+                text: span.text(&texts).to_owned(),
+                score,
+                location: locator.locate(span),
+            };
+            let warnings = [file_warnings(documents), warnings].concat();
+            Ok(FoundPassages { passages: passages.into_iter().map(found).collect(), warnings })
+        };
+        let (found, elapsed) = self.in_turn(caller, documents, rank).await?;
+        self.metrics.record_search(found.passages.len(), elapsed);
+        Ok(found)
+    }
+
+    /// Runs `work` on the documents once a core is free. Also returns how long it took from then.
+    pub(super) async fn in_turn<T: Send + 'static>(
+        &self,
+        caller: &Caller,
+        documents: Vec<RequestedDocument>,
+        work: impl FnOnce(&Answerer, &[LoadedDocument], &Corpus) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<(T, Duration), ApiError> {
         let (answerer, mut ticket) = (self.model.answerer()?, self.queue.join(caller)?);
         // Before the documents are read, so that a search which waits holds no memory.
         let held = (self.queue.wait(caller, &mut ticket).await, self.activity.begin());
         let started = Instant::now();
         let documents = self.loader.load(&caller.owner, documents).await?;
         let mut documents = self.indexes.attach(&caller.owner, documents).await?;
-        let rank = move || {
+        let run = move || {
             let (_held, indexes) = (held, take_indexes(&mut documents));
-            let (texts, locator) = (texts_of(&documents), Locator::new(&documents));
-            let Ranking { passages, warnings, .. } =
-                answerer.planner.retriever.corpus(&texts, &indexes).search(&texts, &query, limit)?;
-            let found = |RankedPassage { span, score, .. }| FoundPassage {
-                text: span.text(&texts).to_owned(),
-                score,
-                location: locator.locate(span),
-            };
-            let warnings = [file_warnings(&documents), warnings].concat();
-            Ok(FoundPassages { passages: passages.into_iter().map(found).collect(), warnings })
+            work(&answerer, &documents, &answerer.planner.retriever.corpus(&texts_of(&documents), &indexes))
         };
-        let found = self.compute.run(rank).await?;
-        self.metrics.record_search(found.passages.len(), started.elapsed());
-        Ok(found)
+        Ok((self.compute.run(run).await?, started.elapsed()))
     }
 }

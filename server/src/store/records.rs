@@ -1,9 +1,10 @@
 //! What the store keeps. A field's name here is a stored format: the API has its own types, and may change alone.
 
 use chrono::{DateTime, SecondsFormat};
-use ear_core::Match;
+use ear_core::{Match, Span};
 use ear_ingest::Format;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::error::Code;
 
@@ -21,6 +22,8 @@ pub struct AnswerRecord {
     pub model: String,
     pub status: AnswerStatus,
     pub question: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
     /// None for a document that is not stored.
     #[serde(default)]
     pub document_ids: Vec<Option<String>>,
@@ -32,6 +35,9 @@ pub struct AnswerRecord {
     pub evidence: Vec<QuoteRecord>,
     pub reasoning: String,
     pub answer: String,
+    /// None unless the model finished an answer whose quotes are real.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<CheckRecord>,
     pub reading: ReadingRecord,
     pub usage: UsageRecord,
     pub timings: TimingsRecord,
@@ -54,7 +60,7 @@ impl AnswerRecord {
                 self.warnings.retain(|warning| !warning.starts_with(&document_label(index)));
             }
         }
-        for quote in &mut self.evidence {
+        for quote in self.evidence.iter_mut().chain(self.check.iter_mut().flat_map(|check| &mut check.nearest)) {
             let places = quote.also_at.len();
             quote.also_at.retain(|place| place.document_id.as_deref() != Some(document));
             quote.occurrences -= places - quote.also_at.len();
@@ -71,6 +77,32 @@ impl AnswerRecord {
     }
 }
 
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct CheckRecord {
+    /// An answer that was withheld.
+    pub attempt: Option<String>,
+    pub support: Option<f32>,
+    pub claims: Vec<ClaimRecord>,
+    pub value: Value,
+    pub calculations: Vec<CalculationRecord>,
+    pub nearest: Vec<QuoteRecord>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ClaimRecord {
+    pub text: String,
+    pub support: f32,
+    pub evidence: Vec<usize>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CalculationRecord {
+    pub expression: String,
+    pub result: String,
+    /// Each with the quote that holds it.
+    pub operands: Vec<(String, Option<usize>)>,
+}
+
 /// Opens each warning that comes from a document's file.
 pub fn document_label(index: usize) -> String {
     format!("documents[{index}]")
@@ -80,6 +112,7 @@ pub fn document_label(index: usize) -> String {
 #[serde(rename_all = "snake_case")]
 pub enum AnswerStatus {
     Answered,
+    Unsupported,
     NoEvidence,
     Unverified,
     Incomplete,
@@ -90,12 +123,14 @@ pub enum AnswerStatus {
 }
 
 impl AnswerStatus {
-    pub const OF_REPLIES: [Self; 4] = [Self::Answered, Self::NoEvidence, Self::Unverified, Self::Incomplete];
+    pub const OF_REPLIES: [Self; 5] =
+        [Self::Answered, Self::Unsupported, Self::NoEvidence, Self::Unverified, Self::Incomplete];
     pub const OF_JOBS: [Self; 4] = [Self::Queued, Self::Running, Self::Cancelled, Self::Failed];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Answered => "answered",
+            Self::Unsupported => "unsupported",
             Self::NoEvidence => "no_evidence",
             Self::Unverified => "unverified",
             Self::Incomplete => "incomplete",
@@ -146,6 +181,9 @@ pub struct QuoteRecord {
     pub occurrences: usize,
     pub location: Option<LocationRecord>,
     pub also_at: Vec<LocationRecord>,
+    /// Its table's caption and header.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<(String, LocationRecord)>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -201,6 +239,12 @@ pub struct LocationRecord {
     pub byte_end: usize,
     pub page_start: Option<u32>,
     pub page_end: Option<u32>,
+}
+
+impl LocationRecord {
+    pub fn span(&self) -> Span {
+        Span::new(self.document_index, self.byte_start..self.byte_end)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -259,6 +303,24 @@ pub struct JobRecord {
     pub seed: u64,
     pub samples: Option<usize>,
     pub thinking: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_support: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answer_type: Option<AnswerTypeRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+}
+
+/// Any but text.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnswerTypeRecord {
+    Boolean,
+    Number,
+    Date,
+    List,
+    Choices(Vec<String>),
+    Schema(Value),
 }
 
 #[derive(Serialize, Deserialize)]

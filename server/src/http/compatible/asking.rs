@@ -59,12 +59,14 @@ impl Asker {
     pub async fn ask(
         self,
         caller: Caller,
-        conversation: Conversation,
+        mut conversation: Conversation,
         settings: AnswerRequest,
     ) -> Result<Asked, ApiError> {
         let arrived = Instant::now();
+        let earlier = conversation.take_earlier();
         let (question, attachments, warnings) = self.compute.run(move || conversation.finish()).await?;
-        let question = AnswerRequest { question, ..settings }.check()?;
+        let mut question = AnswerRequest { question, ..settings }.check()?;
+        question.earlier = earlier;
         limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
         let model = self.health.model_name()?;
 

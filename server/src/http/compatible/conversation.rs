@@ -1,6 +1,7 @@
 //! Sorts a conversation's parts into one question and its documents.
 
 use ear_core::{is_blank, sentences};
+use ear_pipeline::{Exchange, Question};
 
 use super::extension::RequestPart;
 use super::{lone_message, template};
@@ -44,7 +45,8 @@ pub struct Conversation {
     background: Vec<Text>,
     /// Text from the user's latest turn.
     asked: Vec<Text>,
-    has_replies: bool,
+    /// The questions that have had their replies.
+    earlier: Vec<Exchange>,
     awaits_reply: bool,
     pub warnings: Vec<String>,
 }
@@ -56,7 +58,10 @@ impl Conversation {
             Speaker::System => {}
             Speaker::User => self.awaits_reply = true,
             Speaker::Assistant => {
-                (self.has_replies, self.awaits_reply) = (true, false);
+                self.awaits_reply = false;
+                self.earlier.extend(self.asked.last().map(|Text { text, .. }| {
+                    Exchange::new(lone_message::split(text).map_or(text.as_str(), |split| &text[split.question]), "")
+                }));
                 // A question that has had its reply is no document.
                 self.asked.retain(|Text { text, .. }| !lone_message::asks(text) || sentences(text).len() > 1);
                 self.end_turn();
@@ -71,6 +76,10 @@ impl Conversation {
     pub fn add_text(&mut self, speaker: Speaker, path: String, text: String) {
         // As a document, what a model made up in one turn would be a verified quote in the next.
         if speaker == Speaker::Assistant {
+            if let Some(last) = self.earlier.last_mut().filter(|last| last.answer.is_empty()) {
+                // Quotes and notices follow the first paragraph.
+                *last = Exchange::new(&last.question, text.split("\n\n").next().unwrap_or_default());
+            }
             return;
         }
         let text = self.take_sources(&path, text);
@@ -108,6 +117,15 @@ impl Conversation {
         self.warnings.extend(unread_warning(texts.chain(sources)));
     }
 
+    /// The latest of the exchanges before the question.
+    pub fn take_earlier(&mut self) -> Vec<Exchange> {
+        let older = self.earlier.len().saturating_sub(Question::MAX_EARLIER);
+        if older > 0 {
+            self.warnings.push(format!("Only the last {} questions and replies were read.", Question::MAX_EARLIER));
+        }
+        self.earlier.split_off(older)
+    }
+
     /// Returns the question, the documents with the attachments first, and the warnings.
     pub fn finish(mut self) -> Result<(String, Vec<Attachment>, Vec<String>), ApiError> {
         if !self.awaits_reply {
@@ -120,9 +138,6 @@ impl Conversation {
         if self.asked.iter().any(|part| template::is_about_the_chat(&part.text)) {
             let detail = "a task about a `<chat_history>` is not supported: this server answers from documents";
             return Err(ApiError::new(Code::NotSupported, detail));
-        }
-        if self.has_replies {
-            self.warnings.push("Earlier questions and replies were not read: each question stands alone.".into());
         }
         let is_template = self.sources.is_some();
         if let Some(sources) = self.sources.take() {

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::http::wire::{Answer, AnswerRequest, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
+use crate::http::wire::{Answer, AnswerRequest, AnswerType, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
 
 /// The fields of `/v1/answers` that the vendors have no word for.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct EarOptions {
+    answer_type: Option<AnswerType>,
+    #[schema(minimum = 0, maximum = 1)]
+    min_support: Option<f64>,
     quoting: Option<Quoting>,
     quote_unit: Option<QuoteUnit>,
     reading: Option<ReadingChoice>,
@@ -27,8 +30,9 @@ only_from_objects!(EarOptions);
 
 impl From<EarOptions> for AnswerRequest {
     fn from(options: EarOptions) -> Self {
-        let EarOptions { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store } = options;
-        Self { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, ..Self::default() }
+        let EarOptions { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, .. } = options;
+        let rest = Self { answer_type: options.answer_type, min_support: options.min_support, ..Self::default() };
+        Self { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, ..rest }
     }
 }
 

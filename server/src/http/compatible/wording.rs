@@ -1,7 +1,7 @@
 //! Says in the reply's text what `/v1/answers` says in fields, for clients that show only the text.
 
 use super::extension::RequestPart;
-use crate::http::wire::{Answer, Status};
+use crate::http::wire::{Answer, Evidence, Status};
 
 /// Stands in for an empty answer.
 pub fn no_answer(answer: &Answer) -> &'static str {
@@ -10,14 +10,25 @@ pub fn no_answer(answer: &Answer) -> &'static str {
             "No evidence: there is no document to answer from. Send one as a file, in a user message, or between \
              <context> and </context>. A system message is instructions, and is not read."
         }
+        Status::Unsupported => "Unsure: the quotes do not bear out the model's answer, so it is withheld.",
         Status::NoEvidence => "No evidence: the model found nothing on this in what it read.",
         _ => "No answer was written.",
     }
 }
 
-/// A Markdown block quote for each quote that was found.
+/// A Markdown block quote for each quote that was found, or for each of the nearest passages.
 pub fn quotes(answer: &Answer, documents: &[RequestPart]) -> String {
-    let found = answer.evidence.iter().filter_map(|quote| Some((&quote.text, quote.location.as_ref()?)));
+    if answer.nearest.is_empty() { block_quotes(&answer.evidence, documents) } else { nearest(answer, documents) }
+}
+
+/// The passages that stand in for an answer that is withheld.
+pub fn nearest(answer: &Answer, documents: &[RequestPart]) -> String {
+    let passages = block_quotes(&answer.nearest, documents);
+    if passages.is_empty() { passages } else { format!(" The nearest passages are:{passages}") }
+}
+
+fn block_quotes(quotes: &[Evidence], documents: &[RequestPart]) -> String {
+    let found = quotes.iter().filter_map(|quote| Some((&quote.text, quote.location.as_ref()?)));
     let mut text = String::new();
     for (number, (quote, at)) in (1..).zip(found) {
         let origin = &documents[at.document_index];

@@ -1,6 +1,8 @@
 use serde::Serialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::check::{Calculation, Claim};
 use super::evidence::{Evidence, Location};
 use super::step::Step;
 use crate::error::Code;
@@ -8,7 +10,8 @@ use crate::http::errors::ProblemDetails;
 use crate::service::answering::AnswerEvent;
 use crate::service::records::{AnswerRecord, AnswerStatus, ModeRecord, ReadingRecord, TimingsRecord, UsageRecord};
 
-/// `answered`: there are quotes and all are real, which does not make the answer right.
+/// `answered`: the quotes are real and, unless `support` is null, they support the answer.
+/// `unsupported`: they are real, but do not bear the answer out.
 /// `no_evidence`: the model says that the documents do not say. `unverified`: a quote was not
 /// found. `incomplete`: the answer did not end, or no quote was whole, within `max_tokens`.
 /// Only a background answer is ever `queued`, `running`, `cancelled` or `failed`.
@@ -16,6 +19,7 @@ use crate::service::records::{AnswerRecord, AnswerStatus, ModeRecord, ReadingRec
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Answered,
+    Unsupported,
     NoEvidence,
     Unverified,
     Incomplete,
@@ -35,6 +39,9 @@ pub struct Answer {
     pub model: String,
     pub status: Status,
     pub question: String,
+    /// Present for a follow-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
     /// The ids of the request's documents, in order; null for one that is not stored, or was deleted.
     #[serde(default)]
     pub document_ids: Vec<Option<String>>,
@@ -47,8 +54,21 @@ pub struct Answer {
     pub steps: Vec<Step>,
     pub evidence: Vec<Evidence>,
     pub reasoning: String,
-    /// Empty if there is no evidence.
+    /// Empty if it is `unsupported`, or there is no evidence.
     pub answer: String,
+    /// Present if it is `unsupported`: what the model wrote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<String>,
+    /// Present if it is `unsupported`: the passages that match the question best.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nearest: Vec<Evidence>,
+    /// The chance that the answer is right: that of its weakest claim. Null with no answer, or no checker.
+    #[schema(required, minimum = 0, maximum = 1)]
+    pub support: Option<f32>,
+    pub claims: Vec<Claim>,
+    /// The answer as its `answer_type` parses it. Null for text, and unless it is `answered`.
+    pub value: Value,
+    pub calculations: Vec<Calculation>,
     pub reading: ReadingReport,
     pub usage: Usage,
     pub timings: Timings,
@@ -158,12 +178,14 @@ impl From<AnswerEvent> for StreamEvent {
 
 impl From<AnswerRecord> for Answer {
     fn from(record: AnswerRecord) -> Self {
+        let check = record.check.unwrap_or_default();
         Self {
             id: record.id,
             created_at: record.created_at,
             model: record.model,
             status: record.status.into(),
             question: record.question,
+            previous: record.previous,
             document_ids: record.document_ids,
             thinking: record.thinking,
             analysis: record.analysis,
@@ -171,6 +193,12 @@ impl From<AnswerRecord> for Answer {
             evidence: record.evidence.into_iter().map(Into::into).collect(),
             reasoning: record.reasoning,
             answer: record.answer,
+            attempt: check.attempt,
+            nearest: check.nearest.into_iter().map(Into::into).collect(),
+            support: check.support,
+            claims: check.claims.into_iter().map(Into::into).collect(),
+            value: check.value,
+            calculations: check.calculations.into_iter().map(Into::into).collect(),
             reading: record.reading.into(),
             usage: record.usage.into(),
             timings: record.timings.into(),
@@ -195,6 +223,7 @@ impl From<AnswerStatus> for Status {
     fn from(record: AnswerStatus) -> Self {
         match record {
             AnswerStatus::Answered => Self::Answered,
+            AnswerStatus::Unsupported => Self::Unsupported,
             AnswerStatus::NoEvidence => Self::NoEvidence,
             AnswerStatus::Unverified => Self::Unverified,
             AnswerStatus::Incomplete => Self::Incomplete,

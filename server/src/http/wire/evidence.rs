@@ -27,6 +27,16 @@ pub struct Evidence {
     pub location: Option<Location>,
     /// Up to 20 of the other places.
     pub also_at: Vec<Location>,
+    /// Present for a table's row: the caption, which gives the unit, and the header.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<TableContext>,
+}
+
+#[derive(Clone, Serialize, ToSchema)]
+pub struct TableContext {
+    /// The source's own characters.
+    pub text: String,
+    pub location: Location,
 }
 
 /// A stretch of a document's text, in three units. Ends are exclusive.
@@ -75,9 +85,10 @@ pub struct Verification {
 }
 
 impl From<QuoteRecord> for Evidence {
-    fn from(QuoteRecord { text, kind, occurrences, location, also_at }: QuoteRecord) -> Self {
+    fn from(QuoteRecord { text, kind, occurrences, location, also_at, context }: QuoteRecord) -> Self {
         let also_at = also_at.into_iter().map(Into::into).collect();
-        Self { text, kind: kind.into(), occurrences, location: location.map(Into::into), also_at }
+        let context = context.into_iter().map(|(text, at)| TableContext { text, location: at.into() }).collect();
+        Self { text, kind: kind.into(), occurrences, location: location.map(Into::into), also_at, context }
     }
 }
 

@@ -6,6 +6,7 @@ use ear_pipeline::{Question, ReadingMode};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
+use super::answer_type::AnswerType;
 use super::document::DocumentRef;
 use crate::error::ApiError;
 use crate::limits;
@@ -52,8 +53,15 @@ pub enum ReadingChoice {
 pub struct AnswerRequest {
     #[schema(min_length = 1, max_length = 32768)]
     pub question: String,
+    /// Needed, unless they are those of `previous`.
     #[schema(min_items = 1, max_items = 1000)]
-    pub documents: Vec<DocumentRef>,
+    pub documents: Option<Vec<DocumentRef>>,
+    /// The id of a stored answer that this question follows up on.
+    pub previous: Option<String>,
+    pub answer_type: Option<AnswerType>,
+    /// An answer with less `support` is withheld as `unsupported`. Above 0, it is refused if the server has no checker.
+    #[schema(minimum = 0, maximum = 1, default = 0.5)]
+    pub min_support: Option<f64>,
     pub quoting: Option<Quoting>,
     pub quote_unit: Option<QuoteUnit>,
     pub reading: Option<ReadingChoice>,
@@ -114,6 +122,10 @@ impl AnswerRequest {
             in_range(field, value.unwrap_or(default as u64), 1..=most as u64).map(|count| count as usize)
         };
         let mut question = Question::new(&self.question);
+        question.previous = self.previous.clone();
+        question.answer_type = self.answer_type.clone().unwrap_or_default().check()?;
+        let min_support = self.min_support.map(|least| in_range("min_support", least, 0.0..=1.0)).transpose()?;
+        question.min_support = min_support.map(|least| least as f32);
         question.constraint = (self.quoting != Some(Quoting::Free)).then_some(unit);
         question.reading = match self.reading.unwrap_or_default() {
             ReadingChoice::Auto => ReadingMode::Auto,

@@ -1,5 +1,6 @@
 //! From a question and its documents to a verified reply. All of it blocks.
 
+mod checking;
 mod events;
 mod prepared;
 mod run;

@@ -2,12 +2,12 @@
 
 use std::time::Instant;
 
-use ear_core::{AgentAction, Document, Event, SearchHit};
-use ear_pipeline::{AnswerPlan, Answerer, Observer, ReadingMode, ResumePoint};
+use ear_core::{AgentAction, Document, Event, SearchHit, Stage};
+use ear_pipeline::{AnswerPlan, AnswerType, Answerer, Observer, ReadingMode, ResumePoint};
 
 use super::events::{AnswerEvent, Listener};
 use super::prepared::Prepared;
-use super::warnings;
+use super::{checking, warnings};
 use crate::error::ApiError;
 use crate::service::loaded_document::texts_of;
 use crate::service::quote_checker::{Locator, QuoteChecker};
@@ -17,6 +17,9 @@ use crate::store::records::{
 };
 
 struct Run<'a> {
+    plan: &'a AnswerPlan,
+    /// Whether the answer's text waits for its check.
+    holds_answer: bool,
     texts: &'a [Document<'a>],
     checker: &'a QuoteChecker<'a>,
     listener: &'a mut dyn Listener,
@@ -33,6 +36,7 @@ pub fn without_documents(answerer: &Answerer, question: String, warnings: Vec<St
         model: answerer.name.clone(),
         status: AnswerStatus::NoEvidence,
         question,
+        previous: None,
         document_ids: Vec::new(),
         thinking: String::new(),
         analysis: String::new(),
@@ -40,6 +44,7 @@ pub fn without_documents(answerer: &Answerer, question: String, warnings: Vec<St
         evidence: Vec::new(),
         reasoning: String::new(),
         answer: String::new(),
+        check: None,
         reading: ReadingRecord { mode: ModeRecord::Whole, tokens_read: 0, tokens_total: 0, passages: Vec::new() },
         usage: UsageRecord::default(),
         timings: TimingsRecord::default(),
@@ -71,6 +76,7 @@ impl Prepared {
             },
             usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },
             status: AnswerStatus::Queued,
+            previous: question.previous.clone(),
             ..without_documents(answerer, question.text.clone(), self.warnings.clone())
         }
     }
@@ -81,8 +87,24 @@ impl Prepared {
         let checker = QuoteChecker::new(&self.documents, &texts);
         let prompt_tokens = self.plan.prompt_plan.prompt.tokens.len();
         let (evidence, steps) = (Vec::new(), Vec::new());
-        let mut run = Run { texts: &texts, checker: &checker, listener, evidence, steps, prompt_tokens };
+        let (plan, holds_answer) =
+            (&self.plan, answerer.checker.is_some() || self.plan.question.answer_type != AnswerType::Text);
+        let mut run =
+            Run { plan, holds_answer, texts: &texts, checker: &checker, listener, evidence, steps, prompt_tokens };
         let generation = answerer.write(&self.plan, &texts, self.owner.as_str(), &self.document_ids(), &mut run)?;
+        let mut status =
+            generation.reply.status(&run.evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into();
+        let (mut answer, mut check) = (generation.reply.answer.clone(), None);
+        if status == AnswerStatus::Answered {
+            let quotes: Vec<_> =
+                run.evidence.iter().filter_map(|quote| Some(quote.location.as_ref()?.span())).collect();
+            let found = answerer.check(plan, &texts, &generation.reply, &quotes)?;
+            let (checked_status, record) = checking::apply(found, &mut answer, &checker);
+            (status, check) = (checked_status, Some(record));
+        }
+        if holds_answer && !answer.is_empty() {
+            run.listener.notify(AnswerEvent::Delta { stage: Stage::Answer.name(), text: answer.clone() });
+        }
         let finished = Instant::now();
         let milliseconds = |from: Instant, to: Instant| (to - from).as_millis() as u64;
 
@@ -95,14 +117,15 @@ impl Prepared {
         let warnings = warnings::collect(answerer, self, &outline.reading, &generation);
         let (reply, evidence) = (generation.reply, run.evidence);
         Ok(AnswerRecord {
-            status: reply.status(&evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into(),
+            status,
             warnings,
             thinking: reply.thinking,
             analysis: reply.analysis,
             steps: run.steps,
             evidence,
             reasoning: reply.reasoning,
-            answer: reply.answer,
+            answer,
+            check,
             usage: UsageRecord {
                 prompt_tokens: prompt_tokens + reply.tokens_shown,
                 cached_tokens: generation.cached_tokens,
@@ -137,10 +160,12 @@ impl Observer for Run<'_> {
     fn on_event(&mut self, event: Event) {
         let event = match event {
             Event::Stage(stage) => AnswerEvent::Stage(stage.name()),
+            Event::Delta(Stage::Answer, _) if self.holds_answer => return,
             Event::Delta(stage, text) => AnswerEvent::Delta { stage: stage.name(), text },
             Event::Quote(quote) => {
                 let (text, claimed) = quote.claim(self.texts);
-                let evidence = self.checker.check(text, claimed);
+                let context_of = |span| self.plan.table_context(self.texts, span);
+                let evidence = self.checker.with_context(self.checker.check(text, claimed), context_of);
                 self.evidence.push(evidence.clone());
                 AnswerEvent::Evidence(evidence)
             }

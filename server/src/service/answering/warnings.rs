@@ -30,6 +30,7 @@ pub fn collect(
         }
     }
     warnings.extend(prepared.plan.warnings());
+    warnings.extend(answerer.checker_warning.clone());
     let is_agent = reading.mode == ModeRecord::Agent;
     if reading.tokens_read == 0 && is_agent {
         warnings.push(format!("The model's searches showed nothing, so none of the {tokens_total} tokens was read."));

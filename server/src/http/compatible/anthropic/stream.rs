@@ -64,7 +64,8 @@ impl AnthropicStream {
     }
 
     fn end(&mut self, answer: Answer) {
-        let quotes = if self.citer.is_none() { wording::quotes(&answer, &self.documents) } else { String::new() };
+        let listed = if self.citer.is_none() { wording::quotes } else { wording::nearest };
+        let quotes = listed(&answer, &self.documents);
         for (block, text) in [(Block::Answer, quotes), (Block::Notices, wording::notices(&answer))] {
             if !text.is_empty() {
                 self.add(block, BlockDelta::Text { text });

@@ -64,6 +64,9 @@ struct ChatText {
     /// The answer, then each verified quote as a Markdown block quote, then any notices.
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    /// In place of `content`, if JSON was asked for and the reply is not `answered`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<String>,
     /// The stages before the answer, without the quotes.
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<String>,
@@ -111,8 +114,11 @@ impl ChatCompletion {
         let [ChatChoice { message, finish_reason, .. }] = &mut self.choices;
         for ChunkChoice { delta, finish_reason: reason, .. } in chunk.choices {
             message.role = message.role.or(delta.role);
-            let texts =
-                [(&mut message.content, delta.content), (&mut message.reasoning_content, delta.reasoning_content)];
+            let texts = [
+                (&mut message.content, delta.content),
+                (&mut message.refusal, delta.refusal),
+                (&mut message.reasoning_content, delta.reasoning_content),
+            ];
             for (text, more) in texts {
                 if let Some(more) = more {
                     text.get_or_insert_default().push_str(&more);
@@ -129,12 +135,18 @@ pub struct ChatStream {
     heading: ChatHeading,
     documents: Vec<RequestPart>,
     reports_usage: bool,
+    is_json: bool,
 }
 
 impl ChatStream {
-    pub fn new(model: String, documents: Vec<RequestPart>, reports_usage: bool) -> Self {
+    pub fn new(model: String, documents: Vec<RequestPart>, reports_usage: bool, is_json: bool) -> Self {
         let (id, created) = (format!("chatcmpl-{}", uuid::Uuid::now_v7().simple()), chrono::Utc::now().timestamp());
-        Self { heading: ChatHeading { id, object: "chat.completion.chunk", created, model }, documents, reports_usage }
+        Self {
+            heading: ChatHeading { id, object: "chat.completion.chunk", created, model },
+            documents,
+            reports_usage,
+            is_json,
+        }
     }
 
     pub fn empty_completion(&self) -> ChatCompletion {
@@ -144,6 +156,8 @@ impl ChatStream {
 
     pub fn write(&mut self, event: ReplyEvent) -> Vec<ChatChunk> {
         let delta = match event {
+            ReplyEvent::Start { .. } if self.is_json => ChatText { role: Some("assistant"), ..ChatText::default() },
+            ReplyEvent::Answer(_) if self.is_json => return Vec::new(),
             ReplyEvent::Start { .. } => ChatText { role: Some("assistant"), ..content(String::new()) },
             ReplyEvent::Reasoning(text) => ChatText { reasoning_content: Some(text), ..ChatText::default() },
             // Quotes follow the answer.
@@ -156,13 +170,16 @@ impl ChatStream {
 
     fn end(&mut self, answer: Answer) -> Vec<ChatChunk> {
         let closing = wording::quotes(&answer, &self.documents) + &wording::notices(&answer);
+        let closing = match answer.status {
+            _ if !self.is_json => content(closing),
+            Status::Answered => content(answer.answer.clone()),
+            _ => ChatText { refusal: Some(format!("{}{closing}", wording::no_answer(&answer))), ..ChatText::default() },
+        };
         let reason = if matches!(answer.status, Status::Incomplete) { "length" } else { "stop" };
         let Usage { prompt_tokens, cached_tokens, completion_tokens, .. } = answer.usage;
         let ear = Some(Box::new(EarReply { answer, documents: std::mem::take(&mut self.documents) }));
-        let mut chunks = vec![
-            self.chunk(content(closing), None),
-            ChatChunk { ear, ..self.chunk(ChatText::default(), Some(reason)) },
-        ];
+        let mut chunks =
+            vec![self.chunk(closing, None), ChatChunk { ear, ..self.chunk(ChatText::default(), Some(reason)) }];
         if self.reports_usage {
             let (total_tokens, details) = (prompt_tokens + completion_tokens, PromptDetails { cached_tokens });
             let usage = ChatUsage { prompt_tokens, completion_tokens, total_tokens, prompt_tokens_details: details };

@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::error::ApiError;
@@ -9,7 +9,7 @@ use crate::http::compatible::conversation::{Body, Conversation, Speaker};
 use crate::http::compatible::extension::EarOptions;
 use crate::http::compatible::fields::Unused::{Accepted, Refused, Warned};
 use crate::http::compatible::fields::{Rule, TextOr, check_unused, unsupported};
-use crate::http::wire::{AnswerRequest, only_from_objects};
+use crate::http::wire::{AnswerRequest, AnswerType, only_from_objects};
 
 const UNUSED: &[Rule] = &[
     ("metadata", Accepted, &[]),
@@ -34,7 +34,6 @@ const UNUSED: &[Rule] = &[
     ("modalities", Refused, &[r#"["text"]"#]),
     ("moderation", Refused, &[]),
     ("n", Refused, &["1"]),
-    ("response_format", Refused, &[r#"{"type":"text"}"#]),
     ("stop", Refused, &["[]"]),
     ("tool_choice", Refused, &[r#""auto""#, r#""none""#]),
     ("top_logprobs", Refused, &["0"]),
@@ -71,11 +70,28 @@ pub struct ChatRequest {
     /// As in `/v1/answers`.
     #[schema(default = true)]
     store: Option<bool>,
+    response_format: Option<ResponseFormat>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     ear: Option<EarOptions>,
     #[serde(flatten)]
     unused: BTreeMap<String, Value>,
+}
+
+/// With JSON, `content` holds nothing else, and a reply that is not `answered` is a `refusal`.
+#[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self", tag = "type", rename_all = "snake_case")]
+enum ResponseFormat {
+    Text,
+    JsonObject,
+    JsonSchema { json_schema: NamedSchema },
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(remote = "Self")]
+struct NamedSchema {
+    #[schema(value_type = Option<Object>)]
+    schema: Option<Map<String, Value>>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -131,7 +147,7 @@ struct ChatFile {
     filename: Option<String>,
 }
 
-only_from_objects!(StreamOptions, ChatMessage, ChatPart, ChatFile);
+only_from_objects!(ResponseFormat, NamedSchema, StreamOptions, ChatMessage, ChatPart, ChatFile);
 
 impl From<String> for ChatPart {
     fn from(text: String) -> Self {
@@ -144,13 +160,26 @@ impl ChatRequest {
         self.stream_options.as_ref().is_some_and(|options| options.include_usage == Some(true))
     }
 
+    pub fn wants_json(&self) -> bool {
+        !matches!(self.response_format, None | Some(ResponseFormat::Text))
+    }
+
     pub fn translate(self) -> Result<(Conversation, AnswerRequest), ApiError> {
         let mut conversation = Conversation::default();
         conversation.warnings = check_unused(&self.unused, UNUSED)?;
         for (index, message) in self.messages.into_iter().enumerate() {
             message.add_to(&mut conversation, &format!("messages[{index}]"))?;
         }
-        let ear = AnswerRequest::from(self.ear.unwrap_or_default());
+        let mut ear = AnswerRequest::from(self.ear.unwrap_or_default());
+        let any_object = || Map::from_iter([("type".into(), "object".into())]);
+        let schema = match self.response_format {
+            None | Some(ResponseFormat::Text) => None,
+            Some(ResponseFormat::JsonObject) => Some(any_object()),
+            Some(ResponseFormat::JsonSchema { json_schema }) => Some(json_schema.schema.unwrap_or_else(any_object)),
+        };
+        if schema.and_then(|schema| ear.answer_type.replace(AnswerType::Schema(schema))).is_some() {
+            return Err(ApiError::invalid("give either `response_format` or `ear.answer_type`"));
+        }
         let settings = AnswerRequest {
             max_tokens: self.max_completion_tokens.into_iter().chain(self.max_tokens).min(),
             temperature: self.temperature,

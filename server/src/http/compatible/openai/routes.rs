@@ -29,11 +29,11 @@ pub async fn create(
     caller: Caller,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, ApiError> {
-    let reports_usage = request.wants_usage();
+    let (reports_usage, is_json) = (request.wants_usage(), request.wants_json());
     let (conversation, settings) = asker.compute.run(move || request.translate()).await?;
     let streams = settings.stream == Some(true);
     let Asked { model, documents, mut reply } = asker.ask(caller, conversation, settings).await?;
-    let mut stream = ChatStream::new(model, documents, reports_usage || !streams);
+    let mut stream = ChatStream::new(model, documents, reports_usage || !streams, is_json);
     if streams {
         return Ok(reply.into_stream(move |event| match event {
             Ok(event) => {
