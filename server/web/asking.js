@@ -1,16 +1,23 @@
-// The question's form: asks, and stops.
+// The forms of a question and of a follow-up: asks, and stops.
 
-import { answer } from "./api.js";
+/** @import { Answer } from "./types.js" */
+
+import { answer, isGone } from "./api.js";
 import { noteAskedAbout } from "./discarding.js";
 import { chosenDocuments } from "./documents.js";
 import { find, onSubmit } from "./dom.js";
 import { showAnswer } from "./following.js";
 import { ready } from "./readiness.js";
-import { abandonReply, advanceReply, beginReply, finishReply, shownAnswer } from "./reply.js";
+import { abandonReply, advanceReply, beginReply, finishReply, onReplyChange, shownAnswer } from "./reply.js";
 import { explain } from "./words.js";
+
+const FOLLOWABLE = ["answered", "unsupported", "no_evidence", "unverified", "incomplete"];
+const GONE = "This answer, or a document of it, is no longer stored. Ask a new question instead.";
 
 const form = find("form", "ask-form");
 const question = find("textarea", "question");
+const followForm = find("form", "follow-form");
+const followUp = find("input", "follow-up");
 const options = find("details", "options");
 const problem = find("p", "ask-problem");
 const askButton = find("button", "ask");
@@ -26,7 +33,6 @@ export function isAsking() {
 function settings() {
   const quoting = find("select", "quoting").value;
   return {
-    question: question.value,
     ...(quoting === "free" ? { quoting } : { quote_unit: quoting }),
     reading: find("select", "reading").value,
     max_evidence: find("input", "max-evidence").valueAsNumber,
@@ -36,40 +42,46 @@ function settings() {
   };
 }
 
-async function ask() {
+/** @param {Answer} [previous] What it follows up. The server then takes that answer's documents, not the list's. */
+async function ask(previous) {
   if (running) return;
-  if (!/[^\s\p{Cf}]/u.test(question.value)) {
+  const field = previous ? followUp : question;
+  if (!/[^\s\p{Cf}]/u.test(field.value)) {
     problem.textContent = "Type a question first.";
-    return question.focus();
+    return field.focus();
   }
   running = new AbortController();
   const { signal } = running;
-  const request = settings();
+  const request = { question: field.value, previous: previous?.id, ...settings() };
   swap(askButton, stopButton);
+  // Its form goes with the answer that it follows.
+  if (previous) stopButton.focus();
   problem.textContent = "";
   // It comes back if the question fails before any of the reply has come.
   let displaced = shownAnswer();
-  /** @type {string[]} */
-  let ids = [];
-  beginReply(request.question);
+  let ids = previous?.document_ids ?? [];
+  beginReply(request);
   try {
     const stopped = new Promise((_, reject) => signal.addEventListener("abort", reject));
-    ids = await Promise.race([ready.then(chosenDocuments), stopped]);
-    noteAskedAbout(ids);
-    const whole = await answer({ ...request, documents: ids.map((id) => ({ id })) }, signal, (event) => {
+    ids = await Promise.race([ready.then(async () => (previous ? ids : chosenDocuments())), stopped]);
+    noteAskedAbout(ids.filter((id) => id !== null));
+    const documents = previous ? undefined : ids.map((id) => ({ id }));
+    const whole = await answer({ ...request, documents }, signal, (event) => {
       displaced = undefined;
       advanceReply(event);
     });
     finishReply(whole);
+    if (previous) followForm.reset();
   } catch (error) {
     if (signal.aborted) abandonReply();
     else if (!displaced) abandonReply(explain(error, ids));
     else {
       showAnswer(displaced);
-      problem.textContent = explain(error, ids);
+      problem.textContent = previous && isGone(error) ? GONE : explain(error, ids);
     }
   } finally {
     running = undefined;
+    if (previous && document.activeElement === stopButton) followUp.focus();
     swap(stopButton, askButton);
   }
 }
@@ -86,6 +98,15 @@ function swap(from, to) {
 }
 
 onSubmit(form, ask);
+onSubmit(followForm, () => {
+  // The options are in the other form.
+  if (form.reportValidity()) ask(shownAnswer());
+});
+onReplyChange(() => {
+  const shown = shownAnswer();
+  // The server refuses to go on without a document that has been deleted.
+  followForm.hidden = !shown || !FOLLOWABLE.includes(shown.status) || shown.document_ids.includes(null);
+});
 stopButton.addEventListener("click", () => running?.abort());
 form.addEventListener("keydown", (event) => {
   // While an input method composes, Enter and Escape are its own. Safari says so only by this key code.

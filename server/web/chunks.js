@@ -70,7 +70,7 @@ export function paint(chunk, text, highlights) {
     const quotes = over.filter(({ kind }) => kind !== "read");
     if (quotes.length === 0) return over.length > 0 ? make("span", { className: "read" }, piece) : piece;
     const mark = make("mark", { className: quotes.some(({ kind }) => kind === "current") ? "current" : "" }, piece);
-    const labels = quotes.filter((quote) => quote.start === start).map(({ label }) => label);
+    const labels = quotes.filter((quote) => quote.start === start).flatMap(({ label }) => label ?? []);
     if (labels.length > 0) mark.dataset.label = labels.join(", ");
     return mark;
   });

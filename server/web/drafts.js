@@ -3,7 +3,7 @@
 import { find } from "./dom.js";
 import { keep, kept } from "./kept.js";
 
-for (const id of ["ask-form", "check-form", "paste-form"]) {
+for (const id of ["ask-form", "follow-form", "check-form", "claims-form", "paste-form"]) {
   const form = find("form", id);
   /** @type {NodeListOf<HTMLInputElement>} */
   const fields = form.querySelectorAll("input, select, textarea");

@@ -13,7 +13,7 @@ const POLL_MS = 1000;
 export function showAnswer(answer) {
   // A copy, so that whatever followed an earlier showing of it stops.
   const own = { ...answer };
-  beginReply(own.question);
+  beginReply(own);
   finishReply(own);
   follow(own).catch((error) => {
     if (shownAnswer()?.id === own.id) find("p", "ask-problem").textContent = explain(error);
@@ -33,7 +33,7 @@ async function follow(answer) {
     if (!now || !isOpen()) return;
     // One that was begun again may have other quotes.
     const grows = answer.evidence.every((quote, index) => quote.text === now.evidence[index]?.text);
-    if (!grows) beginReply(now.question);
+    if (!grows) beginReply(now);
     finishReply(now);
     answer = now;
   }

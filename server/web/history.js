@@ -14,7 +14,8 @@ import { dotted, statusOf, when } from "./words.js";
 /** @param {Answer} answer */
 function answerEntry(answer) {
   const { name, tone } = statusOf(answer);
-  const button = entry(answer.question, dotted(name, when(answer.created_at)), () => {
+  const particulars = dotted(name, answer.previous && "follow-up", when(answer.created_at));
+  const button = entry(answer.question, particulars, () => {
     goToTab("ask");
     openAnswer(answer.id);
     find("button", "ask-tab").focus();

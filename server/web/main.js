@@ -7,5 +7,7 @@ import "./restoring.js";
 import "./adding.js";
 import "./asking.js";
 import "./checking.js";
+import "./claims.js";
 import "./history.js";
+import "./previous.js";
 import "./stored.js";

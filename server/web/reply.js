@@ -3,13 +3,15 @@
 /** @import { Answer, Evidence, Stage, Step, StreamEvent } from "./types.js" */
 /** @import { Status } from "./words.js" */
 
+import { calculationItem } from "./calculations.js";
 import { cited, copy } from "./citing.js";
 import { find, make } from "./dom.js";
 import { addressAnswer } from "./navigation.js";
 import { quoteItem, revealFirst } from "./quotes.js";
 import { setFindings } from "./tabs.js";
 import { turnItem } from "./turns.js";
-import { count, dotted, isPartial, statusOf, warningsOf } from "./words.js";
+import { nearestList, showUnsure } from "./unsure.js";
+import { count, dotted, isPartial, statusOf, supportOf, warningsOf } from "./words.js";
 
 const PROSE = /** @type {const} */ (["thinking", "analysis", "reasoning", "answer"]);
 const DOING = {
@@ -28,38 +30,50 @@ const progress = find("div", "progress");
 const bar = find("progress", "progress-bar");
 const quotes = find("ol", "evidence");
 const turns = find("ol", "turns");
+const quotesHeading = find("h2", "evidence-heading");
 const copyButton = find("button", "copy");
 const copyLabel = copyButton.textContent;
 
 /** @type {Evidence[]} */
 let evidence = [];
+/** @type {Evidence[]} */
+let nearest = [];
 /** @type {Answer | undefined} */
 let whole;
+/** @type {string | undefined} */
+let previous;
 
 /** Nothing while a reply is arriving, or if it did not end. */
 export function shownAnswer() {
   return whole;
 }
 
-/** @param {() => void} listener Called when `shownAnswer` changes. */
+/** Of the answer that the reply follows up, also while it is arriving. */
+export function previousId() {
+  return previous;
+}
+
+/** @param {() => void} listener Called when `shownAnswer` or `previousId` changes. */
 export function onReplyChange(listener) {
   reply.addEventListener("replychange", listener);
 }
 
 /** @param {string} documentId */
 export function quotesFrom(documentId) {
-  return evidence.some(({ location }) => location?.document_id === documentId);
+  return [...evidence, ...nearest].some(({ location }) => location?.document_id === documentId);
 }
 
-/** @param {string} question */
-export function beginReply(question) {
+/** @param {Pick<Answer, "question" | "previous">} request */
+export function beginReply(request) {
   clearReply();
+  previous = request.previous;
   reply.hidden = steps.hidden = false;
-  find("h2", "asked").textContent = question;
+  find("h2", "asked").textContent = request.question;
   enter("reading");
   setStatus({ tone: "", name: "Waiting for the model…", meaning: "" });
   bar.removeAttribute("value");
   find("span", "progress-text").textContent = "Not begun";
+  reply.dispatchEvent(new Event("replychange"));
 }
 
 /** @param {StreamEvent} event */
@@ -83,10 +97,19 @@ export function finishReply(answer) {
   whole = answer;
   addTurns(answer.steps?.slice(turns.childElementCount) ?? []);
   addQuotes(answer.evidence.slice(evidence.length));
+  nearest = showUnsure(answer);
+  // Reasoning and calculations would give a withheld answer away.
+  const shown = answer.status === "unsupported" ? { ...answer, reasoning: "", calculations: [] } : answer;
   for (const stage of PROSE) {
-    find("p", `${stage}-text`).textContent = "";
-    write(stage, answer[stage] ?? "");
+    const paragraph = find("p", `${stage}-text`);
+    paragraph.textContent = "";
+    paragraph.closest(".stage")?.setAttribute("hidden", "");
+    write(stage, shown[stage] ?? "");
   }
+  find("ol", "calculations").replaceChildren(...shown.calculations.map((own) => calculationItem(own, evidence)));
+  find("section", "calculations-stage").hidden = shown.calculations.length === 0;
+  find("p", "support").textContent = supportOf(answer);
+  if (["unsupported", "no_evidence"].includes(answer.status)) quotesHeading.textContent = "What the model quoted";
   end(statusOf(answer));
   copyButton.hidden = false;
   const warnings = warningsOf(answer).map((warning) => make("li", {}, warning));
@@ -97,7 +120,10 @@ export function finishReply(answer) {
     `${(answer.timings.total_ms / 1000).toFixed(1)} s`,
     answer.model,
   );
-  setFindings("ask", { evidence, passages: isPartial(answer) ? passages : undefined });
+  // The same array keeps the user's place in the document.
+  const all = nearest.length > 0 ? [...evidence, ...nearest] : evidence;
+  const isShown = setFindings("ask", { evidence: all, passages: isPartial(answer) ? passages : undefined });
+  if (isShown) revealFirst(all, nearestList, evidence.length);
   addressAnswer(answer.id);
   reply.dispatchEvent(new Event("replychange"));
 }
@@ -109,11 +135,13 @@ export function abandonReply(cause) {
 }
 
 export function clearReply() {
-  whole = undefined;
+  whole = previous = undefined;
   evidence = [];
+  nearest = showUnsure();
+  quotesHeading.textContent = "Evidence";
   reply.hidden = copyButton.hidden = true;
   for (const stage of reply.querySelectorAll(".stage")) stage.setAttribute("hidden", "");
-  for (const part of reply.querySelectorAll(".stage > :is(p, ol), #answer-text, #warnings, #facts"))
+  for (const part of reply.querySelectorAll(".stage > :is(p, ol), #answer-text, #support, #warnings, #facts"))
     part.replaceChildren();
   setFindings("ask", { evidence });
   addressAnswer();
@@ -171,6 +199,8 @@ function setStatus({ tone, name, meaning }) {
 copyButton.addEventListener("click", async () => {
   if (!whole) return;
   // The quotes on the cards, since theirs are the spellings that were learnt.
-  copyButton.textContent = (await copy(cited({ ...whole, evidence }))) ? "Copied" : "The browser refused to copy";
+  copyButton.textContent = (await copy(cited({ ...whole, evidence, nearest })))
+    ? "Copied"
+    : "The browser refused to copy";
   setTimeout(() => copyButton.replaceChildren(copyLabel), COPY_NOTICE_MS);
 });

@@ -1,4 +1,4 @@
-// The three tabs. The document's highlights are those of the tab that is shown.
+// The tabs. The document's highlights are those of the tab that is shown.
 
 /** @import { Findings } from "./types.js" */
 
@@ -6,11 +6,11 @@ import { find } from "./dom.js";
 import { currentView, onTravel, step } from "./navigation.js";
 import { highlight } from "./viewer.js";
 
-const NAMES = /** @type {const} */ (["ask", "check", "history"]);
+const NAMES = /** @type {const} */ (["ask", "check", "claims", "history"]);
 /** @typedef {typeof NAMES[number]} Tab */
 
-/** @type {Record<Tab, Findings>} */
-const findings = { ask: { evidence: [] }, check: { evidence: [] }, history: { evidence: [] } };
+/** @type {Partial<Record<Tab, Findings>>} */
+const findings = {};
 /** @type {Tab} */
 let shown = "ask";
 
@@ -49,7 +49,7 @@ function showTab(tab) {
     button.tabIndex = name === tab ? 0 : -1;
     find("div", `${name}-panel`).hidden = name !== tab;
   }
-  highlight(findings[tab]);
+  highlight(findings[tab] ?? { evidence: [] });
   listeners[tab]?.();
 }
 

@@ -16,6 +16,23 @@
  * @property {number} occurrences
  * @property {Place | null} location
  * @property {Place[]} also_at
+ * @property {{text: string, location: Place}[]} [context] The caption and header rows of a table's row.
+ * @property {string} [label] The page's own, for a passage that nobody quoted. It stands in place of a number.
+ */
+
+/**
+ * @typedef {object} Calculation
+ * @property {string} expression
+ * @property {string} result
+ * @property {{value: string, evidence: number | null}[]} operands
+ */
+
+/**
+ * @typedef {object} CheckedClaim
+ * @property {string} text
+ * @property {"supported" | "unsupported"} verdict
+ * @property {number} support
+ * @property {Evidence[]} evidence
  */
 
 /**
@@ -31,10 +48,11 @@
  * @property {string} id
  * @property {string} created_at
  * @property {string} model
- * @property {"answered" | "no_evidence" | "unverified" | "incomplete"
+ * @property {"answered" | "unsupported" | "no_evidence" | "unverified" | "incomplete"
  *   | "queued" | "running" | "cancelled" | "failed"} status
  * @property {{detail: string}} [error]
  * @property {string} question
+ * @property {string} [previous] The id of the answer that it follows up.
  * @property {(string | null)[]} document_ids Null for one that has been deleted.
  * @property {string} [thinking]
  * @property {string} analysis
@@ -42,6 +60,10 @@
  * @property {Evidence[]} evidence
  * @property {string} reasoning
  * @property {string} answer
+ * @property {number | null} support
+ * @property {Calculation[]} calculations
+ * @property {string} [attempt]
+ * @property {Evidence[]} [nearest]
  * @property {{tokens_read: number, tokens_total: number, passages?: Place[]}} reading
  * @property {{total_ms: number}} timings
  * @property {string[]} warnings

@@ -119,7 +119,13 @@ function select(next) {
   current?.button?.removeAttribute("aria-current");
   current = next;
   current?.button?.setAttribute("aria-current", "true");
-  find("p", "place").textContent = current ? dotted(`Quote ${current.index + 1}`, pagesOf(current.place)) : "";
+  find("p", "place").textContent = current ? dotted(nameOf(current.index), pagesOf(current.place)) : "";
+}
+
+/** @param {number} index */
+function nameOf(index) {
+  const label = findings.evidence[index]?.label;
+  return label ? `Passage ${label}` : `Quote ${index + 1}`;
 }
 
 function repaint() {
@@ -132,9 +138,12 @@ function repaint() {
   };
   for (const passage of findings.passages ?? []) add(passage, "read");
   const wasRead = highlights.length > 0;
-  findings.evidence.forEach(({ location }, index) => {
-    if (current?.index === index) add(current.place, "current", dotted(index + 1, pagesOf(current.place)));
-    else add(location, "quote", `${index + 1}`);
+  findings.evidence.forEach(({ location, label, context = [] }, index) => {
+    const name = label ?? `${index + 1}`;
+    if (current?.index === index) {
+      add(current.place, "current", dotted(name, pagesOf(current.place)));
+      for (const part of context) add(part.location, "quote");
+    } else add(location, "quote", name);
   });
   if (shown) for (const chunk of shown.chunks) paint(chunk, shown.text, highlights);
 

@@ -11,7 +11,12 @@ const STATUSES = {
   answered: {
     tone: "good",
     name: "Quotes verified",
-    meaning: "The quotes are real. Read them to see if the answer follows.",
+    meaning: "The quotes are real, but the answer was not checked against them. Read them to see if it follows.",
+  },
+  unsupported: {
+    tone: "warn",
+    name: "Unsure",
+    meaning: "EAR is unsure, so it gives no answer. The model’s quotes do not bear out what it wrote.",
   },
   no_evidence: {
     tone: "warn",
@@ -32,6 +37,12 @@ const STATUSES = {
   running: { tone: "", name: "Running", meaning: "This answer is being written." },
   cancelled: { tone: "warn", name: "Cancelled", meaning: "What is shown is unfinished." },
   failed: { tone: "bad", name: "Failed", meaning: "" },
+};
+/** In place of `answered`, where a checker has read the answer. */
+const SUPPORTED = {
+  tone: "good",
+  name: "Supported",
+  meaning: "The quotes are real, and a second model finds that they support the answer. It can err, so read them.",
 };
 
 const FIELD = /`([^`]+)`/g;
@@ -56,6 +67,15 @@ export function count(number, noun) {
 /** @param {(string | number | false | null | undefined)[]} parts */
 export function dotted(...parts) {
   return parts.filter(Boolean).join(" · ");
+}
+
+/**
+ * Rounding never makes an estimate certain.
+ * @param {number} chance
+ */
+export function percent(chance) {
+  if (chance > 0.99) return "over 99%";
+  return chance < 0.01 ? "under 1%" : `${Math.round(chance * 100)}%`;
 }
 
 /** @param {string} timestamp */
@@ -86,11 +106,19 @@ export function isPartial({ reading }) {
 }
 
 /**
+ * Empty unless there is an answer that was checked.
+ * @param {Answer} answer
+ */
+export function supportOf({ status, support }) {
+  return status === "answered" && support !== null ? `Estimated chance that it is right: ${percent(support)}` : "";
+}
+
+/**
  * @param {Answer} answer
  * @returns {Status}
  */
 export function statusOf(answer) {
-  const status = STATUSES[answer.status];
+  const status = supportOf(answer) ? SUPPORTED : STATUSES[answer.status];
   const meaning = answer.error ? explain(answer.error.detail, answer.document_ids) : status.meaning;
   return {
     ...status,
@@ -99,7 +127,7 @@ export function statusOf(answer) {
   };
 }
 
-/** @param {Answer} answer */
+/** @param {Pick<Answer, "warnings" | "document_ids">} reply */
 export function warningsOf({ warnings, document_ids: ids }) {
   return warnings.map((warning) => {
     // A file's own warning opens with its document's position and title. The rest may repeat the file's text.

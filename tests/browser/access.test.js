@@ -1,10 +1,10 @@
 // The keyboard, a phone, and both colour schemes.
 
 import assert from "node:assert/strict";
-import axe from "axe-core";
 import {
   addFile,
   ask,
+  assertAccessible,
   assertHighlighted,
   BEFORE_RENT,
   button,
@@ -69,28 +69,20 @@ pageTest(
 
 for (const colorScheme of ["light", "dark"]) {
   pageTest(`axe finds no fault in ${colorScheme} mode`, { browser: { colorScheme } }, async (page) => {
-    await page.evaluate(axe.source);
-    const assertAccessible = async () => {
-      const { violations } = await page.evaluate(() => window.axe.run());
-      assert.deepEqual(
-        violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
-        [],
-      );
-    };
     const ink = await page.evaluate(() => getComputedStyle(document.body).color);
     assert.equal(Number(/\d+/.exec(ink)[0]) > 128, colorScheme === "dark");
-    await assertAccessible();
+    await assertAccessible(page);
     await addFile(page, "lease.txt", LEASE + "Some other matter.\n".repeat(200));
     for (const Quoting of ["sentence", "free"]) {
       await ask(page, "When is rent due?", { Quoting });
-      await assertAccessible();
+      await assertAccessible(page);
     }
     await check(page, [`1. ${RENT}`, "“Some other matter.” (or so it says)", "Not said."]);
-    await assertAccessible();
+    await assertAccessible(page);
     await tab(page, "History").click();
     await page.locator("#history li").first().waitFor();
-    await assertAccessible();
+    await assertAccessible(page);
     await button(page, "Paste text").click();
-    await assertAccessible();
+    await assertAccessible(page);
   });
 }

@@ -6,6 +6,7 @@ import { delimiter, resolve } from "node:path";
 import { after, before, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { startServer } from "./server.js";
 
@@ -123,6 +124,15 @@ export async function check(page, quotes) {
   await page.getByLabel("Quotes to check").fill(quotes.join("\n"));
   await button(page, "Check").click();
   await page.locator("#check-summary:not(:empty), #check-problem:not(:empty)").waitFor();
+}
+
+export async function assertAccessible(page) {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run());
+  assert.deepEqual(
+    violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`)),
+    [],
+  );
 }
 
 /** Asserts that the current highlight holds `quote`, comes right after `preceding`, and is on the screen. */

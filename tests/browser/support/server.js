@@ -15,12 +15,12 @@ function releaseBuild() {
 
 const binary = process.env.SERVER_BINARY ?? releaseBuild();
 
-/** Returns once the server is ready, with a scripted model and an empty store. */
-export async function startServer({ quotes = true, flags = [] }) {
+/** Returns once the server is ready, with a scripted model and an empty store. `checker` loads the real default. */
+export async function startServer({ quotes = true, checker = false, flags = [] }) {
   const folder = mkdtempSync(join(tmpdir(), "ear-page-"));
   writeModel(join(folder, "model"), { quotes });
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("EAR_")));
-  Object.assign(env, { EAR_EMBEDDER: "none", EAR_PICKER: "none" });
+  Object.assign(env, { EAR_EMBEDDER: "none", EAR_PICKER: "none" }, checker ? {} : { EAR_CHECKER: "none" });
   const all = ["--model", "./model", "--port", "0", "--log-format", "json", ...flags];
   const child = spawn(binary, all, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "close");
