@@ -62,7 +62,8 @@ impl PromptFormat {
         let judge_frame = ChatFrames::of_judge(&template, &plain)?.frame(false).clone();
         let frames = ChatFrames::new(&template, &tokenizer)?;
         let (retriever, context) = (retriever_of(recipe)?, files.config.positions);
-        let planner = Planner { tokenizer, frames, retriever, context, longest_request: context };
+        let planner =
+            Planner { tokenizer, frames, retriever, grammars: Default::default(), context, longest_request: context };
         Ok(Self { planner, new_tokens, judge_frame })
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Prompter<'a> {
 
     fn prompting(&self, source: &DataSource) -> Prompting {
         let read_budget = source.most_read().unwrap_or(self.prompt_format.planner.context);
-        Prompting { read_budget, best_sentences: self.recipe.best_sentences, in_turns: false }
+        Prompting { read_budget, best_sentences: self.recipe.best_sentences, in_turns: false, stops_early: false }
     }
 
     fn tokens(&self, sample: &Sample) -> usize {
