@@ -70,8 +70,10 @@ pub fn all_figures(text: &str) -> Vec<Figure> {
         let number = number.or_else(|_| chinese_number::from_chinese_to_u64_naive(numerals[0].replace('〇', "零")));
         number.map_or_else(|_| String::new(), |number| format!(" {number} "))
     };
-    let english = text2num::replace_numbers_in_text(&text, &text2num::Language::english(), 0.0);
-    let spellings = [text.as_str(), &english, &CHINESE_NUMERALS.replace_all(&text, in_digits)];
+    // Or the scale of "20 million" would be read as a number of its own, and 20 as having none.
+    let words = FIGURES.replace_all(&text, ";");
+    let english = text2num::replace_numbers_in_text(&words, &text2num::Language::english(), 0.0);
+    let spellings = [text.as_str(), &english, &CHINESE_NUMERALS.replace_all(&words, in_digits)];
     spellings.into_iter().flat_map(figures).map(|(_, figure)| figure).collect()
 }
 
@@ -95,6 +97,7 @@ mod tests {
             ("800", "1,800", false),
             ("1,800", "18,000", false),
             ("20 billion", "20 million", false),
+            ("20亿", "20万元", false),
             ("25.3%", "25.13", false),
             ("2018", "2019", false),
         ] {

@@ -80,8 +80,8 @@ fn the_calculator_writes_a_result_in_the_models_place() {
     let plan = plan_on(&PLANNER, &documents, &question, PROMPTING).unwrap();
     let mut decoder = at_evidence(&plan, &documents).calculating(Some(|text| text.ends_with('=').then(|| "42".into())));
     while decoder.stage() == Stage::Evidence {
-        let last = decoder.allowed().iter().max().unwrap();
-        assert!(decoder.accept(last));
+        let first = decoder.allowed().iter().next().unwrap();
+        assert!(decoder.accept(first));
     }
     let end = PLANNER.tokenizer.vocabulary().end_tokens()[0];
     assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().chain([end]).all(|token| decoder.accept(token)));

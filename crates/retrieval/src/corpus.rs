@@ -146,8 +146,9 @@ impl Corpus {
         if index.passage_count() == 0 {
             return Vec::new();
         }
-        let context = index.passage(index.passage_at(span.start)).context;
-        let above = [context.caption, context.header_rows].map(|part| part.start..part.end.min(span.start));
+        let passage = index.passage(index.passage_at(span.start));
+        let table = passage.table_at(documents[span.document].text, index.sentences(passage.range.clone()), span.start);
+        let above = table.map(|part| part.start..part.end.min(span.start));
         above.into_iter().filter(|part| !part.is_empty()).map(|part| Span::new(span.document, part)).collect()
     }
 

@@ -49,6 +49,23 @@ impl Passage {
         parts.push(self.range.clone());
         parts
     }
+
+    /// The caption and the header of the table at `position`, since one may begin or end within the passage.
+    /// `sentences` are those that the passage touches.
+    pub fn table_at(
+        &self,
+        text: &str,
+        sentences: impl Iterator<Item = Range<usize>>,
+        position: usize,
+    ) -> [Range<usize>; 2] {
+        let own: Vec<_> = sentences.map(|own| own.start.max(self.range.start)..own.end.min(self.range.end)).collect();
+        let pieces = pieces(text, &own, MOST_BYTES);
+        let mut context = Context { heading: 0..0, clause_heading: 0..0, ..self.context.clone() };
+        for index in (1..pieces.len()).take_while(|&index| pieces[index].range.start <= position) {
+            context.advance(text, &pieces, index);
+        }
+        [context.caption, context.header_rows]
+    }
 }
 
 pub fn passages(text: &str, sentences: &[Range<usize>]) -> Vec<Passage> {

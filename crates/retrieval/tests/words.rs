@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ear_core::{Document, is_blank};
+use ear_core::{Document, Span, is_blank};
 use ear_retrieval::{DocumentIndex, Retriever, is_in_languages};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -13,6 +13,23 @@ fn passage_with(text: &str, words: &str) -> String {
     let index = DocumentIndex::new(text);
     let passage = (0..index.passage_count()).find(|&own| text[index.passage_range(own)].contains(words)).unwrap();
     index.passage_text(text, passage)
+}
+
+#[test]
+fn a_row_has_its_tables_header_wherever_its_passage_begins_and_prose_has_none() {
+    for rows in [0, 60] {
+        let others = "| Freight | 210 |\n".repeat(rows);
+        let text = format!("Sales are in millions.\n\n| Kind | 2019 |\n{others}| Tickets | 640 |\n\nSales rose.");
+        let documents = [Document { title: None, text: &text }];
+        let corpus = Retriever::default().corpus(&documents, &[]);
+        let above = |quote: &str| {
+            let start = text.find(quote).unwrap();
+            let parts = corpus.table_context(&documents, Span::new(0, start..start + quote.len()));
+            parts.iter().map(|part| part.text(&documents)).collect::<Vec<_>>()
+        };
+        assert_eq!(above("| Tickets | 640 |"), ["Sales are in millions.", "| Kind | 2019 |"]);
+        assert_eq!(above("Sales rose."), [""; 0]);
+    }
 }
 
 /// Which of `texts`, each a document, match; best first.
