@@ -18,7 +18,7 @@ fn the_committed_specification_is_current() {
 
 #[test]
 fn every_reference_resolves_and_every_example_runs() {
-    let server = Server::tiny(&[]);
+    let server = Server::tiny(&["--checker", TINY_CHECKER]);
     let specification = server.get("/openapi.json").json();
     let resolve = |reference: &str| specification.pointer(&reference[1..]).unwrap_or_else(|| panic!("{reference}"));
     for rest in specification.to_string().split("\"$ref\":\"").skip(1) {

@@ -51,7 +51,7 @@ fn citations_slice_back_from_documents_in_any_turn() {
         let message = server.post(MESSAGES, &with(request(Value::Null, seed), settings)).json();
         assert_eq!(message["ear"]["question"], QUESTION);
         assert_text_warns(&shown(&message), &message["ear"]);
-        assert!(shown(&message).contains("not `system`") && shown(&message).contains("replies were not read"));
+        assert!(shown(&message).contains("not `system`"));
         assert_eq!(citations(&message).is_empty(), items(&message["ear"]["evidence"]).is_empty());
         for citation in citations(&message) {
             let index = number(&citation["document_index"]);

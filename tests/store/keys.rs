@@ -44,7 +44,7 @@ fn every_route_of_the_api_needs_a_key_once_one_exists(database: Database) {
 
 fn another_owner_finds_nothing_on_any_route(database: Database) {
     let [owner, other] = ["owner", "other"].map(|name| database.keys(&["create", name]));
-    let server = database.serve(&[]);
+    let server = database.serve(&["--checker", TINY_CHECKER]);
     let text = MIXED_TEXT.repeat(8);
     let document = server.with_key(&owner).upload(&text);
     let (id, by_id) = (&document["id"], with(quick(), json!({"documents": [{"id": document["id"]}]})));
@@ -74,7 +74,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
         server.with_key(key);
         routes.iter().map(|route| Reply::to(call(route)).status).collect::<Vec<_>>()
     };
-    assert_eq!(statuses(&other), [404; 13]);
+    assert_eq!(statuses(&other), [404; 14]);
     assert_eq!([server.listed("documents").len(), server.listed("answers").len()], [0, 0]);
 
     // The same text is another document, with no cache, and deleting it leaves the owner's.
@@ -85,7 +85,7 @@ fn another_owner_finds_nothing_on_any_route(database: Database) {
     server.delete(&path_of(&server.listed("documents")[0]));
     assert_ne!(server.with_key(&owner).answer(&inline)["usage"]["cached_tokens"], 0);
     server.running(&job);
-    assert_eq!(statuses(&owner), [200, 200, 200, 200, 200, 202, 200, 200, 200, 200, 200, 204, 204]);
+    assert_eq!(statuses(&owner), [200, 200, 200, 200, 200, 202, 200, 200, 200, 200, 200, 200, 204, 204]);
 }
 
 fn the_first_key_and_its_successors_get_what_was_stored_before(database: Database) {

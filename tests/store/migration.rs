@@ -59,7 +59,8 @@ fn a_database_of_each_earlier_schema_opens_whole(database: Database) {
         });
         assert_eq!(server.indexed(&described), described);
         assert_eq!(server.get(&format!("/v1/documents/{ID}/text")).text, TEXT);
-        assert_eq!(server.listed("answers"), [reply]);
+        let unchecked = json!({"support": null, "claims": [], "value": null, "calculations": []});
+        assert_eq!(server.listed("answers"), [with(reply, unchecked)]);
         let again = server.request("POST", "/v1/documents").header("x-document-title", "Lease").body(TEXT);
         assert_eq!(Reply::to(again).json()["id"], ID);
         server.delete(&path_of(&described));
