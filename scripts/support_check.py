@@ -61,7 +61,9 @@ def report_claims(file: Path, url: str, limit: int | None) -> None:
         sys.exit(f"{file} needs claims that are supported and claims that are not")
     print(f"supported, and found so: {cell(hits[True])} of {len(hits[True])}")
     print(f"unsupported, and found so: {cell(hits[False])} of {len(hits[False])}")
-    print(f"balanced accuracy {fmean(map(fmean, hits.values())):.1f}; calibration error {calibration_error(judged):.3f}")
+    print(
+        f"balanced accuracy {fmean(map(fmean, hits.values())):.1f}; calibration error {calibration_error(judged):.3f}"
+    )
 
 
 def main() -> None:

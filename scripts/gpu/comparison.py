@@ -21,7 +21,8 @@ from soak.servers import Bench, require
 def engine_speed(binary: Path, engine: str, work: Workload, folder: Path) -> Speed:
     with ExitStack() as cleanup:
         bench = Bench(binary, Path(work.model), folder, cleanup)
-        flags = f"--engine {engine} --max-context {work.context} --adapter none --embedder none --picker none --checker none"
+        flags = f"--engine {engine} --max-context {work.context}"
+        flags += " --adapter none --embedder none --picker none --checker none"
         flags += f" --precision bf16 --max-batch {len(CROWD)}" if engine == "native" else ""
         url = f"http://127.0.0.1:{bench.serve(bench.sqlite(), work.model, flags).port}"
 

@@ -11,10 +11,15 @@ use crate::reading::PASSAGES_FOR_SENTENCES;
 use crate::{AnswerPlan, Answerer, PipelineError};
 
 /// A logistic regression, fitted as `docs/checking.md` says.
-const BIAS: f32 = 0.0;
-const PER_ENTAILMENT: f32 = 0.3;
-const PER_RELEVANCE: f32 = 0.2;
+const BIAS: f32 = 0.25;
+const PER_ENTAILMENT: f32 = 0.38;
 const PER_LAG: f32 = -0.3;
+/// A model that is shown examples has itself declined most questions that the text does not answer.
+const IF_SHOWN_EXAMPLES: f32 = 1.2;
+/// Long documents hold near misses for any question. In short ones, a poor match is as often a rewording.
+const IF_LONG: f32 = -1.25;
+const PER_RELEVANCE_IF_LONG: f32 = 0.26;
+const LONG_TOKENS: usize = 1024;
 /// A quote from no passage of the search lags by this much, and none by more.
 const MOST_LAG: f32 = 6.0;
 const MIN_SUPPORT: f32 = 0.5;
@@ -70,8 +75,9 @@ impl Answerer {
             if said.iter().all(|claim| says_nothing(claim, &source)) && value.is_null() {
                 outcome = Outcome::NoEvidence;
             } else {
+                let bias = if self.planner.frames.has_examples() { BIAS + IF_SHOWN_EXAMPLES } else { BIAS };
                 claims = Case { plan, documents, quotes, asked: &asked, calculations: &calculations }
-                    .weigh(checker, said)?;
+                    .weigh(checker, bias, said)?;
             }
         }
         let support = claims.iter().map(|claim| claim.support).reduce(f32::min);
@@ -98,8 +104,8 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn weigh(&self, checker: &Checker, claims: Vec<String>) -> Result<Vec<Claim>, PipelineError> {
-        let Self { plan: AnswerPlan { searches, .. }, documents, quotes, asked, calculations } = *self;
+    fn weigh(&self, checker: &Checker, bias: f32, claims: Vec<String>) -> Result<Vec<Claim>, PipelineError> {
+        let Self { plan: AnswerPlan { searches, tokens_total, .. }, documents, quotes, asked, calculations } = *self;
         let (corpus, lag) = (&searches.corpus, self.lag()?);
         let is_heading = |quote: Span| {
             // Whether a line is a heading depends on what follows it.
@@ -112,6 +118,7 @@ impl Case<'_> {
         let singles: Vec<String> = (0..quotes.len()).map(|number| text_of(&[number])).collect();
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
         let relevance = corpus.relevance(documents, searches.query(), &singles)?.into_iter().fold(f32::MIN, f32::max);
+        let for_length = if *tokens_total > LONG_TOKENS { IF_LONG + PER_RELEVANCE_IF_LONG * relevance } else { 0.0 };
 
         let grounded = calculations.iter().filter(|own| own.is_grounded);
         let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
@@ -137,7 +144,7 @@ impl Case<'_> {
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let has_prose = !usable.is_empty();
             tracing::debug!(entailment, relevance, lag, has_figures, has_names, has_prose, "answer's claim weighed");
-            let log_odds = BIAS + PER_ENTAILMENT * entailment + PER_RELEVANCE * relevance + PER_LAG * lag;
+            let log_odds = bias + for_length + PER_ENTAILMENT * entailment + PER_LAG * lag;
             let support = if has_figures && has_names && has_prose { chance(log_odds) } else { 0.0 };
             Ok(Claim { text, support, evidence })
         };
