@@ -117,8 +117,9 @@ impl Case<'_> {
             |numbers: &[usize]| premise(corpus, documents, &numbers.iter().map(|&own| quotes[own]).collect::<Vec<_>>());
         let singles: Vec<String> = (0..quotes.len()).map(|number| text_of(&[number])).collect();
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
-        let relevance = corpus.relevance(documents, searches.query(), &singles)?.into_iter().fold(f32::MIN, f32::max);
-        let for_length = if *tokens_total > LONG_TOKENS { IF_LONG + PER_RELEVANCE_IF_LONG * relevance } else { 0.0 };
+        let fits = (*tokens_total > LONG_TOKENS).then(|| corpus.relevance(documents, searches.query(), &singles));
+        let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
+        let for_length = relevance.map_or(0.0, |relevance| IF_LONG + PER_RELEVANCE_IF_LONG * relevance);
 
         let grounded = calculations.iter().filter(|own| own.is_grounded);
         let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
