@@ -37,7 +37,7 @@ COPY --from=build-cuda /out /usr/local/bin
 # hadolint ignore=DL3006
 FROM runtime-$DEVICE
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl \
+    && apt-get install --yes --no-install-recommends ca-certificates curl tesseract-ocr tesseract-ocr-chi-sim \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 ear \
     && useradd --uid 10001 --gid 10001 --no-log-init --no-create-home --home-dir /data ear \

@@ -1,23 +1,31 @@
-"""Times the reading of files, and compares the words of each PDF with those that pdftotext finds.
+"""Times the reading of files, and compares their words with those that pdftotext or LibreOffice finds.
 
 python scripts/bench_documents.py target/release/ear-server FILE... [--password P] [--texts DIR]
+
+OCR is off. A spreadsheet is compared with LibreOffice's CSV of each sheet, and any other office file with the PDF that
+LibreOffice prints of it.
 """
 
 import argparse
 import json
 import re
 import subprocess
+import tempfile
 import time
 import unicodedata
-from collections import Counter
-from difflib import SequenceMatcher
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
 RUNS = 3
+AIM = 97
 # Each Chinese character is a word.
-WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")
-LIMITS = {"text_bytes": 256 << 20, "unpacked_bytes": 256 << 20, "memory_bytes": 2 << 30, "seconds": 60}
+WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+LIMITS = {"text_bytes": 1 << 28, "unpacked_bytes": 1 << 28, "ocr_pages": 1, "memory_bytes": 2 << 30, "seconds": 60}
+SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,false,false,false,-1"
+CONVERSIONS = {"xlsx": SHEETS, "xls": SHEETS, "ods": SHEETS} | dict.fromkeys(
+    ["docx", "odt", "rtf", "pptx", "odp", "html"], "pdf"
+)
 
 
 def timed(command: list[str], stdin: bytes = b"") -> tuple[bytes, float]:
@@ -25,37 +33,39 @@ def timed(command: list[str], stdin: bytes = b"") -> tuple[bytes, float]:
     times = []
     for _ in range(RUNS):
         started = time.perf_counter()
-        output = subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
+        output = subprocess.run(command, input=stdin, capture_output=True, check=False).stdout
         times.append(time.perf_counter() - started)
     return output, min(times)
 
 
-def words(text: str) -> list[str]:
+def read(server: str, file: Path, password: str) -> tuple[Any, str, float]:
+    """The parser's report, the text and the time, by the frames of crates/ingest/src/child/protocol.rs."""
+    content = file.read_bytes()
+    head = f"{json.dumps({'password': password or None, 'limits': LIMITS})}\n{json.dumps(['Extract', len(content)])}\n"
+    output, seconds = timed([server, "--read-document"], head.encode() + content)
+    line, _, payload = output.partition(b"\n")
+    report = json.loads(line)[0] if line else {"Failed": {"detail": "the parser crashed"}}
+    return report, payload[: report.get("Extracted", {}).get("text_bytes", 0)].decode(), seconds
+
+
+def words(text: str) -> Counter[str]:
     """Without punctuation, and whole where a hyphen breaks one at a line's end."""
-    return WORD.findall(re.sub(r"-\n+", "", unicodedata.normalize("NFKC", text)))
+    return Counter(WORD.findall(re.sub(r"-\n+", "", unicodedata.normalize("NFKC", text))))
 
 
-def agreement(ours: list[str], theirs: list[str]) -> tuple[float, float, float]:
-    """Page by page, in percent: their words that we have, ours that they have, and theirs that we have in order."""
-    shared = in_order = our_count = their_count = 0
-    for a, b in zip(map(words, ours), map(words, theirs), strict=True):
-        shared += (Counter(a) & Counter(b)).total()
-        in_order += sum(block.size for block in SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks())
-        our_count += len(a)
-        their_count += len(b)
-    return 100 * shared / their_count, 100 * shared / our_count, 100 * in_order / their_count
-
-
-def without_running_lines(output: str) -> list[str]:
-    """pdftotext's pages, less the lines that open more than half of them."""
-    pages = [page.strip().partition("\n") for page in output.split("\f")[:-1]]
-    counts = Counter(first for first, _, _ in pages)
-    return [rest if counts[first] > max(2, len(pages) / 2) else f"{first}\n{rest}" for first, _, rest in pages]
-
-
-def pages_of(document: Any) -> list[str]:
-    text, starts = document["text"].encode(), document["pages"]
-    return [text[start:end].decode() for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
+def peer_text(file: Path, kind: str, password: str, folder: Path) -> tuple[str, float]:
+    """With pdftotext's time. What LibreOffice made is kept in `folder`."""
+    if kind == "pdf":
+        output, seconds = timed(["pdftotext", "-upw", password, str(file), "-"])
+        return output.decode(errors="replace"), seconds
+    folder /= f"{file.name}.peer"
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        convert = ["soffice", "--headless", "--convert-to", CONVERSIONS[kind], "--outdir", str(folder), str(file)]
+        subprocess.run(convert, capture_output=True, check=True)
+    made = sorted(folder.iterdir())
+    texts = [peer_text(one, "pdf", "", folder)[0] if one.suffix == ".pdf" else one.read_text() for one in made]
+    return "\n".join(texts), 0
 
 
 def main() -> None:
@@ -63,28 +73,33 @@ def main() -> None:
     parser.add_argument("server")
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--password", default="", help="of the PDFs that have one")
-    parser.add_argument("--texts", type=Path, help="a folder to write each file's text to")
+    parser.add_argument("--texts", type=Path, help="a folder to keep the texts of both sides in")
     options = parser.parse_args()
 
-    for file in options.files:
-        password = options.password if file.suffix == ".pdf" else ""
-        request = json.dumps({"password": password or None, "limits": LIMITS}).encode() + b"\n" + file.read_bytes()
-        output, seconds = timed([options.server, "--read-document"], request)
-        reply = json.loads(output)
-        if "Err" in reply:
-            print(f"{file.name}: refused in {seconds:.3f} s: {reply['Err']['detail']}")
-            continue
-        document = reply["Ok"]
-        print(f"{file.name}: {len(document['pages'])} pages, {len(document['text'])} characters, {seconds:.3f} s")
-        if options.texts:
-            (options.texts / f"{file.name}.txt").write_text(document["text"])
-        for flags in [[], ["-raw"], ["-layout"]] if document["format"] == "pdf" else []:
-            output, seconds = timed(["pdftotext", *flags, "-upw", password, str(file), "-"])
-            found, right, in_order = agreement(pages_of(document), without_running_lines(output.decode()))
-            name = " ".join(["pdftotext", *flags])
-            print(f"  {name}: {seconds:.3f} s; found {found:.1f}%, right {right:.1f}%, in order {in_order:.1f}%")
-        for warning in document["warnings"]:
-            print(f"  warning: {warning}")
+    counts: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.texts or Path(scratch)
+        for file in options.files:
+            report, text, seconds = read(options.server, file, options.password if file.suffix == ".pdf" else "")
+            if "Failed" in report:
+                print(f"{file.name}: refused: {report['Failed']['detail']}")
+                continue
+            (folder / f"{file.name}.txt").write_text(text)
+            document = report["Extracted"]["extracted"]
+            kind, comparison = document["format"], ""
+            if kind == "pdf" or kind in CONVERSIONS:
+                other, peer_seconds = peer_text(file, kind, options.password, folder)
+                ours, theirs = words(text), words(other)
+                counts[kind].append(((ours & theirs).total(), theirs.total()))
+                comparison = f" (pdftotext {peer_seconds:.3f})" if peer_seconds else ""
+                comparison += f"; {counts[kind][-1][0]} of the peer's {theirs.total()} words"
+                if 100 * counts[kind][-1][0] < AIM * theirs.total():
+                    comparison += f"; it lacks {(theirs - ours).most_common(8)}; warnings: {document['warnings']}"
+            print(f"{file.name}: {len(text)} characters in {seconds:.3f} s{comparison}")
+    for kind, pairs in counts.items():
+        share = 100 * sum(shared for shared, _ in pairs) / max(1, sum(total for _, total in pairs))
+        reached = sum(100 * shared >= AIM * total for shared, total in pairs)
+        print(f"{kind}: {share:.1f}% of the peer's words; {reached} of {len(pairs)} files at {AIM}% or more")
 
 
 if __name__ == "__main__":

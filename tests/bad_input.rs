@@ -57,13 +57,13 @@ fn a_bad_body_or_route_is_a_problem_too() {
 #[test]
 fn a_file_that_cannot_be_read_is_refused_and_nothing_is_stored() {
     let server = Server::tiny(&[]);
-    for (bytes, cause) in [
-        (&b"\xD0\xCF\x11\xE0"[..], ".doc"),
-        (b"\x89PNG", "OCR"),
-        (b"\0\0\x01\0", "not text"),
-        (b"\xC3\xA9\ncaf\xE9", "line 2"),
-    ] {
+    for (bytes, cause) in
+        [(&b"\x1F\x8B\x08\0"[..], ".gz"), (b"a\0\x01\0", "not text"), (b"\xEF\xBB\xBFa\ncaf\xE9", "line 2")]
+    {
         server.post_bytes("/v1/documents", "text/plain", bytes).assert_problem(415, "unsupported_document", &[cause]);
+    }
+    for cut in [&b"\xD0\xCF\x11\xE0"[..], b"\x89PNG\r\n\x1A\n\0", b"PK\x03\x04", b"{\\rtf1 Rent"] {
+        server.post_bytes("/v1/documents", "text/plain", cut).assert_problem(422, "damaged_document", &[]);
     }
     server.post_bytes("/v1/documents", "text/plain", "").assert_problem(422, "invalid_request", &["empty"]);
     let cut_form = "--cut\r\nContent-Disposition: form-data; name=\"file\"\r\n\r\nHalf a fi";

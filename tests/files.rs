@@ -4,18 +4,18 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const LEASE: &[u8] = include_bytes!("fixtures/lease.pdf");
-const LOCKED: &[u8] = include_bytes!("fixtures/locked.pdf");
+pub const LEASE: &[u8] = include_bytes!("fixtures/lease.pdf");
+pub const LOCKED: &[u8] = include_bytes!("fixtures/locked.pdf");
 const LEASE_TEXT: &str = "租金每月九百元。\nRent is due on the\nfirst day of each month. Pets are not allowed.";
 
-fn upload(server: &Server, bytes: &[u8], headers: &[(&str, &str)]) -> Reply {
+pub fn upload(server: &Server, bytes: &[u8], headers: &[(&str, &str)]) -> Reply {
     let request = server.request("POST", "/v1/documents").body(bytes.to_vec());
     Reply::to(
         headers.iter().fold(request, |request, (name, value)| request.header(format!("x-document-{name}"), *value)),
     )
 }
 
-fn text_of(server: &Server, document: &Value) -> String {
+pub fn text_of(server: &Server, document: &Value) -> String {
     server.get(&format!("/v1/documents/{}/text", document["id"].as_str().unwrap())).text
 }
 
@@ -39,8 +39,8 @@ fn quotes_from_a_pdf_have_their_pages_after_a_restart() {
     let folder = tempfile::tempdir().unwrap();
     let flags = ["--data-dir", folder.path().to_str().unwrap()];
     let document = upload(&Server::tiny(&flags), LEASE, &[("title", "lease.txt")]).json();
-    assert_eq!(json!([document["format"], document["pages"], document["extractor_version"]]), json!(["pdf", 3, 2]));
-    assert_eq!(document["warnings"], json!(["There is no text on page 2; a scan needs OCR."]));
+    assert_eq!(json!([document["format"], document["pages"], document["extractor_version"]]), json!(["pdf", 3, 3]));
+    assert_eq!(document["warnings"], json!(["There is no text on page 2."]));
 
     let server = Server::tiny(&flags);
     assert_eq!(text_of(&server, &document), LEASE_TEXT);

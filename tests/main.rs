@@ -27,6 +27,7 @@ mod remote;
 mod remote_judge;
 mod resuming;
 mod samples;
+mod scans;
 mod search;
 mod starter;
 mod startup;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use ear_engine::{RemoteKind, RemoteOptions};
-use ear_ingest::Limits;
+use ear_ingest::{Limits, OCR_LANGUAGES};
 use ear_model::PrecisionChoice;
 
 pub use admin::{BackupOptions, KeyCommand, KeyOptions, LimitOptions, StoreOptions};
@@ -109,8 +109,8 @@ pub struct ModelOptions {
 
 #[derive(Args)]
 #[command(next_help_heading = "Files")]
-pub struct FileLimits {
-    /// How long reading one PDF, DOCX or HTML file may take
+pub struct FileSettings {
+    /// How long reading one file may take, and again each page that needs OCR
     #[arg(long, env = "EAR_PARSE_TIMEOUT", default_value_t = Limits::default().seconds,
           value_parser = value_parser!(u64).range(1..=86_400), value_name = "SECONDS")]
     pub parse_timeout: u64,
@@ -118,20 +118,30 @@ pub struct FileLimits {
     #[arg(long, env = "EAR_PARSE_MEMORY", default_value_t = Limits::default().memory_bytes >> 20,
           value_parser = value_parser!(u64).range(128..=1 << 20), value_name = "MIB")]
     pub parse_memory: u64,
-    /// How much a file may unpack to, pictures aside
+    /// How much a file may unpack to
     #[arg(long, env = "EAR_MAX_UNPACKED", default_value_t = (Limits::default().unpacked_bytes >> 20) as u16,
           value_parser = value_parser!(u16).range(1..), value_name = "MIB")]
     pub max_unpacked: u16,
+    /// The languages of scans, by Tesseract's names, or `none` to read no scans
+    #[arg(long, env = "EAR_OCR_LANGUAGES", default_value = OCR_LANGUAGES, value_name = "NAME+NAME")]
+    pub ocr_languages: String,
+    /// How many pages of one file may need OCR
+    #[arg(long, env = "EAR_MAX_OCR_PAGES", default_value_t = Limits::default().ocr_pages as u16,
+          value_parser = value_parser!(u16).range(1..), value_name = "PAGES")]
+    pub max_ocr_pages: u16,
 }
 
-impl FileLimits {
-    pub fn limits(&self, text_bytes: usize) -> Limits {
-        Limits {
+impl FileSettings {
+    pub fn options(&self, text_bytes: usize) -> ear_ingest::Options {
+        let limits = Limits {
             text_bytes,
             unpacked_bytes: usize::from(self.max_unpacked) << 20,
+            ocr_pages: self.max_ocr_pages.into(),
             memory_bytes: self.parse_memory << 20,
             seconds: self.parse_timeout,
-        }
+        };
+        let ocr_languages = Some(self.ocr_languages.clone()).filter(|languages| languages != "none");
+        ear_ingest::Options { ocr_languages, limits, ..ear_ingest::Options::default() }
     }
 }
 
@@ -192,7 +202,7 @@ pub struct ServeOptions {
     #[command(flatten)]
     pub upkeep: UpkeepOptions,
     #[command(flatten)]
-    pub files: FileLimits,
+    pub files: FileSettings,
     #[command(flatten)]
     pub model: ModelOptions,
 }
@@ -257,7 +267,7 @@ pub struct AskOptions {
     #[arg(long, env = "EAR_PASSWORD", hide_env_values = true)]
     pub password: Option<String>,
     #[command(flatten)]
-    pub file_limits: FileLimits,
+    pub file_settings: FileSettings,
     #[command(flatten)]
     pub model: ModelOptions,
 }

@@ -81,7 +81,31 @@ export async function documentText(id) {
 }
 
 /**
- * Streams a reply. Only `done` counts as an end: a stream that merely stops is a problem.
+ * @param {string} id
+ * @param {number} page From 1.
+ * @param {string} [password]
+ */
+export async function pageImage(id, page, password) {
+  // A header holds bytes.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(password));
+  const response = await send(`v1/documents/${id}/pages/${page}`, { headers: password ? { "x-document-password": bytes } : {} });
+  return createImageBitmap(await response.blob());
+}
+
+/**
+ * @param {object} body
+ * @param {AbortSignal} signal
+ * @param {(progress: {pages_done: number, pages_total: number}) => void} notify Of OCR.
+ * @returns {Promise<DocumentInfo>}
+ */
+export async function storeDocument(body, signal, notify) {
+  const options = posting(body);
+  const headers = { ...options.headers, accept: "text/event-stream" };
+  return ending(await send("v1/documents", { ...options, headers, signal }), ({ data }) => notify(data));
+}
+
+/**
+ * Streams a reply.
  * @param {object} request
  * @param {AbortSignal} signal
  * @param {(event: StreamEvent) => void} notify
@@ -89,6 +113,15 @@ export async function documentText(id) {
  */
 export async function answer(request, signal, notify) {
   const response = await send("v1/answers", { ...posting({ ...request, stream: true }), signal });
+  return ending(response, (event) => notify(/** @type {StreamEvent} */ (event)));
+}
+
+/**
+ * The data of a stream's `done`. Only that counts as an end: a stream that merely stops is a problem.
+ * @param {Response} response
+ * @param {(event: {name: string | undefined, data: ReturnType<typeof JSON.parse>}) => void} notify
+ */
+async function ending(response, notify) {
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (;;) {
@@ -104,7 +137,7 @@ export async function answer(request, signal, notify) {
       const data = JSON.parse(text);
       if (name === "done") return data;
       if (name === "error") throw new Problem(data);
-      notify(/** @type {StreamEvent} */ ({ name, data }));
+      notify({ name, data });
     }
   }
 }

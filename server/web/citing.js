@@ -3,7 +3,7 @@
 /** @import { Answer, Place } from "./types.js" */
 
 import { titleOf } from "./titles.js";
-import { pagesOf, statusOf, supportOf, warningsOf } from "./words.js";
+import { ocrOf, placeOf, statusOf, supportOf, warningsOf } from "./words.js";
 import { oneLine } from "./wrapping.js";
 
 const QUOTE_LINE = /^\[\d+\] “.*” \(.*\)$/s;
@@ -49,7 +49,7 @@ export function cited(answer) {
  * @param {Place | null} place
  */
 function quoteLine(text, place) {
-  const source = place ? [titleOf(place.document_id), pagesOf(place)] : ["NOT IN THE DOCUMENTS"];
+  const source = place ? [titleOf(place.document_id), placeOf(place), ocrOf(place)] : ["NOT IN THE DOCUMENTS"];
   return `“${text}” (${flat(source.filter(Boolean).join(", "))})`;
 }
 

@@ -50,6 +50,14 @@ export function showBusy(row, name) {
 }
 
 /**
+ * @param {HTMLLIElement} row A busy one.
+ * @param {string} text
+ */
+export function showProgress(row, text) {
+  row.querySelector(".small")?.replaceChildren(text);
+}
+
+/**
  * @param {HTMLLIElement} row
  * @param {string} name
  * @param {unknown} error

@@ -5,7 +5,7 @@
 import { make } from "./dom.js";
 import { titled, titleOf } from "./titles.js";
 import { enterViewer, reveal } from "./viewer.js";
-import { count, dotted, pagesOf } from "./words.js";
+import { count, dotted, ocrOf, placeOf } from "./words.js";
 import { learnSpelling, oneLine } from "./wrapping.js";
 
 const VERDICTS = {
@@ -33,13 +33,13 @@ export function quoteItem(quote, index) {
   if (!location) return make("li", { className: "bad" }, make("div", { className: "quote" }, ...parts));
 
   source.append(label ? "" : " · ", titled(make("bdi"), location.document_id));
-  if (pagesOf(location)) source.append(" · ", pagesOf(location));
+  for (const part of [placeOf(location), ocrOf(location)].filter(Boolean)) source.append(" · ", part);
   const item = make("li", { className: label ? "" : "good" }, placeLink(index, location, "quote", ...parts));
   if (others.length === 0) return item;
 
   const links = others.map((place, at) => {
     const title = place.document_id !== location.document_id && titleOf(place.document_id);
-    return placeLink(index, place, "quiet", dotted(title, pagesOf(place)) || `place ${at + 2}`);
+    return placeLink(index, place, "quiet", dotted(title, placeOf(place)) || `place ${at + 2}`);
   });
   const listed = occurrences - 1 > others.length ? `; ${others.length} are listed` : "";
   const summary = make("summary", {}, `Also in ${count(occurrences - 1, "other place")}${listed}`);

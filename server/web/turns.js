@@ -4,7 +4,7 @@
 
 import { make } from "./dom.js";
 import { titleOf } from "./titles.js";
-import { count, dotted, pagesOf } from "./words.js";
+import { count, dotted, placeOf } from "./words.js";
 
 /** @param {Step} step */
 export function turnItem(step) {
@@ -18,5 +18,5 @@ export function turnItem(step) {
 
 /** @param {Place} place */
 function nameOf(place) {
-  return dotted(titleOf(place.document_id), pagesOf(place));
+  return dotted(titleOf(place.document_id), placeOf(place));
 }

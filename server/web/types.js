@@ -7,7 +7,12 @@
  * @property {number} utf16_end
  * @property {number | null} page_start
  * @property {number | null} page_end
+ * @property {PageBox[]} boxes
+ * @property {string | null} label
+ * @property {{confidence: number | null} | null} ocr
  */
+
+/** @typedef {{page: number, left: number, top: number, right: number, bottom: number}} PageBox */
 
 /**
  * @typedef {object} Evidence

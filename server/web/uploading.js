@@ -2,11 +2,12 @@
 
 /** @import { DocumentInfo } from "./types.js" */
 
-import { json, Problem, posting } from "./api.js";
+import { Problem, storeDocument } from "./api.js";
 import { discard, newnessTest } from "./discarding.js";
-import { addRow, choose, showBusy, showFailed, tell } from "./documents.js";
+import { addRow, choose, onListChange, showBusy, showFailed, showProgress, tell } from "./documents.js";
 import { action, make, onSubmit } from "./dom.js";
 import { ready } from "./readiness.js";
+import { rememberPassword } from "./scans.js";
 import { openDocument } from "./viewer.js";
 
 /**
@@ -18,6 +19,9 @@ import { openDocument } from "./viewer.js";
 
 /** Uploads go one at a time, so that a dropped folder's worth does not swamp the server. */
 let uploads = Promise.resolve();
+/** For the upload under way. @type {() => unknown} */
+let stopIfRemoved = () => {};
+onListChange(() => stopIfRemoved());
 
 /** @param {Upload} source */
 export function upload(source, row = addRow()) {
@@ -37,11 +41,19 @@ async function store(source, row) {
   if (!row.isConnected) return;
   const isNew = await newnessTest();
   if (!row.isConnected) return;
-  // Remove does not abort this: the server may store the file all the same, and only the reply says under which id.
-  /** @type {DocumentInfo} */
-  const info = await json("v1/documents", posting(source.body));
+  const stop = new AbortController();
+  let pagesLeft = 0;
+  // Near the end the server may store the file all the same, and only the reply says under which id.
+  stopIfRemoved = () => !row.isConnected && pagesLeft > 1 && stop.abort();
+  const info = await storeDocument(source.body, stop.signal, ({ pages_done: done, pages_total: total }) => {
+    pagesLeft = total - done;
+    showProgress(row, `Reading scanned page ${done + 1} of ${total}…`);
+    stopIfRemoved();
+  });
   if (!row.isConnected) return isNew(info) ? discard(info) : undefined;
 
+  const password = source.body instanceof FormData && source.body.get("password");
+  if (password) rememberPassword(info.id, `${password}`);
   const earlier = source.made;
   if (earlier?.id !== info.id) source.made = isNew(info) ? info : undefined;
   choose(info, row);

@@ -7,8 +7,9 @@ import { documentText } from "./api.js";
 import { chunksOf, paint } from "./chunks.js";
 import { find } from "./dom.js";
 import { leave, onTravel, step } from "./navigation.js";
+import { showPagesOf } from "./scans.js";
 import { titled } from "./titles.js";
-import { dotted, explain, pagesOf } from "./words.js";
+import { dotted, explain, placeOf } from "./words.js";
 
 const viewer = find("section", "viewer");
 const sheet = find("section", "text");
@@ -119,7 +120,8 @@ function select(next) {
   current?.button?.removeAttribute("aria-current");
   current = next;
   current?.button?.setAttribute("aria-current", "true");
-  find("p", "place").textContent = current ? dotted(nameOf(current.index), pagesOf(current.place)) : "";
+  find("p", "place").textContent = current ? dotted(nameOf(current.index), placeOf(current.place)) : "";
+  showPagesOf(current?.place);
 }
 
 /** @param {number} index */
@@ -141,7 +143,7 @@ function repaint() {
   findings.evidence.forEach(({ location, label, context = [] }, index) => {
     const name = label ?? `${index + 1}`;
     if (current?.index === index) {
-      add(current.place, "current", dotted(name, pagesOf(current.place)));
+      add(current.place, "current", dotted(name, placeOf(current.place)));
       for (const part of context) add(part.location, "quote");
     } else add(location, "quote", name);
   });

@@ -84,9 +84,14 @@ export function when(timestamp) {
 }
 
 /** @param {Place} place */
-export function pagesOf({ page_start: first, page_end: last }) {
-  if (first === null) return "";
-  return first === last ? `page ${first}` : `pages ${first}–${last}`;
+export function placeOf({ page_start: first, page_end: last, label }) {
+  return dotted(first !== null && (first === last ? `page ${first}` : `pages ${first}–${last}`), label);
+}
+
+/** @param {Place} place */
+export function ocrOf({ ocr }) {
+  if (!ocr) return "";
+  return ocr.confidence === null ? "read by OCR" : `read by OCR, ${Math.round(100 * ocr.confidence)}% sure`;
 }
 
 /** @param {DocumentInfo} info */

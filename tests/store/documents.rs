@@ -12,13 +12,13 @@ on_both!(
 
 fn all_three_ways_of_upload_store_the_same_exact_text(database: Database) {
     let server = database.serve(&[]);
-    let by_json = server.post("/v1/documents", &json!({"text": MIXED_TEXT, "title": "租约.txt"})).json();
     let form = format!(
         "--cut\r\nContent-Disposition: form-data; name=\"file\"; filename=\"租约.txt\"\r\n\r\n{MIXED_TEXT}\r\n--cut--\r\n"
     );
     let by_form = server.post_bytes("/v1/documents", "multipart/form-data; boundary=cut", form).json();
     let request = server.request("POST", "/v1/documents").header("x-document-title", "租约.txt".as_bytes());
     let by_body = Reply::to(request.body(MIXED_TEXT)).json();
+    let by_json = server.post("/v1/documents", &json!({"text": MIXED_TEXT, "title": "租约.txt"})).json();
 
     assert_eq!([&by_form, &by_body], [&by_json; 2]);
     assert_eq!(by_json["characters"], MIXED_TEXT.chars().count());

@@ -43,6 +43,16 @@ fn fill(database: &Database, reply: &str, schema: usize) -> Value {
     parsed
 }
 
+/// `value`, with the fields that each location in it has gained since.
+fn with_new_fields(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(with_new_fields).collect(),
+        _ if value.get("byte_start").is_some() => with(value, json!({"boxes": [], "label": null, "ocr": null})),
+        Value::Object(fields) => fields.into_iter().map(|(name, own)| (name, with_new_fields(own))).collect(),
+        _ => value,
+    }
+}
+
 fn a_database_of_each_earlier_schema_opens_whole(database: Database) {
     for schema in 1..=EARLIER.len() {
         let database = database.another();
@@ -60,7 +70,7 @@ fn a_database_of_each_earlier_schema_opens_whole(database: Database) {
         assert_eq!(server.indexed(&described), described);
         assert_eq!(server.get(&format!("/v1/documents/{ID}/text")).text, TEXT);
         let unchecked = json!({"support": null, "claims": [], "value": null, "calculations": []});
-        assert_eq!(server.listed("answers"), [with(reply, unchecked)]);
+        assert_eq!(server.listed("answers"), [with(with_new_fields(reply), unchecked)]);
         let again = server.request("POST", "/v1/documents").header("x-document-title", "Lease").body(TEXT);
         assert_eq!(Reply::to(again).json()["id"], ID);
         server.delete(&path_of(&described));

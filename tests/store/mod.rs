@@ -14,6 +14,7 @@ mod outages;
 mod privacy;
 mod restores;
 mod retries;
+mod sources;
 
 use serde_json::{Value, json};
 

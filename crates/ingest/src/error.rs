@@ -9,6 +9,8 @@ pub enum ErrorKind {
     Password,
     /// Over one of the [`crate::Limits`].
     TooLarge,
+    /// By its [`crate::Watcher`].
+    Cancelled,
     /// No fault of the file's.
     Internal,
 }

@@ -3,7 +3,6 @@
 
 use crate::{Error, ErrorKind, Limits};
 
-#[derive(Default)]
 pub struct ExpansionBudget {
     limits: Limits,
     text_bytes: usize,
@@ -12,7 +11,7 @@ pub struct ExpansionBudget {
 
 impl ExpansionBudget {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, ..Self::default() }
+        Self { limits, text_bytes: 0, cells: 0 }
     }
 
     /// Empty once the limit is passed, which [`Self::check`] then reports.
@@ -23,7 +22,7 @@ impl ExpansionBudget {
 
     /// Counts cells of a grid that the file does not spell out.
     pub fn add_cells(&mut self, count: usize) {
-        self.cells += count;
+        self.cells = self.cells.saturating_add(count);
     }
 
     pub fn check(&self) -> Result<(), Error> {
@@ -33,6 +32,6 @@ impl ExpansionBudget {
                 "the file's merged cells, notes and clause numbers come to more than the limit of {limit} bytes of text"
             )));
         }
-        self.limits.check_unpacked(self.cells * size_of::<String>())
+        self.limits.check_unpacked(self.cells.saturating_mul(size_of::<String>()))
     }
 }

@@ -34,13 +34,6 @@ pub fn spell(number: u32, format: &str) -> Option<String> {
     }
 }
 
-/// Raised digits that follow a number, so that 10² does not become 102. Any other text comes back as it is.
-pub fn raised(before: &str, text: &str) -> String {
-    const RAISED: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
-    let follows_number = before.ends_with(|c: char| c.is_ascii_digit() || RAISED.contains(&c));
-    text.chars().map(|c| c.to_digit(10).filter(|_| follows_number).map_or(c, |digit| RAISED[digit as usize])).collect()
-}
-
 /// After z come aa, bb and so on.
 fn letters(number: u32) -> Option<String> {
     let index = number.checked_sub(1).filter(|&index| index < 780)?;
@@ -69,4 +62,20 @@ fn chinese(number: u32, digits: &str, units: &str) -> Option<String> {
         }
     }
     (1..10_000).contains(&number).then(|| text.trim_end_matches(zero).to_owned())
+}
+
+/// For the one-letter names of HTML and OpenDocument.
+pub fn format_like(sample: &str) -> &'static str {
+    match sample.chars().next() {
+        None => "none",
+        Some('a') => "lowerLetter",
+        Some('A') => "upperLetter",
+        Some('i') => "lowerRoman",
+        Some('I') => "upperRoman",
+        Some('一') => "chineseCounting",
+        Some('壹') => "chineseLegalSimplified",
+        Some('甲') => "ideographTraditional",
+        Some('①') => "decimalEnclosedCircle",
+        _ => "decimal",
+    }
 }

@@ -1,14 +1,9 @@
 //! Bytes as text. A byte that its encoding does not allow is an error, never a replacement character.
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{DecoderResult, Encoding, GB18030, GBK, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use crate::{Error, ErrorKind};
-
-/// A guess looks at this much, from the first line that is not ASCII.
-const SAMPLE_BYTES: usize = 64 << 10;
-/// Fewer accents than this tell no Latin alphabet from another.
-const FEW_ACCENTS: usize = 16;
 
 #[derive(Debug)]
 pub struct Decoded {
@@ -77,72 +72,22 @@ pub(crate) fn by_label(label: &str) -> Option<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes())
 }
 
-/// What a byte order mark or the zero bytes of UTF-16 say.
-pub(crate) fn marked_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
-    if let Some((encoding, _)) = Encoding::for_bom(bytes) {
-        return Some(encoding);
-    }
-    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
-    let zeros = sample.iter().filter(|&&byte| byte == 0).count();
-    // Pairs of ASCII letters pass for Chinese, so a stray zero in UTF-8 must not count.
-    if zeros == 0 || zeros * 8 < sample.len() && sample.utf8_chunks().nth(1).is_none() {
-        return None;
-    }
-    let score = |unit: fn([u8; 2]) -> u16| -> i64 {
-        let weight = |pair: &[u8; 2]| match unit(*pair) {
-            0x0A | 0x0D | 0x20 => 4,
-            0x09 | 0x21..=0x7E => 2,
-            0xA0..=0x6FF | 0x2010..=0x20BF | 0x3000..=0x30FF | 0x4E00..=0x9FFF | 0xAC00..=0xD7A3 | 0xFF00..=0xFFEF => 1,
-            _ => -1,
-        };
-        sample.as_chunks().0.iter().map(weight).sum()
-    };
-    let (little, big) = (score(u16::from_le_bytes), score(u16::from_be_bytes));
-    (little.max(big) * 3 >= sample.len() as i64).then_some(if little >= big { UTF_16LE } else { UTF_16BE })
+/// As [`decode_text`], for a file that declares its encoding. An editor that saves one as UTF-8, or no longer so,
+/// leaves the declaration as it was, and the bytes tell UTF-8 for certain.
+pub(crate) fn decode_declared(bytes: &[u8], label: Option<&str>, declared: Option<&str>) -> Result<Decoded, Error> {
+    let is_utf8 = !bytes.is_ascii() && std::str::from_utf8(bytes).is_ok() || Encoding::for_bom(bytes).is_some();
+    let declared = declared.and_then(by_label).filter(|encoding| encoding.output_encoding() != UTF_8 && !is_utf8);
+    decode_text(bytes, label.or(declared.map(Encoding::name)))
 }
 
 fn guess(bytes: &[u8]) -> &'static Encoding {
-    if let Some(encoding) = marked_encoding(bytes) {
-        return encoding;
-    }
-    if std::str::from_utf8(bytes).is_ok() || is_damaged_utf8(bytes) {
+    // The detector would say the same, far more slowly.
+    if std::str::from_utf8(bytes).is_ok() {
         return UTF_8;
     }
-    let runs = || bytes.split(u8::is_ascii).filter(|run| !run.is_empty()).map(<[u8]>::len);
-    let (accents, lone) = (runs().sum::<usize>(), runs().filter(|&length| length == 1).count());
-    if accents < FEW_ACCENTS
-        && runs().all(|length| length < 4)
-        && lone * 2 >= runs().count()
-        && accents * 2 < bytes.len()
-    {
-        return WINDOWS_1252;
-    }
-
-    let detect = |lines: &[&[u8]]| {
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        lines.iter().for_each(|line| _ = detector.feed(&line[..line.len().min(SAMPLE_BYTES)], false));
-        // GBK is a subset, and shares its decoder.
-        Some(detector.guess(None, Utf8Detection::Deny)).filter(|&encoding| encoding != GBK).unwrap_or(GB18030)
-    };
-    let mut taken = 0;
-    let lines = bytes.split_inclusive(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_ascii());
-    let lines: Vec<_> = lines.take_while(|line| (taken < SAMPLE_BYTES, taken += line.len()).0).collect();
-    let whole = detect(&lines);
-    // One bad byte rules the true encoding out for the whole, which would then pass as nonsense in another.
-    let parts: Vec<_> = lines.chunks(lines.len().div_ceil(4)).map(detect).collect();
-    let has_most = |encoding| parts.iter().filter(|&&part| part == encoding).count() * 2 > parts.len();
-    let is_ruled_out = |encoding: &'static Encoding| strictly(bytes, 0, encoding).is_err();
-    parts.iter().copied().find(|&part| !part.is_single_byte() && has_most(part) && is_ruled_out(part)).unwrap_or(whole)
-}
-
-/// Other encodings spell UTF-8 only by chance, and then far less often than not.
-fn is_damaged_utf8(bytes: &[u8]) -> bool {
-    let (mut good, mut bad) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        good += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
-        bad += usize::from(!chunk.invalid().is_empty());
-    }
-    good >= bad
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Deny)
 }
 
 fn strictly(bytes: &[u8], start: usize, encoding: &'static Encoding) -> Result<String, Error> {
@@ -165,5 +110,8 @@ fn strictly(bytes: &[u8], start: usize, encoding: &'static Encoding) -> Result<S
 }
 
 fn not_text() -> Error {
-    ErrorKind::Unsupported.because("the file holds zero or control bytes, so it is not text; nor is it PDF or DOCX")
+    ErrorKind::Unsupported.because(
+        "the file holds zero or control bytes, so it is not text, nor any format that is read; \
+         for UTF-16 without a byte order mark, give the `encoding`",
+    )
 }

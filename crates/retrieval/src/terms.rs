@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use ear_core::chars::{is_extender, is_invisible, is_unspaced, is_word_char};
+use ear_core::chars::{is_extender, is_invisible, is_raised_digit, is_unspaced, is_word_char};
 use ear_core::plain_form;
 use rust_stemmers::{Algorithm, Stemmer};
 
@@ -61,6 +61,15 @@ pub fn telling_terms<'a>(texts: impl IntoIterator<Item = &'a str>) -> HashSet<Te
     terms
 }
 
+/// As a question would have it: CO₂ is CO2, and a note's number is no part of the word before it.
+fn typed_form(c: char) -> char {
+    match c {
+        '₀'..='₉' => char::from(b'0' + (u32::from(c) - u32::from('₀')) as u8),
+        _ if is_raised_digit(c) => ' ',
+        _ => plain_form(c),
+    }
+}
+
 /// Remembers the words that it has stemmed.
 pub struct Analyzer {
     stemmer: Stemmer,
@@ -77,7 +86,7 @@ impl Analyzer {
     pub fn for_each_term(&mut self, text: &str, mut visit: impl FnMut(Term, Kind)) {
         // The code is the words so far that single marks join, and the word is its end from `word_start`.
         let (mut code, mut word_start, mut previous) = (String::new(), 0, None);
-        for c in text.chars().filter(|&c| !is_invisible(c) && !is_extender(c)).map(plain_form).chain([' ']) {
+        for c in text.chars().filter(|&c| !is_invisible(c) && !is_extender(c)).map(typed_form).chain([' ']) {
             if is_word_char(c) {
                 code.extend(c.to_lowercase());
                 previous = None;
@@ -151,6 +160,11 @@ fn hash(text: &str) -> Term {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn raised_and_lowered_digits_are_found_as_they_are_typed() {
+        assert_eq!(super::telling_terms(["tenant¹ CO₂"]), super::telling_terms(["tenant CO2"]));
+    }
+
     #[test]
     fn the_stop_words_are_sorted_for_their_binary_search() {
         assert!(super::STOP_WORDS.is_sorted());

@@ -7,16 +7,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
-use ear_ingest::Options;
+use ear_ingest::{Options, Progress, Watcher};
 
 use super::{loading, logging};
 use crate::cli::{AskOptions, LogFormat};
 use crate::http::wire::{Answer, AnswerRequest};
 use crate::owner::Owner;
 use crate::service::answering::{AnswerEvent, Listener, Prepared};
-use crate::service::files::read_file;
+use crate::service::files::document_of;
 use crate::service::loaded_document::LoadedDocument;
-use crate::service::records::{AnswerRecord, AnswerStatus, LocationRecord, StepRecord};
+use crate::service::records::{AnswerRecord, AnswerStatus, LocationRecord, StepRecord, place_name};
 
 const MAX_FILE_BYTES: usize = 256 << 20;
 
@@ -42,8 +42,8 @@ pub fn run(options: AskOptions) -> anyhow::Result<()> {
         ..AnswerRequest::default()
     };
     let question = request.check()?;
-    let limits = options.file_limits.limits(MAX_FILE_BYTES);
-    let reading = Options { encoding: options.encoding, password: options.password, limits };
+    let (encoding, password) = (options.encoding, options.password);
+    let reading = Options { encoding, password, ..options.file_settings.options(MAX_FILE_BYTES) };
     let read = |file: &std::path::PathBuf| read_document(file, &reading).with_context(|| file.display().to_string());
     let documents = options.files.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
 
@@ -71,7 +71,8 @@ fn read_document(file: &Path, options: &Options) -> anyhow::Result<LoadedDocumen
     reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() <= MAX_FILE_BYTES, "the file has more than the limit of {MAX_FILE_BYTES} bytes");
     let title = file.file_name().filter(|_| !is_stdin).map(|name| name.to_string_lossy().into_owned());
-    Ok(read_file(&bytes, title, options)?)
+    let extracted = ear_ingest::extract_in_child(&bytes, options, &mut StatusLine)?;
+    Ok(document_of(extracted, bytes, title)?)
 }
 
 fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String, std::fmt::Error> {
@@ -123,13 +124,11 @@ fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String,
 
 fn origin(location: &LocationRecord, documents: &[LoadedDocument]) -> String {
     let document = &documents[location.document_index];
-    let place = match location.page_start.zip(location.page_end) {
-        Some((first, last)) if first < last => format!("pages {first}-{last}"),
-        Some((page, _)) => format!("page {page}"),
-        None => format!("line {}", 1 + document.text[..location.byte_start].matches('\n').count()),
-    };
+    let line = || format!("line {}", 1 + document.text[..location.byte_start].matches('\n').count());
+    let place = place_name(location.label.as_deref(), location.page_start.zip(location.page_end)).unwrap_or_else(line);
+    let by_ocr = if location.ocr.is_some() { ", read by OCR" } else { "" };
     let title = document.title.as_deref().unwrap_or("standard input");
-    format!("{title}, {place}, characters {}-{}", location.start, location.end)
+    format!("{title}, {place}, characters {}-{}{by_ocr}", location.start, location.end)
 }
 
 /// Control characters are shown, not sent: a document must not be able to drive the terminal.
@@ -146,6 +145,12 @@ impl StatusLine {
         if io::stderr().is_terminal() {
             eprint!("\r\x1b[K{status}");
         }
+    }
+}
+
+impl Watcher for StatusLine {
+    fn on_progress(&mut self, Progress { pages_done, pages_total }: Progress) {
+        self.show(&format!("OCR: page {} of {pages_total}", pages_done + 1));
     }
 }
 

@@ -64,6 +64,12 @@ async fn serve(options: ServeOptions) -> anyhow::Result<()> {
     serving.spawn(http::serve(listener, http::router(services.clone(), http_settings), closing.clone()));
     tracing::info!(url = %format_args!("http://{address}"), database = &*store.name, "listening");
 
+    let file_options = service_settings.file_options.clone();
+    std::thread::spawn(move || {
+        if let (Some(_), Err(cause)) = (&file_options.ocr_languages, ear_ingest::check_ocr(&file_options)) {
+            tracing::warn!("scans cannot be read: {cause}");
+        }
+    });
     let (sender, loaded) = oneshot::channel();
     let model_options = options.model.clone();
     let kv_disk = Some((options.store.data_dir().join("kv"), u64::from(options.kv_disk) << 20));
@@ -113,7 +119,7 @@ fn settings(options: &ServeOptions) -> (ServiceSettings, HttpSettings) {
         max_queue: options.max_queue.into(),
         index_memory: (options.index_memory as usize) << 20,
         request_timeout,
-        file_limits: files.limits(max_text_bytes),
+        file_options: files.options(max_text_bytes),
         job_limits: JobLimits {
             max_jobs: jobs.max_jobs as usize,
             lease: Duration::from_secs(jobs.job_lease.into()),

@@ -2,26 +2,31 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::sse::Event;
+use axum::response::{IntoResponse, Response};
+use futures::{FutureExt, StreamExt, stream};
+use tokio::sync::mpsc;
 
 use super::extract::Id;
-use super::upload::Uploaded;
-use super::wire::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated};
+use super::sse::event_stream;
+use super::wire::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated, UploadEvent};
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
 use crate::service::deletions::Deletions;
-use crate::service::documents::Documents;
+use crate::service::documents::{Documents, Upload};
 
 /// Store a document
 ///
-/// Takes JSON, a form with the field `file`, or the file as the body: text, Markdown, HTML, PDF or DOCX.
+/// Takes JSON, a form with the field `file`, or the file as the body. Scans are read by OCR: with
+/// `Accept: text/event-stream` the reply tells how far that is, and hanging up stops it.
 /// The same file under the same title is stored once, and keeps its id.
 /// It can be asked about at once; its `index` is `pending` until its passages have their vectors.
 #[utoipa::path(post, path = "/v1/documents", tag = "documents", operation_id = "create_document",
     params(
         ("X-Document-Title" = Option<String>, Header, description = "For a file sent as the body"),
-        ("X-Document-Encoding" = Option<String>, Header, description = "Of a text or HTML file; detected if left out"),
+        ("X-Document-Encoding" = Option<String>, Header, description = "Of a text, an HTML file or a mail; detected if left out"),
         ("X-Document-Password" = Option<String>, Header, description = "Of a PDF"),
     ),
     request_body(content(
@@ -30,13 +35,32 @@ use crate::service::documents::Documents;
         (String = "text/plain", example = "Rent is due on the first day of each month."),
         ("application/octet-stream"),
     )),
-    responses((status = CREATED, description = "Stored", body = DocumentInfo)))]
+    responses((status = CREATED, description = "Stored", body = DocumentInfo),
+              (status = OK, description = "Events that end in the document, if they were asked for",
+               body = UploadEvent, content_type = "text/event-stream")))]
 pub async fn create(
     State(documents): State<Arc<Documents>>,
     caller: Caller,
-    Uploaded(document): Uploaded,
-) -> Result<(StatusCode, Json<DocumentInfo>), ApiError> {
-    Ok((StatusCode::CREATED, Json(documents.add(&caller, document).await?.into())))
+    headers: HeaderMap,
+    upload: Upload,
+) -> Result<Response, ApiError> {
+    if !headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/event-stream")) {
+        return Ok((StatusCode::CREATED, Json(DocumentInfo::from(documents.upload(&caller, upload, None).await?)))
+            .into_response());
+    }
+    let (sender, mut progress) = mpsc::unbounded_channel();
+    let stored = async move { documents.upload(&caller, upload, Some(sender)).await };
+    let progress =
+        stream::poll_fn(move |context| progress.poll_recv(context)).map(|progress| Ok(UploadEvent::from(progress)));
+    let ending = stored.map(|stored| stored.map(|record| UploadEvent::Done(Box::new(record.into())))).into_stream();
+    let mut events = stream::select_with_strategy(progress, ending, |(): &mut ()| stream::PollNext::Left).boxed();
+    // The upload counts against its owner's bytes until the response begins, which is once OCR has a core for it.
+    let first = events.next().await.transpose()?;
+    let encode = |event: Result<UploadEvent, ApiError>| {
+        let event = event.inspect_err(ApiError::log).unwrap_or_else(UploadEvent::from);
+        Event::default().event(event.name()).json_data(&event)
+    };
+    Ok(event_stream(stream::iter(first.map(Ok)).chain(events).map(encode)))
 }
 
 /// List documents

@@ -15,6 +15,7 @@ mod openapi;
 mod origins;
 mod router;
 mod search;
+mod sources;
 mod sse;
 mod state;
 mod upload;

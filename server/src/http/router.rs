@@ -15,7 +15,7 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::compatible::{self, anthropic, openai};
 use super::state::{HttpSettings, RouterState};
-use super::{access, answers, body, check, documents, health, observe, openapi, search, verify, web};
+use super::{access, answers, body, check, documents, health, observe, openapi, search, sources, verify, web};
 use crate::error::{ApiError, Code};
 use crate::service::wiring::Services;
 
@@ -33,6 +33,8 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
         .routes(routes!(documents::get, documents::delete))
         .routes(routes!(documents::text))
         .routes(routes!(documents::deletion))
+        .routes(routes!(sources::file))
+        .routes(routes!(sources::page))
         .routes(routes!(anthropic::route::create))
         .routes(routes!(openai::routes::create))
         .routes(routes!(openai::routes::models))

@@ -9,12 +9,11 @@ use super::state::RouterState;
 use super::wire::{DocumentUpload, NewDocument};
 use crate::error::{ApiError, Code};
 use crate::limits;
+use crate::service::documents::Upload;
 use crate::service::files::FileDetails;
 use crate::service::loaded_document::LoadedDocument;
 
-pub struct Uploaded(pub LoadedDocument);
-
-impl FromRequest<RouterState> for Uploaded {
+impl FromRequest<RouterState> for Upload {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &RouterState) -> Result<Self, ApiError> {
@@ -31,20 +30,15 @@ impl FromRequest<RouterState> for Uploaded {
             "application/json" => {
                 let JsonBody(NewDocument { text, title }) = JsonBody::from_request(request, state).await?;
                 limits::check_text_bytes(text.len(), state.settings.max_text_bytes)?;
-                return LoadedDocument::new(text, title.or(upload.title)).map(Self);
+                return LoadedDocument::new(text, title.or(upload.title)).map(|document| Self::Text(document.into()));
             }
             "multipart/form-data" => read_form(request, &mut upload).await?,
             _ => upload.file = Some(body_bytes(request).await?),
         }
         let DocumentUpload { file, title, encoding, password } = upload;
         let bytes = file.ok_or_else(|| ApiError::invalid("the form has no field `file`"))?;
-        let mut document = state.services.files.read(bytes.into(), FileDetails { title, encoding, password }).await?;
-        if content_type.starts_with("application/x-www-form-urlencoded") && document.text.starts_with("{\"") {
-            document
-                .warnings
-                .push("The body was stored as it is; to send JSON, set `Content-Type: application/json`.".into());
-        }
-        Ok(Self(document))
+        let is_url_encoded = content_type.starts_with("application/x-www-form-urlencoded");
+        Ok(Self::File(bytes.into(), FileDetails { title, encoding, password }, is_url_encoded))
     }
 }
 
@@ -82,6 +76,6 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
     Ok(())
 }
 
-fn utf8(name: &str, bytes: &[u8]) -> Result<String, ApiError> {
+pub fn utf8(name: &str, bytes: &[u8]) -> Result<String, ApiError> {
     String::from_utf8(bytes.to_vec()).map_err(|_| ApiError::invalid(format!("`{name}` is not UTF-8")))
 }

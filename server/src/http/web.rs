@@ -52,6 +52,7 @@ const FILES: [(&str, &[(&str, &str)]); 4] = [
             "readiness.js",
             "reply.js",
             "restoring.js",
+            "scans.js",
             "splitting.js",
             "stored.js",
             "tabs.js",

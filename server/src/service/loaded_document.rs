@@ -26,9 +26,13 @@ pub struct LoadedDocument {
     /// Its length in tokens, with the fingerprint of the tokenizer that counted.
     pub counted: Option<(usize, String)>,
     pub pages: PageMap,
+    /// As [`ear_ingest::Layout::to_bytes`] gives it.
+    pub layout: Vec<u8>,
+    /// Of an upload, until it is stored.
+    pub file: Option<Vec<u8>>,
     /// Known only until it is stored.
     pub extraction: Extraction,
-    /// Of a file that is not UTF-8 text, likewise: two with one text may differ in pages and warnings.
+    /// Of a file that is not just its text, likewise: two with one text may differ in pages and warnings.
     pub file_digest: Option<String>,
     /// Its stored index, once that has been looked for and if there is one.
     pub index: Option<Arc<DocumentIndex>>,
@@ -66,17 +70,29 @@ impl LoadedDocument {
 
     /// None unless it is still to be stored, and has its id and its count of tokens.
     pub fn new_row<'a>(&'a self, index_kind: &'a IndexKind) -> Option<NewDocumentRow<'a>> {
-        let Self { title, text, warnings, pages, extraction, .. } = self;
+        let Self { title, text, warnings, pages, extraction, layout, file, .. } = self;
         let (id, (tokens, tokenizer)) = (self.id.as_deref().filter(|_| !self.is_stored)?, self.counted.as_ref()?);
-        let (title, tokens) = (title.as_deref(), *tokens);
-        Some(NewDocumentRow { id, title, text, tokens, tokenizer, warnings, pages, extraction, index_kind })
+        let (title, tokens, file) = (title.as_deref(), *tokens, file.as_deref());
+        Some(NewDocumentRow {
+            id,
+            title,
+            text,
+            tokens,
+            tokenizer,
+            warnings,
+            pages,
+            extraction,
+            layout,
+            file,
+            index_kind,
+        })
     }
 }
 
 impl From<DocumentRow> for LoadedDocument {
-    fn from(DocumentRow { id, title, text, tokens, tokenizer, pages, warnings }: DocumentRow) -> Self {
+    fn from(DocumentRow { id, title, text, tokens, tokenizer, pages, layout, warnings }: DocumentRow) -> Self {
         let counted = Some((tokens, tokenizer));
-        Self { id: Some(id), title, text, is_stored: true, counted, pages, warnings, ..Self::default() }
+        Self { id: Some(id), title, text, is_stored: true, counted, pages, layout, warnings, ..Self::default() }
     }
 }
 

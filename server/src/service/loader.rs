@@ -35,6 +35,7 @@ impl Loader {
         // No text is read before it is known that all of them may be.
         self.check_sizes(&wanted, self.store.document_sizes(owner, &ids).await?.into_iter().collect())?;
         let rows = self.store.document_texts(owner, &ids).await?;
+        account::hold(rows.iter().map(|row| row.layout.len()).sum())?;
         let mut stored: HashMap<_, LoadedDocument> = rows.into_iter().map(|row| (row.id.clone(), row.into())).collect();
 
         let take = |(position, document)| match document {

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use ear_core::{Document, OffsetMap, Span, Verifier};
+use ear_ingest::{Layout, Placement};
 
 use super::loaded_document::LoadedDocument;
 use crate::store::records::{LocationRecord, QuoteRecord};
@@ -17,7 +18,7 @@ pub struct QuoteChecker<'a> {
 /// It counts through a document only once a span in it is asked for.
 pub struct Locator<'a> {
     documents: &'a [LoadedDocument],
-    offsets: Vec<OnceCell<OffsetMap<'a>>>,
+    maps: Vec<OnceCell<(OffsetMap<'a>, Layout)>>,
 }
 
 impl<'a> QuoteChecker<'a> {
@@ -51,12 +52,14 @@ impl<'a> QuoteChecker<'a> {
 
 impl<'a> Locator<'a> {
     pub fn new(documents: &'a [LoadedDocument]) -> Self {
-        Self { documents, offsets: documents.iter().map(|_| OnceCell::new()).collect() }
+        Self { documents, maps: documents.iter().map(|_| OnceCell::new()).collect() }
     }
 
     pub fn locate(&self, span: Span) -> LocationRecord {
         let document = &self.documents[span.document];
-        let offsets = self.offsets[span.document].get_or_init(|| OffsetMap::new(&document.text));
+        let layout = || Layout::from_bytes(&document.layout).unwrap_or_default();
+        let (offsets, layout) = self.maps[span.document].get_or_init(|| (OffsetMap::new(&document.text), layout()));
+        let Placement { boxes, label, ocr } = layout.place(span.start..span.end, &document.pages);
         let (start, end) = (offsets.at(span.start), offsets.at(span.end));
         let (page_start, page_end) = document.pages.pages_of(span.start..span.end).unzip();
         LocationRecord {
@@ -70,6 +73,14 @@ impl<'a> Locator<'a> {
             byte_end: span.end,
             page_start,
             page_end,
+            boxes,
+            label,
+            ocr,
         }
+    }
+
+    /// For what was only read, which may be all of a long document.
+    pub fn locate_without_boxes(&self, span: Span) -> LocationRecord {
+        LocationRecord { boxes: Vec::new(), ..self.locate(span) }
     }
 }

@@ -38,7 +38,7 @@ pub struct ServiceSettings {
     /// In bytes.
     pub index_memory: usize,
     pub request_timeout: Duration,
-    pub file_limits: ear_ingest::Limits,
+    pub file_options: ear_ingest::Options,
     pub job_limits: JobLimits,
 }
 
@@ -63,12 +63,12 @@ pub struct Services {
 
 impl Services {
     pub fn new(store: &Store, settings: &ServiceSettings, shutdown: &Shutdown) -> prometheus::Result<Self> {
-        let &ServiceSettings { max_text_bytes, max_queue, index_memory, request_timeout, file_limits, job_limits } =
-            settings;
+        let &ServiceSettings { max_text_bytes, max_queue, index_memory, request_timeout, job_limits, .. } = settings;
         let (metrics, model, activity) = (Arc::new(Metrics::new()?), ModelSlot::default(), Activity::default());
         // Twice the cores, so that short work need not wait behind a few long ones. The picker takes a second, so it
         // has a pool of its own, and a request is parsed, and refused if need be, without waiting for it.
         let (compute, ranking) = (Compute::new(2 * cores()), Compute::new(2 * cores()));
+        let files = Arc::new(Files::new(settings.file_options.clone()));
         let job_doubts = watch::Sender::new(());
         let disk = DiskSpace::new(store.clone(), model.clone());
         let loader = Loader { store: store.clone(), max_text_bytes };
@@ -107,6 +107,7 @@ impl Services {
                 compute: compute.clone(),
                 disk: disk.clone(),
                 indexes: indexes.clone(),
+                files: files.clone(),
             }),
             deletions: Arc::new(Deletions {
                 disk: disk.clone(),
@@ -118,7 +119,7 @@ impl Services {
                 job_doubts: job_doubts.clone(),
                 shutdown: shutdown.clone(),
             }),
-            files: Arc::new(Files::new(file_limits)),
+            files,
             health: Arc::new(Health {
                 store: store.clone(),
                 model: model.clone(),

@@ -70,7 +70,8 @@ impl OwnerTransaction<'_> {
     /// As [`Store::delete_answer`].
     pub async fn delete_answer(&mut self, id: &str) -> sqlx::Result<Option<Vec<String>>> {
         const UNLISTED: &str = "DELETE FROM documents WHERE owner = $1 AND id = $2 AND is_inline = 1 AND NOT EXISTS \
-                                (SELECT 1 FROM answer_documents WHERE owner = $1 AND document_id = $2) RETURNING bytes";
+                                (SELECT 1 FROM answer_documents WHERE owner = $1 AND document_id = $2) \
+                                RETURNING bytes + source_bytes";
         let listed = self.ids(DOCUMENTS_OF, id).await?;
         if self.delete("DELETE FROM answers WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? == 0 {
             return Ok(None);
@@ -86,7 +87,8 @@ impl OwnerTransaction<'_> {
 
     /// One that no answer lists. Returns whether it existed.
     pub async fn delete_document(&mut self, id: &str) -> sqlx::Result<bool> {
-        Ok(self.delete("DELETE FROM documents WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? > 0)
+        const DELETE: &str = "DELETE FROM documents WHERE owner = $1 AND id = $2 RETURNING bytes + source_bytes";
+        Ok(self.delete(DELETE, id).await? > 0)
     }
 
     async fn delete_with_answers(&mut self, id: &str, spared: &HashSet<String>) -> sqlx::Result<Option<Vec<String>>> {

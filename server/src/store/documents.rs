@@ -1,6 +1,6 @@
 //! Documents: their texts, and what is told of them.
 
-use ear_ingest::{Format, PageMap};
+use ear_ingest::{EXTRACTOR_VERSION, Format, PageMap};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
@@ -12,6 +12,9 @@ use super::records::{DocumentRecord, Extraction, timestamp};
 use super::transaction::{OwnerTransaction, check_room};
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
+
+const READ_BY_OLDER_RULES: &str =
+    "The file was read by older rules, which let struck-out and hidden text through; upload it again to read it anew.";
 
 /// Takes the owner and the kind of index first.
 macro_rules! select_record {
@@ -35,12 +38,16 @@ pub struct NewDocumentRow<'a> {
     pub warnings: &'a [String],
     pub pages: &'a PageMap,
     pub extraction: &'a Extraction,
+    /// As [`ear_ingest::Layout::to_bytes`] gives it.
+    pub layout: &'a [u8],
+    pub file: Option<&'a [u8]>,
     /// Of the index that it is to get.
     pub index_kind: &'a IndexKind,
 }
 
+/// For the reserve, which allows for a text's terms and vectors. A file and a layout have none, and count for half.
 pub(super) fn longest_text(documents: &[NewDocumentRow]) -> usize {
-    documents.iter().map(|document| document.text.len()).max().unwrap_or(0)
+    documents.iter().map(|document| document.text.len() + document.source_bytes() / 2).max().unwrap_or(0)
 }
 
 pub struct DocumentRow {
@@ -50,6 +57,7 @@ pub struct DocumentRow {
     pub tokens: usize,
     pub tokenizer: String,
     pub pages: PageMap,
+    pub layout: Vec<u8>,
     pub warnings: Vec<String>,
 }
 
@@ -61,7 +69,7 @@ impl Store {
         terms: &Terms,
     ) -> Result<DocumentRecord, ApiError> {
         const RENEW: &str = "UPDATE documents SET renewed_at = $3, is_inline = 0 WHERE owner = $1 AND id = $2";
-        let mut transaction = self.begin_adding(&caller.owner, document.text.len()).await?;
+        let mut transaction = self.begin_adding(&caller.owner, longest_text(std::slice::from_ref(document))).await?;
         let renewed_at = (!transaction.insert_document(document).await?).then(now);
         let renew = sqlx::query(RENEW).bind(transaction.owner).bind(document.id).bind(renewed_at);
         renew.execute(transaction.connection()).await?;
@@ -82,7 +90,7 @@ impl Store {
         let mut added = 1;
         for document in inline {
             if !self.has_document(&caller.owner, document.id).await? {
-                added += document.text.len() as i64;
+                added += (document.text.len() + document.source_bytes()) as i64;
             }
         }
         check_room(caller, self.stored_bytes(&caller.owner).await?, added)
@@ -117,8 +125,10 @@ impl Store {
 
     /// Each of `ids` that exists, in any order.
     pub async fn document_texts(&self, owner: &Owner, ids: &[&str]) -> sqlx::Result<Vec<DocumentRow>> {
-        const SELECT: &str = "SELECT id, title, tokens, tokenizer, page_starts, warnings, content FROM documents \
-                              JOIN document_texts ON document_texts.owner = $1 AND document_id = id \
+        const SELECT: &str = "SELECT id, title, tokens, tokenizer, page_starts, warnings, format, encoding, \
+                              extractor_version, texts.content, layouts.content AS layout FROM documents \
+                              JOIN document_texts AS texts ON texts.owner = $1 AND texts.document_id = id \
+                              LEFT JOIN document_layouts AS layouts ON layouts.owner = $1 AND layouts.document_id = id \
                               WHERE documents.owner = $1 AND id IN";
         let document = |row: &AnyRow| {
             Ok(DocumentRow {
@@ -128,6 +138,7 @@ impl Store {
                 tokens: row.try_get::<i64, _>("tokens")? as usize,
                 tokenizer: row.try_get("tokenizer")?,
                 pages: pages(row)?,
+                layout: row.try_get::<Option<_>, _>("layout")?.unwrap_or_default(),
                 warnings: warnings(row)?,
             })
         };
@@ -144,7 +155,8 @@ impl OwnerTransaction<'_> {
                               warnings, format, encoding, extractor_version, page_starts, is_inline) \
                               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, 1)";
         const INSERT_TEXT: &str = "INSERT INTO document_texts (owner, document_id, content) VALUES ($1, $2, $3)";
-        let &NewDocumentRow { id, title, text, tokens, tokenizer, warnings, pages, extraction, index_kind } = document;
+        let &NewDocumentRow { id, title, text, tokens, tokenizer, warnings, pages, extraction, index_kind, .. } =
+            document;
         let find = sqlx::query_scalar(FIND).bind(self.owner).bind(id);
         let counted_by: Option<String> = find.fetch_optional(self.connection()).await?;
         let query = |sql| sqlx::query(sql).bind(self.owner).bind(id).bind(tokens as i64).bind(tokenizer);
@@ -166,12 +178,18 @@ impl OwnerTransaction<'_> {
         } else if counted_by.as_deref() != Some(tokenizer) {
             query(RECOUNT).execute(self.connection()).await?;
         }
+        self.update_source(document, counted_by.is_none()).await?;
         self.queue_index(id, index_kind).await.map(|()| counted_by.is_none())
     }
 }
 
 fn warnings(row: &AnyRow) -> sqlx::Result<Vec<String>> {
-    from_json("list of warnings", &row.try_get::<String, _>("warnings")?)
+    let mut warnings: Vec<String> = from_json("list of warnings", &row.try_get::<String, _>("warnings")?)?;
+    let Extraction { format, extractor_version, .. } = extraction(row)?;
+    if format != Format::Text && extractor_version < Some(EXTRACTOR_VERSION) {
+        warnings.push(READ_BY_OLDER_RULES.into());
+    }
+    Ok(warnings)
 }
 
 fn pages(row: &AnyRow) -> sqlx::Result<PageMap> {
@@ -180,7 +198,7 @@ fn pages(row: &AnyRow) -> sqlx::Result<PageMap> {
 
 fn extraction(row: &AnyRow) -> sqlx::Result<Extraction> {
     let name: String = row.try_get("format")?;
-    let format = Format::ALL.into_iter().find(|format| format.name() == name);
+    let format = Format::named(&name);
     Ok(Extraction {
         format: format.ok_or_else(|| damaged(format!("a document has the unknown format {name:?}")))?,
         encoding: row.try_get("encoding")?,

@@ -17,6 +17,7 @@ pub mod records;
 mod reserve;
 mod restores;
 mod retention;
+mod sources;
 mod sqlite;
 mod sqlite_file;
 mod transaction;

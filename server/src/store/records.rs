@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, SecondsFormat};
 use ear_core::{Match, Span};
-use ear_ingest::Format;
+use ear_ingest::{Format, Ocr, PageBox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -72,7 +72,11 @@ impl AnswerRecord {
             StepRecord::Open { passage } => vec![passage],
             StepRecord::Quote { .. } => Vec::new(),
         });
-        seen.chain(&mut self.reading.passages).for_each(|place| _ = place.document_id.take_if(is_it));
+        for place in seen.chain(&mut self.reading.passages) {
+            // A sheet's name is the document's text too.
+            place.label.take_if(|_| place.document_id.as_deref() == Some(document));
+            place.document_id.take_if(is_it);
+        }
         self
     }
 }
@@ -239,6 +243,20 @@ pub struct LocationRecord {
     pub byte_end: usize,
     pub page_start: Option<u32>,
     pub page_end: Option<u32>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub boxes: Vec<PageBox>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ocr: Option<Ocr>,
+}
+
+/// How a citation names a place, by its label and its first and last page.
+pub fn place_name(label: Option<&str>, pages: Option<(u32, u32)>) -> Option<String> {
+    let pages =
+        pages.map(|(first, last)| if first < last { format!("pages {first}-{last}") } else { format!("page {first}") });
+    Some(pages.into_iter().chain(label.map(String::from)).collect::<Vec<_>>().join(", "))
+        .filter(|name| !name.is_empty())
 }
 
 impl LocationRecord {

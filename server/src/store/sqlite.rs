@@ -59,7 +59,7 @@ impl Store {
 
     /// Empties the log, gives the free pages back to the disk, and fits the reserve to what is left.
     async fn compact(&self, file: &SqliteFile) -> sqlx::Result<()> {
-        const LARGEST: &str = "SELECT COALESCE(MAX(bytes), 0) FROM documents";
+        const LARGEST: &str = "SELECT COALESCE(MAX(bytes + source_bytes / 2), 0) FROM documents";
         // Writers wait meanwhile, so a long reader, such as a backup, is not waited for. That spoils the connection.
         let mut connection = self.pool.acquire().await?.detach();
         connection.execute("PRAGMA busy_timeout = 1000").await?;

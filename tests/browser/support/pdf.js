@@ -1,4 +1,4 @@
-// A locked PDF, by the standard security handler's revision 2, which needs only MD5 and RC4.
+// A PDF of scans, and a locked one, by the standard security handler's revision 2, which needs only MD5 and RC4.
 
 import { createHash } from "node:crypto";
 
@@ -43,12 +43,35 @@ export function lockedPdf(lines, password) {
       `<< /Length ${content.length} >>\nstream\n${content}\nendstream`,
     );
   }
+  return fileOf(objects, `/Encrypt 4 0 R /ID [${hex(FILE_ID)} ${hex(FILE_ID)}]`);
+}
+
+/** Each page is one JPEG of that size. */
+export function scannedPdf(scans, width, height) {
+  const stream = (keys, content) => `<< ${keys} /Length ${content.length} >>\nstream\n${content}\nendstream`;
+  const picture = `/Subtype /Image /Width ${width} /Height ${height} /ColorSpace /DeviceRGB /BitsPerComponent 8`;
+  const objects = [
+    "<< /Type /Catalog /Pages 2 0 R >>",
+    `<< /Type /Pages /Count ${scans.length} /Kids [${scans.map((_, page) => `${4 + 2 * page} 0 R`).join(" ")}] >>`,
+    stream("", "612 0 0 792 0 0 cm /Scan Do"),
+  ];
+  for (const scan of scans) {
+    const resources = `<< /XObject << /Scan ${objects.length + 2} 0 R >> >>`;
+    objects.push(
+      `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources ${resources} /Contents 3 0 R >>`,
+      stream(`${picture} /Filter /DCTDecode`, scan.toString("latin1")),
+    );
+  }
+  return fileOf(objects, "");
+}
+
+function fileOf(objects, moreTrailer) {
   let body = "%PDF-1.4\n";
   let table = `xref\n0 ${objects.length + 1}\n0000000000 65535 f \n`;
   for (const [index, object] of objects.entries()) {
     table += `${`${body.length}`.padStart(10, "0")} 00000 n \n`;
     body += `${index + 1} 0 obj\n${object}\nendobj\n`;
   }
-  const trailer = `<< /Size ${objects.length + 1} /Root 1 0 R /Encrypt 4 0 R /ID [${hex(FILE_ID)} ${hex(FILE_ID)}] >>`;
+  const trailer = `<< /Size ${objects.length + 1} /Root 1 0 R ${moreTrailer} >>`;
   return Buffer.from(`${body}${table}trailer\n${trailer}\nstartxref\n${body.length}\n%%EOF\n`, "latin1");
 }

@@ -51,6 +51,11 @@ pub fn is_digit(c: char) -> bool {
     !is_han_or_kana(c) && c.general_category() == GeneralCategory::DecimalNumber
 }
 
+/// A note's number, or a power.
+pub fn is_raised_digit(c: char) -> bool {
+    matches!(c, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹')
+}
+
 /// A letter of a script that puts spaces between words.
 pub fn is_spaced_letter(c: char) -> bool {
     c.is_ascii_alphabetic() || (!c.is_ascii() && !is_unspaced(c) && c.is_alphabetic())

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::abbreviations::full_stop_ends;
-use super::chars::{is_blank, is_han_or_kana, is_line_break};
+use super::chars::{is_blank, is_han_or_kana, is_line_break, is_raised_digit};
 use super::lines::line_break_ends;
 use super::{is_boundary, trim};
 
@@ -40,11 +40,11 @@ fn is_terminator(c: char) -> bool {
     matches!(c, '.' | '?' | '!' | '…' | '。' | '？' | '！' | '｡' | '।' | '؟')
 }
 
-/// What follows a run of terminators, with its closing marks and citations such as `[12]`.
+/// What follows a run of terminators, with its closing marks and citations such as `[12]` or `¹²`.
 fn skip_ending<'a>(before: &str, text: &'a str) -> &'a str {
     let mut rest = text.trim_start_matches(is_terminator);
     loop {
-        let after_closers = rest.trim_start_matches(|c| "\"'”’)]_*»」』）》】".contains(c));
+        let after_closers = rest.trim_start_matches(|c| "\"'”’)]_*»」』）》】".contains(c) || is_raised_digit(c));
         // Chinese puts no space between a full stop and an opening quotation mark.
         if rest.starts_with('"') && after_closers.starts_with(char::is_alphabetic) && !is_in_quotation(before) {
             return rest;

@@ -61,6 +61,11 @@ fn headings_lists_and_rows() {
 }
 
 #[test]
+fn a_note_s_number_ends_with_its_sentence() {
+    check(&["Staff fell to 312.⁴¦ No site was closed.¹²¦ Sales rose."]);
+}
+
+#[test]
 fn chinese() {
     check(&[
         "乙方应付款。¦逾期怎么办？¦利率为3.5%！¦他说：“可以。”¦随后离开。",

@@ -8,6 +8,7 @@ use pdf_core_14_font_afms as afms;
 use ttf_parser::{Face, cff};
 
 use super::streams::Unpacker;
+use crate::symbols::SymbolFont;
 
 /// Common glyphs of TeX's fonts that the Adobe Glyph List lacks.
 const TEX_NAMES: [(&str, &str); 10] = [
@@ -45,7 +46,9 @@ pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<St
         match base.as_ref().map(Name::as_str) {
             _ if code == b' ' => Some(' '),
             _ if name.contains("Dingbats") => pdf_encoding::ZDINGBAT.get(code),
-            _ if name.contains("dings") => None,
+            // `font` reads these by the font's name.
+            _ if name.contains("dings") => char::from_u32(0xF000 + u32::from(code))
+                .filter(|_| code > b' ' && SymbolFont::named(name) != SymbolFont::None),
             _ if name.starts_with("Symbol") => pdf_encoding::SYMBOL.get(code),
             Some("MacRomanEncoding") => decoded(MACINTOSH),
             Some("MacExpertEncoding") => pdf_encoding::MACEXPERT.get(code),

@@ -1,129 +1,135 @@
-//! Follows a page's drawing instructions, and keeps where each glyph lands.
+//! Follows a page's drawing instructions, and keeps its glyphs and shapes.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
 use hayro_syntax::content::UntypedIter;
-use hayro_syntax::object::{self, Array, Dict, Name, Object, Stream};
+use hayro_syntax::object::{Array, Dict, Name, Object, Stream};
 use hayro_syntax::page::{Page, Resources};
 
+use super::annotations;
 use super::font::{self, Font};
+use super::graphics::Graphics;
+use super::layers::Layers;
+use super::matrix::{IDENTITY, bounds, product};
+use super::shapes::{Fill, Path, Shapes};
 use super::streams::Unpacker;
-use crate::Limits;
+use super::typesetting::{Pen, TextState};
+use crate::marks::MarkedText;
+use crate::page::{Glyph, Rect};
 
 /// Forms draw forms, and in a damaged file themselves.
 const DEEPEST_FORM: usize = 16;
-const IDENTITY: Matrix = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0];
-/// An annotation's flags for "hidden" and "not on screen".
-const UNSEEN: u32 = 0b10_0010;
-
-type Matrix = [f32; 6];
-
-/// In points, on the page turned so that the text runs to the right, with y downwards.
-pub struct Glyph {
-    pub text: Rc<str>,
-    pub left: f32,
-    pub right: f32,
-    pub baseline: f32,
-    pub size: f32,
-    /// How far the page was turned, in steps of 15 degrees.
-    pub rotation: i8,
-    /// Whether it was filled in on top of the page, so that the order of drawing says nothing of it.
-    pub is_added: bool,
-}
+/// Bytes of `ActualText` for each glyph that it stands for.
+const LONGEST_REPLACEMENT: usize = 12;
 
 #[derive(Default)]
-pub struct PageGlyphs {
+pub struct Drawing {
     pub glyphs: Vec<Glyph>,
-    /// The share of the page that pictures cover.
-    pub pictured: f32,
+    pub shapes: Shapes,
+    pub comments: Vec<MarkedText>,
+    /// What annotations strike out.
+    pub struck: Vec<Rect>,
+    pub size: (f32, f32),
     pub is_damaged: bool,
 }
 
-#[derive(Clone, Default)]
-struct State {
-    matrix: Matrix,
-    font: Option<Rc<Font>>,
-    size: f32,
-    character_gap: f32,
-    word_gap: f32,
-    stretch: f32,
-    leading: f32,
-    rise: f32,
-}
-
-pub struct Interpreter {
+pub struct Interpreter<'a> {
     pub unpacker: Unpacker,
+    pub layers: Layers,
+    /// The file's settings for form fields.
+    pub fields: Dict<'a>,
+    pub drawing: Drawing,
     /// By the bytes of their dictionaries, each with whether it is damaged.
     fonts: HashMap<Vec<u8>, (Rc<Font>, bool)>,
-    drawn: PageGlyphs,
-    page_size: (f32, f32),
 }
 
-impl Interpreter {
-    pub fn new(limits: &Limits) -> Self {
-        let unpacker = Unpacker::new(limits.unpacked_bytes);
-        Self { unpacker, fonts: HashMap::new(), drawn: PageGlyphs::default(), page_size: (0.0, 0.0) }
+/// Marked content that has not ended: its first glyph, what it says that it stands for, and the flags around it.
+struct Marked {
+    start: usize,
+    text: Option<String>,
+    was_off: bool,
+    was_watermark: bool,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(catalog: &Dict<'a>, unpacked_bytes: usize) -> Self {
+        let (layers, fields) = (Layers::new(catalog), catalog.get("AcroForm").unwrap_or_else(Dict::empty));
+        Self {
+            unpacker: Unpacker::new(unpacked_bytes),
+            layers,
+            fields,
+            drawing: Drawing::default(),
+            fonts: HashMap::new(),
+        }
     }
 
-    pub fn page(&mut self, page: &Page) -> PageGlyphs {
-        (self.drawn, self.page_size, self.unpacker.met_damage) =
-            (PageGlyphs::default(), page.render_dimensions(), false);
+    /// `glyphs` is only for its memory.
+    pub fn page(&mut self, page: &Page, mut glyphs: Vec<Glyph>) -> Drawing {
+        glyphs.clear();
+        let size = page.render_dimensions();
+        (self.drawing, self.unpacker.met_damage) = (Drawing { glyphs, size, ..Drawing::default() }, false);
         let matrix = page.initial_transform(true).as_coeffs().map(|number| number as f32);
-        let state = State { matrix, stretch: 1.0, ..State::default() };
+        let graphics = Graphics::new(matrix, Rect::around([(0.0, 0.0), size]));
         let streams = match page.raw().get::<Object>("Contents") {
             Some(Object::Array(list)) => {
                 let streams: Vec<_> = list.filter_iter::<Stream>().collect();
-                self.drawn.is_damaged = streams.len() < list.raw_iter().count();
+                self.drawing.is_damaged = streams.len() < list.raw_iter().count();
                 streams
             }
             other => {
                 let stream = other.and_then(Object::into_stream);
-                self.drawn.is_damaged = stream.is_none() && page.raw().get_ref("Contents").is_some();
+                self.drawing.is_damaged = stream.is_none() && page.raw().get_ref("Contents").is_some();
                 Vec::from_iter(stream)
             }
         };
         let content = streams.iter().map(|stream| self.unpacker.unpack(stream)).collect::<Vec<_>>().join(&b'\n');
-        self.run(&content, page.resources(), state.clone(), 0);
-        let own = self.drawn.glyphs.len();
+        self.run(&content, page.resources(), (graphics, TextState::default()), 0);
+        let own = self.drawing.glyphs.len();
         for annotation in page.raw().get::<Array>("Annots").iter().flat_map(Array::filter_iter::<Dict>) {
-            self.annotation(&annotation, page.resources(), &state);
+            annotations::draw(&annotation, page.resources(), graphics, self);
         }
-        self.drawn.glyphs[own..].iter_mut().for_each(|glyph| glyph.is_added = true);
-        self.drawn.is_damaged |= self.unpacker.met_damage;
-        std::mem::take(&mut self.drawn)
+        self.drawing.glyphs[own..].iter_mut().for_each(|glyph| glyph.is_added = true);
+        self.drawing.is_damaged |= self.unpacker.met_damage;
+        std::mem::take(&mut self.drawing)
     }
 
-    /// What was filled into a form, or typed on to the page.
-    fn annotation(&mut self, annotation: &Dict, resources: &Resources, state: &State) -> Option<()> {
-        let is_text = matches!(annotation.get::<Name>("Subtype")?.as_str(), "Widget" | "FreeText");
-        let looks =
-            annotation.get::<Dict>("AP").filter(|_| is_text && annotation.get("F").unwrap_or(0u32) & UNSEEN == 0)?;
-        let form = looks.get::<Stream>("N").or_else(|| looks.get::<Dict>("N")?.get(annotation.get::<Name>("AS")?))?;
-        let (place, own) = (annotation.get::<[f32; 4]>("Rect")?, form.dict().get::<[f32; 4]>("BBox")?);
-        let [.., x, y] = moved(own[0], own[1], form.dict().get("Matrix").unwrap_or(IDENTITY));
-        let matrix = moved(place[0].min(place[2]) - x, place[1].min(place[3]) - y, state.matrix);
-        self.form(&form, resources, State { matrix, ..state.clone() }, 1);
-        Some(())
-    }
-
-    fn form(&mut self, form: &Stream, outer: &Resources, mut state: State, depth: usize) {
+    pub fn form(
+        &mut self,
+        form: &Stream,
+        outer: &Resources,
+        (mut graphics, text): (Graphics, TextState),
+        depth: usize,
+    ) {
         if depth > DEEPEST_FORM {
-            self.drawn.is_damaged = true;
+            self.drawing.is_damaged = true;
             return;
         }
-        state.matrix = product(form.dict().get("Matrix").unwrap_or(IDENTITY), state.matrix);
+        let settings = form.dict();
+        graphics.matrix = product(settings.get("Matrix").unwrap_or(IDENTITY), graphics.matrix);
+        if let Some(own) = settings.get("BBox") {
+            graphics.clip = graphics.clip.intersection(bounds(own, graphics.matrix));
+        }
+        if settings.contains_key("Group") {
+            graphics.enter_group();
+        }
+        graphics.is_off |= self.layers.hides(settings);
         let content = self.unpacker.unpack(form);
-        match form.dict().get::<Dict>("Resources") {
-            Some(own) => self.run(&content, &Resources::new(own), state, depth),
-            None => self.run(&content, outer, state, depth),
+        match settings.get::<Dict>("Resources") {
+            Some(own) => self.run(&content, &Resources::new(own), (graphics, text), depth),
+            None => self.run(&content, outer, (graphics, text), depth),
         }
     }
 
-    fn run(&mut self, content: &[u8], resources: &Resources, mut state: State, depth: usize) {
-        let (mut saved, mut marks, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut line, mut pen) = (IDENTITY, IDENTITY);
-        let mut fonts = HashMap::new();
+    fn run(
+        &mut self,
+        content: &[u8],
+        resources: &Resources,
+        (mut graphics, mut text): (Graphics, TextState),
+        depth: usize,
+    ) {
+        let (mut saved, mut marked, mut numbers) = (Vec::new(), Vec::<Marked>::new(), Vec::new());
+        let (mut pen, mut path, mut fonts) = (Pen::new(), Path::default(), HashMap::new());
         let mut instructions = UntypedIter::new(content);
         while let Some(instruction) = instructions.next() {
             numbers.clear();
@@ -132,59 +138,50 @@ impl Interpreter {
                 _ => None,
             }));
             let operator: &[u8] = instruction.operator;
-            let old_line = line;
-            match (operator, numbers.as_slice(), instruction.operands().next()) {
-                (b"q", ..) => saved.push(state.clone()),
-                (b"Q", ..) => state = saved.pop().unwrap_or(state),
-                (b"cm", &[a, b, c, d, e, f], _) => state.matrix = product([a, b, c, d, e, f], state.matrix),
-                (b"BT", ..) => line = IDENTITY,
-                (b"Tm", &[a, b, c, d, e, f], _) => line = [a, b, c, d, e, f],
-                (b"Td", &[x, y], _) => line = moved(x, y, old_line),
-                (b"TD", &[x, y], _) => (line, state.leading) = (moved(x, y, old_line), -y),
-                (b"T*" | b"'" | b"\"", gaps, _) => {
-                    if let &[word, character] = gaps {
-                        (state.word_gap, state.character_gap) = (word, character);
+            pen.follow(operator, &numbers, &mut text);
+            match (operator, instruction.operands().next()) {
+                (b"Tj" | b"TJ" | b"'" | b"\"", _) => match (&text.font, instruction.operands().last()) {
+                    (Some(font), Some(Object::Array(items))) => {
+                        pen.show(items.iter(), (font, &text), &graphics, &mut self.drawing.glyphs)
                     }
-                    line = moved(0.0, -state.leading, old_line);
-                }
-                (b"Tc", &[gap], _) => state.character_gap = gap,
-                (b"Tw", &[gap], _) => state.word_gap = gap,
-                (b"Tz", &[percent], _) => state.stretch = percent / 100.0,
-                (b"TL", &[leading], _) => state.leading = leading,
-                (b"Ts", &[rise], _) => state.rise = rise,
-                (b"Tf", &[size], Some(Object::Name(name))) => {
+                    (Some(font), item) => {
+                        pen.show(item.cloned().into_iter(), (font, &text), &graphics, &mut self.drawing.glyphs)
+                    }
+                    (None, _) => self.drawing.is_damaged = true,
+                },
+                (b"Tf", Some(Object::Name(name))) => {
                     let font =
                         fonts.entry(name.to_vec()).or_insert_with(|| Some(self.font(&resources.get_font(name)?)));
-                    (state.font, state.size) = (font.clone(), size);
+                    (text.font, text.size) = (font.clone(), numbers.first().copied().unwrap_or(text.size));
                 }
-                (b"Do", _, Some(Object::Name(name))) => match resources.get_x_object(name) {
+                ([b'T', ..] | b"BT" | b"ET", _) => {}
+                (b"q", _) => saved.push((graphics, text.clone())),
+                (b"Q", _) => {
+                    // Marked content need not nest with the saved states.
+                    let (is_off, is_watermark) = (graphics.is_off, graphics.is_watermark);
+                    (graphics, text) = saved.pop().unwrap_or((graphics, text));
+                    (graphics.is_off, graphics.is_watermark) = (is_off, is_watermark);
+                }
+                (b"Do", Some(Object::Name(name))) => match resources.get_x_object(name) {
                     Some(form) if form.dict().contains_key("BBox") => {
-                        self.form(&form, resources, state.clone(), depth + 1)
+                        self.form(&form, resources, (graphics, text.clone()), depth + 1)
                     }
-                    Some(_) => self.picture(state.matrix),
-                    None => self.drawn.is_damaged = true,
+                    Some(picture) => self.picture(Some(&picture), &graphics),
+                    None => self.drawing.is_damaged = true,
                 },
-                (b"BI", ..) => self.picture(state.matrix),
-                (b"BMC" | b"BDC", ..) => {
-                    marks.push((self.drawn.glyphs.len(), instruction.operands().find_map(actual_text)))
+                (b"BI", _) => self.picture(None, &graphics),
+                (b"sh", _) => self.ground(graphics.clip, false),
+                (b"BMC" | b"BDC", Some(Object::Name(tag))) => {
+                    let properties = match instruction.operands().nth(1) {
+                        Some(Object::Name(name)) => resources.properties.get(name),
+                        other => other.cloned().and_then(Object::into_dict),
+                    };
+                    marked.push(self.begin_marked(tag, &properties.unwrap_or_else(Dict::empty), &mut graphics));
                 }
-                (b"EMC", ..) => {
-                    if let Some((start, Some(text))) = marks.pop() {
-                        self.replace(start, &text);
-                    }
-                }
-                _ => {}
-            }
-            if matches!(operator, b"BT" | b"Tm" | b"Td" | b"TD" | b"T*" | b"'" | b"\"") {
-                pen = line;
-            }
-            if matches!(operator, b"Tj" | b"TJ" | b"'" | b"\"") {
-                match instruction.operands().last() {
-                    Some(Object::Array(items)) => {
-                        items.iter::<Object>().for_each(|item| self.show(&item, &state, &mut pen))
-                    }
-                    Some(item) => self.show(item, &state, &mut pen),
-                    None => {}
+                (b"EMC", _) => marked.pop().into_iter().for_each(|own| self.end_marked(own, &mut graphics)),
+                (_, first) => {
+                    graphics.set(operator, &numbers, first, resources);
+                    path.follow(operator, &numbers, &mut graphics, &mut self.drawing.shapes, self.drawing.glyphs.len());
                 }
             }
         }
@@ -200,74 +197,53 @@ impl Interpreter {
         font.clone()
     }
 
-    fn picture(&mut self, [a, b, c, d, ..]: Matrix) {
-        self.drawn.pictured += (a * d - b * c).abs() / (self.page_size.0 * self.page_size.1);
+    fn picture(&mut self, stream: Option<&Stream>, graphics: &Graphics) {
+        if graphics.is_off || stream.is_some_and(|stream| self.layers.hides(stream.dict())) {
+            return;
+        }
+        let (area, [a, b, c, d, ..]) =
+            (bounds([0.0, 0.0, 1.0, 1.0], graphics.matrix).intersection(graphics.clip), graphics.matrix);
+        let is_solid = |own: &Dict| {
+            !["SMask", "Mask", "SMaskInData"].iter().any(|key| own.contains_key(key))
+                && own.get("ImageMask") != Some(true)
+        };
+        let is_upright = (a * b).abs() + (c * d).abs() < 0.02 * (a * d - b * c).abs();
+        self.ground(
+            area,
+            is_upright && graphics.is_opaque(graphics.fill) && stream.is_some_and(|stream| is_solid(stream.dict())),
+        );
+        self.drawing.shapes.pictures.push((area, stream.map(Stream::obj_id)));
     }
 
-    /// `item` is a string to draw, or a number to move back by.
-    fn show(&mut self, item: &Object, state: &State, pen: &mut Matrix) {
-        let Some(font) = &state.font else {
-            self.drawn.is_damaged = true;
-            return;
+    fn ground(&mut self, area: Rect, is_opaque: bool) {
+        self.drawing.shapes.fills.push(Fill { area, colour: None, is_opaque, after: self.drawing.glyphs.len() });
+    }
+
+    fn begin_marked(&self, tag: &Name, properties: &Dict, graphics: &mut Graphics) -> Marked {
+        let text = font::string(properties, "ActualText")
+            .and_then(|text| font::cleaned(&text))
+            .filter(|text| !text.is_empty());
+        let marked = Marked {
+            start: self.drawing.glyphs.len(),
+            text,
+            was_off: graphics.is_off,
+            was_watermark: graphics.is_watermark,
         };
-        let is_vertical = font.is_vertical();
-        let advanced =
-            |pen, by: f32| if is_vertical { moved(0.0, by, pen) } else { moved(by * state.stretch, 0.0, pen) };
-        let mut bytes = match item {
-            Object::String(text) => text.as_bytes(),
-            Object::Number(back) => return *pen = advanced(*pen, -back.as_f32() / 1000.0 * state.size),
-            _ => return,
-        };
-        // The pen only shifts within a string, so its glyphs share their direction and size.
-        let [a, b, c, d, ..] =
-            product([state.size * state.stretch, 0.0, 0.0, state.size, 0.0, 0.0], product(*pen, state.matrix));
-        let ((along_x, along_y), size) = if is_vertical { ((-c, -d), a.hypot(b)) } else { ((a, b), c.hypot(d)) };
-        let rotation = ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24);
-        let (sin, cos) = (f32::from(rotation) * 15.0).to_radians().sin_cos();
-        while let Some(character) = font.next(&mut bytes) {
-            let [.., x, y] = product(moved(0.0, state.rise, *pen), state.matrix);
-            let width = if is_vertical { 1.0 } else { character.width };
-            let (left, baseline) = (x * cos + y * sin, y * cos - x * sin);
-            let is_on_page =
-                (-size..self.page_size.0 + size).contains(&x) && (-size..self.page_size.1 + size).contains(&y);
-            if is_on_page && size.is_normal() {
-                let right = left + width * along_x.hypot(along_y);
-                self.drawn.glyphs.push(Glyph {
-                    text: character.text,
-                    left,
-                    right,
-                    baseline,
-                    size,
-                    rotation,
-                    is_added: false,
-                });
-            }
-            let gaps = state.character_gap + if character.is_word_gap { state.word_gap } else { 0.0 };
-            *pen = advanced(*pen, if is_vertical { -state.size } else { width * state.size } + gaps);
+        graphics.is_off |= tag.as_str() == "OC" && self.layers.is_off(properties);
+        graphics.is_watermark |= properties.get::<Name>("Subtype").is_some_and(|kind| kind.as_str() == "Watermark");
+        marked
+    }
+
+    /// The file may say what a ligature or a symbol stands for, but not that plain words are other words.
+    fn end_marked(&mut self, Marked { start, text, was_off, was_watermark }: Marked, graphics: &mut Graphics) {
+        (graphics.is_off, graphics.is_watermark) = (was_off, was_watermark);
+        let (Some(text), Some(drawn @ [_, ..])) = (text, self.drawing.glyphs.get_mut(start..)) else { return };
+        let is_plain = drawn.iter().all(|glyph| glyph.text.is_ascii())
+            && (drawn.len() > 1 || drawn[0].text.starts_with(char::is_numeric));
+        if !is_plain && text.len() <= LONGEST_REPLACEMENT * drawn.len() {
+            (drawn[0].text, drawn[0].right) =
+                (text.into(), drawn.iter().map(|glyph| glyph.right).fold(f32::MIN, f32::max));
+            self.drawing.glyphs.truncate(start + 1);
         }
     }
-
-    /// The file says what the glyphs from `start` on stand for.
-    fn replace(&mut self, start: usize, text: &str) {
-        let glyphs = &mut self.drawn.glyphs;
-        let Some(right) = glyphs.iter().skip(start).map(|glyph| glyph.right).reduce(f32::max) else { return };
-        glyphs.truncate(start + 1);
-        (glyphs[start].text, glyphs[start].right) = (text.into(), right);
-    }
-}
-
-fn actual_text(operand: &Object) -> Option<String> {
-    let Object::Dict(properties) = operand else { return None };
-    let text = properties.get::<object::String>("ActualText")?;
-    font::cleaned(&encoding_rs::WINDOWS_1252.decode(&text).0).filter(|text| !text.is_empty())
-}
-
-/// First `inner`, then `outer`.
-fn product(inner: Matrix, outer: Matrix) -> Matrix {
-    let ([a, b, c, d, e, f], [g, h, i, j, k, l]) = (inner, outer);
-    [a * g + b * i, a * h + b * j, c * g + d * i, c * h + d * j, e * g + f * i + k, e * h + f * j + l]
-}
-
-fn moved(x: f32, y: f32, matrix: Matrix) -> Matrix {
-    product([1.0, 0.0, 0.0, 1.0, x, y], matrix)
 }

@@ -10,6 +10,7 @@ use hayro_syntax::object::{self, Array, Dict, Name, Object, Stream};
 
 use super::codes;
 use super::streams::Unpacker;
+use crate::symbols::SymbolFont;
 
 /// Stands for a glyph whose character is not known. Left out, it would join its neighbours.
 pub const UNKNOWN: &str = "\u{FFFD}";
@@ -24,7 +25,8 @@ pub struct Character {
 }
 
 pub enum Font {
-    Simple(Vec<Character>),
+    /// With whether its glyphs are an em high. A Type 3 font may draw them at any scale.
+    Simple(Vec<Character>, bool),
     Composite(Box<Composite>),
 }
 
@@ -37,6 +39,7 @@ pub struct Composite {
     embedded: HashMap<u32, char>,
     widths: Vec<(RangeInclusive<u32>, f32)>,
     default_width: f32,
+    symbols: SymbolFont,
     seen: RefCell<HashMap<u32, Character>>,
 }
 
@@ -46,7 +49,7 @@ impl Font {
             font.get::<Stream>("ToUnicode").and_then(|map| CMap::parse(&unpacker.unpack(&map), load_embedded));
         match font.get::<Array>("DescendantFonts").and_then(|fonts| fonts.iter::<Dict>().next()) {
             Some(inner) => Self::Composite(Box::new(Composite::new(font, &inner, to_unicode, unpacker))),
-            None => Self::Simple(simple(font, to_unicode.as_ref(), unpacker)),
+            None => Self::Simple(simple(font, to_unicode.as_ref(), unpacker), !font.contains_key("FontMatrix")),
         }
     }
 
@@ -54,28 +57,32 @@ impl Font {
         matches!(self, Self::Composite(font) if font.encoding.metadata().writing_mode == Some(WritingMode::Vertical))
     }
 
+    pub fn has_true_size(&self) -> bool {
+        !matches!(self, Self::Simple(_, false))
+    }
+
     /// Takes one character's code off the front of `bytes`.
     pub fn next(&self, bytes: &mut &[u8]) -> Option<Character> {
         match self {
-            Self::Simple(characters) => Some(characters[usize::from(*bytes.split_off_first()?)].clone()),
+            Self::Simple(characters, _) => Some(characters[usize::from(*bytes.split_off_first()?)].clone()),
             Self::Composite(font) => (!bytes.is_empty()).then(|| font.next(bytes)),
         }
     }
 }
 
 fn simple(font: &Dict, to_unicode: Option<&CMap>, unpacker: &mut Unpacker) -> Vec<Character> {
-    let name = font.get::<Name>("BaseFont");
-    let name = name.as_ref().and_then(|name| name.as_str().rsplit('+').next()).unwrap_or_default();
+    let name = &name_of(font);
     let (first, widths) = (font.get::<usize>("FirstChar").unwrap_or(0), font.get::<Vec<f32>>("Widths"));
     let standard = if widths.is_none() { codes::standard_widths(name) } else { HashMap::new() };
     let unit = font.get::<[f32; 6]>("FontMatrix").map_or(0.001, |matrix| matrix[0]);
     let missing = font.get::<Dict>("FontDescriptor").and_then(|descriptor| descriptor.get("MissingWidth"));
+    let symbols = symbols_of(name);
     let character = |(code, encoded): (usize, Option<String>)| {
         let width = match &widths {
             Some(widths) => code.checked_sub(first).and_then(|at| widths.get(at).copied()).or(missing).unwrap_or(0.0),
             None => encoded.as_ref().and_then(|text| standard.get(text).copied()).unwrap_or(500.0),
         };
-        let text = looked_up(to_unicode, code as u32).or_else(|| cleaned(&encoded?));
+        let text = looked_up(to_unicode, code as u32).or_else(|| cleaned(&encoded?)).map(|text| in_font(text, symbols));
         Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width * unit, is_word_gap: code == 32 }
     };
     codes::simple(font, name, unpacker).into_iter().enumerate().map(character).collect()
@@ -120,6 +127,7 @@ impl Composite {
             embedded: is_unmapped.then(|| codes::of_true_type(inner, unpacker)).flatten().unwrap_or_default(),
             widths,
             default_width: inner.get("DW").unwrap_or(1000.0),
+            symbols: symbols_of(&name_of(font)),
             seen: RefCell::default(),
         }
     }
@@ -133,7 +141,8 @@ impl Composite {
         let character = || {
             let text = looked_up(self.to_unicode.as_ref(), code)
                 .or_else(|| looked_up(self.collection.as_ref(), cid))
-                .or_else(|| cleaned(&self.embedded.get(&cid)?.to_string()));
+                .or_else(|| cleaned(&self.embedded.get(&cid)?.to_string()))
+                .map(|text| in_font(text, self.symbols));
             let width =
                 self.widths.iter().find(|(cids, _)| cids.contains(&cid)).map_or(self.default_width, |entry| entry.1);
             let is_word_gap = length == 1 && code == 32;
@@ -141,6 +150,42 @@ impl Composite {
         };
         self.seen.borrow_mut().entry(code).or_insert_with(character).clone()
     }
+}
+
+/// Without the tag of a subset.
+fn name_of(font: &Dict) -> String {
+    font.get::<Name>("BaseFont").and_then(|name| Some(name.as_str().rsplit('+').next()?.to_owned())).unwrap_or_default()
+}
+
+/// LibreOffice draws the letters of Symbol in a font of its own, and says that they are the Latin ones.
+fn symbols_of(name: &str) -> SymbolFont {
+    SymbolFont::named(name.strip_prefix("Open").filter(|rest| *rest == "Symbol").unwrap_or(name))
+}
+
+/// A symbol font's table to Unicode may give its own codes back: as they are, or in the private range.
+fn in_font(text: String, font: SymbolFont) -> String {
+    let is_code = |c: char| {
+        ('\u{F020}'..='\u{F0FF}').contains(&c)
+            || c.is_ascii_alphabetic()
+            || c == '´'
+            || c < '\u{100}' && font != SymbolFont::Symbol
+    };
+    text.chars().map(|c| if is_code(c) { font.shown(c) } else { c }).collect()
+}
+
+/// A text of the file's own, such as a field's value.
+pub fn text_of(object: Object) -> Option<String> {
+    let bytes = object.into_string()?;
+    // PDF's own encoding is Latin-1, but for these.
+    let upper = |byte: u8| "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{FFFD}€".chars().nth(byte.checked_sub(0x80)?.into());
+    Some(match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) => encoding.decode(&bytes).0.replace('\0', ""),
+        None => bytes.iter().filter(|&&byte| byte != 0).map(|&byte| upper(byte).unwrap_or(byte.into())).collect(),
+    })
+}
+
+pub fn string(owner: &Dict, key: &str) -> Option<String> {
+    text_of(owner.get(key)?)
 }
 
 fn looked_up(map: Option<&CMap>, code: u32) -> Option<String> {

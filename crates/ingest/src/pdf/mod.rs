@@ -1,61 +1,122 @@
-//! A PDF's text, page by page: glyphs, then spans, then rows, then the order to read them in.
+//! A PDF's text, page by page: what it draws, less what cannot be seen, and with OCR for what is only a picture.
 
+mod annotations;
 mod codes;
 mod content;
 mod font;
-mod margins;
-mod order;
-mod rows;
+mod graphics;
+mod issues;
+mod layers;
+mod matrix;
+mod raster;
+mod scans;
+mod shapes;
 mod streams;
+mod strokes;
+mod typesetting;
+mod visibility;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use hayro_syntax::object::Dict;
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 
-use crate::pages::listed;
-use crate::{Error, ErrorKind, Extracted, Options, PageMap};
-use content::{Interpreter, PageGlyphs};
-use rows::PageText;
+pub use raster::render;
 
-/// A scanner's stamp or a caption: not what a page-sized picture says.
-const FEW_GLYPHS: usize = 100;
+use crate::context::ParseContext;
+use crate::ocr::Scanner;
+use crate::page::{self, PageText, Visibility};
+use crate::{Error, ErrorKind, Extracted};
+use content::{Drawing, Interpreter};
+use issues::PageIssues;
+use scans::{NOTABLE_PICTURE, PictureCounts, needs_ocr};
 
-pub fn read(bytes: &[u8], options: &Options) -> Result<Extracted, Error> {
-    let pdf = open(bytes, options.password.as_deref())?;
-    let mut interpreter = Interpreter::new(&options.limits);
-    let (mut page_texts, mut issues) = (Vec::new(), PageIssues::default());
+pub fn read(bytes: &[u8], context: &mut ParseContext) -> Result<Extracted, Error> {
+    let pdf = open(bytes, context.options.password.as_deref())?;
+    let catalog = pdf.xref().get::<Dict>(pdf.xref().root_id()).unwrap_or_else(Dict::empty);
+    let mut interpreter =
+        Interpreter::new(&catalog, context.options.limits.unpacked_bytes.saturating_sub(context.unpacked));
+    let (mut issues, mut counts, mut spare) = (PageIssues::default(), PictureCounts::default(), Vec::new());
+    let (mut pages, mut pictured, mut suspects) = (Vec::new(), Vec::new(), Vec::new());
     for (number, page) in (1..).zip(pdf.pages().iter()) {
-        let drawn = catch_unwind(AssertUnwindSafe(|| interpreter.page(page)));
-        let mut drawn = drawn.unwrap_or_else(|_| PageGlyphs { is_damaged: true, ..PageGlyphs::default() });
-        options.limits.check_unpacked(interpreter.unpacker.total)?;
-        issues.inspect(number, &mut drawn);
-        page_texts.push(PageText::new(&drawn.glyphs, page.render_dimensions().1));
-    }
-    if page_texts.iter().all(PageText::is_empty) {
-        return Err(issues.refusal());
+        let before = interpreter.unpacker.total;
+        let drawing = catch_unwind(AssertUnwindSafe(|| interpreter.page(page, std::mem::take(&mut spare))));
+        let mut drawing =
+            drawing.unwrap_or_else(|_| Drawing { is_damaged: true, size: (1.0, 1.0), ..Drawing::default() });
+        context.count_unpacked(interpreter.unpacker.total - before)?;
+        visibility::hide_unseen(&mut drawing);
+        visibility::mark_watermarks(&mut drawing);
+        strokes::apply(&mut drawing);
+        let (is_unreadable, pictures) = (issues.inspect(number, &mut drawing), counts.count(&drawing));
+        // Whether a picture is this page's own is known only at the end.
+        if is_unreadable || needs_ocr(&drawing, &pictures, &counts) {
+            suspects.push((number, drawing, is_unreadable));
+            pages.push(PageText::of_layers(Vec::new(), 0.0));
+        } else {
+            issues.count_omissions(number, &drawing, context);
+            pages.push(scans::page_text(&mut drawing, None));
+            spare = drawing.glyphs;
+        }
+        pictured.push(pictures);
     }
 
-    let mut warnings = issues.warnings();
-    warnings.extend(margins::remove_running_lines(&mut page_texts));
-    let (mut text, mut starts) = (String::new(), Vec::new());
-    for page_text in page_texts {
-        let page = order::text_of(page_text);
-        if !text.is_empty() && !page.is_empty() {
-            // A blank line would end the sentence that runs on to this page.
-            text += if text.ends_with(order::SENTENCE_ENDS) && !page.starts_with(char::is_lowercase) {
-                "\n\n"
-            } else {
-                "\n"
-            };
-        }
-        starts.push(text.len());
-        text += &page;
+    let is_scan = |(number, drawing, is_unreadable): &(usize, Drawing, bool)| {
+        *is_unreadable || needs_ocr(drawing, &pictured[number - 1], &counts)
+    };
+    let scanned: Vec<usize> = suspects.iter().filter(|suspect| is_scan(suspect)).map(|(number, ..)| *number).collect();
+    let mut scanner = Scanner::new(scanned.len(), context)?;
+    for (number, mut drawing, _) in suspects {
+        let scan = if scanned.contains(&number) {
+            scan(&pdf, number, &mut drawing, (&mut scanner, &mut issues), context)?
+        } else {
+            None
+        };
+        issues.count_omissions(number, &drawing, context);
+        pages[number - 1] = scans::page_text(&mut drawing, scan);
     }
-    if text.contains(|c| matches!(c, '\u{5D0}'..='\u{6FF}' | '\u{FB1D}'..='\u{FDFF}' | '\u{FE70}'..='\u{FEFC}')) {
-        warnings.push("Right-to-left text is given as it is drawn, from the left, so it may be reversed.".into());
+
+    let no_ocr = scanner.unavailable.clone().unwrap_or_default();
+    if let Some(refusal) = issues.refusal(&no_ocr).filter(|_| pages.iter().all(PageText::is_empty)) {
+        return Err(refusal);
     }
-    Ok(Extracted { text, pages: PageMap(starts), warnings, ..Extracted::default() })
+    issues.blank =
+        (1..=pages.len()).filter(|number| pages[number - 1].is_empty() && !issues.unread.contains(number)).collect();
+    issues.pictures = (1..=pages.len())
+        .filter(|number| counts.own_share(&pictured[number - 1]) > NOTABLE_PICTURE && !scanned.contains(number))
+        .collect();
+    issues.report(&no_ocr, context);
+    scanner.report(context);
+    if catalog.get::<Dict>("Names").is_some_and(|names| names.contains_key("EmbeddedFiles")) {
+        context.warn("Files that are attached to the PDF were not read.");
+    }
+    Ok(page::assemble(pages, context))
+}
+
+/// Unseen text on a scan may say anything, so it is used only where our own OCR cannot read the page.
+fn scan(
+    pdf: &Pdf,
+    number: usize,
+    drawing: &mut Drawing,
+    (scanner, issues): (&mut Scanner, &mut PageIssues),
+    context: &mut ParseContext,
+) -> Result<Option<(crate::ocr::Scan, f32)>, Error> {
+    let scale = raster::scan_scale(drawing.size);
+    let mut scan = scanner.scan(|| Ok(raster::grey(&pdf.pages()[number - 1], scale)), context)?;
+    scan.iter_mut().for_each(|scan| scans::leave_out_typed(scan, drawing));
+    if scan.as_ref().is_none_or(|scan| scan.is_doubtful() && !scan.is_empty()) && scans::use_ocr_layer(drawing) {
+        issues.layered.push(number);
+        return Ok(None);
+    }
+    let Some(scan) = scan else {
+        issues.unread.push(number);
+        return Ok(None);
+    };
+    scanner.accept(number, &scan);
+    if !scan.is_empty() {
+        // The layer that was replaced is no omission.
+        drawing.glyphs.retain(|glyph| glyph.visibility != Visibility::Hidden);
+    }
+    Ok(Some((scan, 1.0 / scale)))
 }
 
 fn open(bytes: &[u8], password: Option<&str>) -> Result<Pdf, Error> {
@@ -87,62 +148,5 @@ fn open(bytes: &[u8], password: Option<&str>) -> Result<Pdf, Error> {
             Err(damaged(&format!("damaged: it has {found} of its {stated} pages")))
         }
         _ => Ok(pdf),
-    }
-}
-
-/// The numbers of the pages that were not read in full, by cause.
-#[derive(Default)]
-struct PageIssues {
-    damaged: Vec<usize>,
-    unreadable: Vec<usize>,
-    blank: Vec<usize>,
-    pictures: Vec<usize>,
-    gaps: Vec<usize>,
-}
-
-impl PageIssues {
-    fn inspect(&mut self, number: usize, drawn: &mut PageGlyphs) {
-        let shown = drawn.glyphs.iter().filter(|glyph| !glyph.text.trim().is_empty()).count();
-        let unknown = drawn.glyphs.iter().filter(|glyph| &*glyph.text == font::UNKNOWN).count();
-        if unknown * 2 > shown {
-            drawn.glyphs.clear();
-            self.unreadable.push(number);
-        } else if unknown > 0 {
-            self.gaps.push(number);
-        }
-        if drawn.is_damaged {
-            self.damaged.push(number);
-        } else if shown == 0 {
-            self.blank.push(number);
-        } else if shown < FEW_GLYPHS && drawn.pictured > 0.5 {
-            self.pictures.push(number);
-        }
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let causes = [
-            (&self.damaged, "The file is damaged on {}, where text may be missing or wrong."),
-            (
-                &self.unreadable,
-                "The fonts on {} do not say which characters they draw, so nothing there was read; run OCR.",
-            ),
-            (&self.blank, "There is no text on {}; a scan needs OCR."),
-            (&self.pictures, "There is little text and a large picture on {}; a scan needs OCR."),
-            (&self.gaps, "Symbols on {} stand for no known character, and are shown as U+FFFD."),
-        ];
-        let causes = causes.into_iter().filter(|(pages, _)| !pages.is_empty());
-        causes.map(|(pages, warning)| warning.replace("{}", &listed(pages))).collect()
-    }
-
-    fn refusal(&self) -> Error {
-        if !self.damaged.is_empty() {
-            return ErrorKind::Damaged
-                .because(format!("the PDF is damaged on {}, and has no text", listed(&self.damaged)));
-        }
-        let cause = match self.unreadable.is_empty() {
-            true => "the PDF has no text on any page, as when it is a scan",
-            false => "the PDF's fonts do not say which characters they draw",
-        };
-        ErrorKind::Unsupported.because(format!("{cause}; run OCR on it (ocrmypdf does), and send the result"))
     }
 }

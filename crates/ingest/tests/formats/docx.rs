@@ -1,23 +1,12 @@
-use std::io::{Cursor, Write};
-
 use ear_ingest::Limits;
-use zip::write::SimpleFileOptions;
 
 use super::*;
 
-fn archive(files: &[(String, String)]) -> Vec<u8> {
-    let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for (name, content) in files {
-        writer.start_file(name, SimpleFileOptions::default()).unwrap();
-        writer.write_all(content.as_bytes()).unwrap();
-    }
-    writer.finish().unwrap().into_inner()
-}
-
 /// `parts` are the kind and the content of each part beside the body.
-fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
-    let relation = |kind: &str, target: &str| format!("<Relationship Type='relationships/{kind}' Target='{target}'/>");
-    let root = |name: &str, content: &str| format!("<{name} xmlns='urn:word'>{content}</{name}>");
+pub fn docx(body: &str, parts: &[(&str, &str)]) -> Vec<u8> {
+    let relation =
+        |kind: &str, target: &str| format!("<Relationship Id='{kind}' Type='relationships/{kind}' Target='{target}'/>");
+    let root = |name: &str, content: &str| format!("<{name} xmlns='urn:word' xmlns:r='urn:r'>{content}</{name}>");
     let related: String = parts.iter().map(|(kind, _)| relation(kind, &format!("{kind}.xml"))).collect();
     let mut files = vec![
         ("_rels/.rels".into(), root("Relationships", &relation("officeDocument", "/word/main.xml"))),
@@ -32,7 +21,7 @@ fn run(text: &str) -> String {
     format!("<r><t>{text}</t></r>")
 }
 
-fn paragraph(properties: &str, text: &str) -> String {
+pub fn paragraph(properties: &str, text: &str) -> String {
     format!("<p><pPr>{properties}</pPr>{}</p>", run(text))
 }
 
@@ -141,10 +130,11 @@ fn notes_boxes_and_headers_cut_no_sentence() {
     );
     let note = |kind: &str, text| format!("<{kind} id='7'>{}</{kind}>", paragraph("", text));
     let (footnote, endnote, header) = (note("footnote", "Net."), note("endnote", "Monthly."), paragraph("", "Lease"));
-    let parts = [("footnotes", &*footnote), ("endnotes", &endnote), ("header", &header), ("comments", "<comment/>")];
+    let parts =
+        [("footnotes", &*footnote), ("endnotes", &endnote), ("header", &header), ("comments", "<comment id='1'/>")];
     let document = read(docx(&body, &parts));
     assert_eq!(document.text, "Rent is due.[1][i]\n\nIn a box.\n\n[1] Net.\n\n[i] Monthly.\n\nLease");
-    assert!(warns(&document, "hidden") && warns(&document, "comments") && document.warnings.len() == 2);
+    assert!(warns(&document, "hidden from the reader was left out, 5 characters") && document.warnings.len() == 1);
 }
 
 #[test]
@@ -165,9 +155,8 @@ fn other_archives_and_bombs_are_refused_by_name() {
     let options = Options { limits: Limits { unpacked_bytes: 10_000, ..Limits::default() }, ..Options::default() };
     assert_refused(docx(&"<p/>".repeat(10_000), &[]), &options, ErrorKind::TooLarge, "10000");
     assert_refused(docx("<p/>", &[]), &options, ErrorKind::Unsupported, "no text");
-    for (name, cause) in [("xl/workbook.xml", "Excel"), ("a.txt", "ZIP archive")] {
-        assert_refused(archive(&[(name.into(), "a".into())]), &options, ErrorKind::Unsupported, cause);
-    }
+    assert_refused(archive(&[("a.txt".into(), "a".into())]), &options, ErrorKind::Unsupported, "ZIP archive");
+    assert_refused(docx(&("<a>".repeat(300) + &"</a>".repeat(300)), &[]), &options, ErrorKind::TooLarge, "nested");
 }
 
 #[test]
@@ -199,4 +188,68 @@ fn text_that_multiplies_is_refused_before_it_is_made() {
     let numbering =
         format!("<abstractNum abstractNumId='0'>{level}</abstractNum><num numId='1'><abstractNumId val='0'/></num>");
     refused(docx(&item(1, 0).repeat(11), &[("numbering", &numbering)]));
+}
+
+#[test]
+fn a_style_changes_a_run_as_its_own_properties_do() {
+    let cases = [
+        ("<strike/>", "1 3"),
+        ("<dstrike/>", "1 3"),
+        ("<vanish/>", "1 3"),
+        ("<color val='FFFFFF'/>", "1 3"),
+        ("<sz val='2'/>", "1 3"),
+        ("<strike val='0'/>", "1-2 3"),
+        ("<color val='FFFFFF'/><shd fill='000080'/>", "1-2 3"),
+        ("<vertAlign val='superscript'/>", "1⁻² 3"),
+        ("<vertAlign val='subscript'/>", "1₋₂ 3"),
+        ("<rFonts ascii='Symbol'/>", "1−2 3"),
+    ];
+    for (properties, expected) in cases {
+        let styles =
+            format!("<style styleId='A'><rPr>{properties}</rPr></style><style styleId='B'><basedOn val='A'/></style>");
+        for own in [properties, "<rStyle val='B'/>"] {
+            let runs = ["-", "2"].map(|text| format!("<r><rPr>{own}</rPr><t>{text}</t></r>")).concat();
+            let document = read(docx(&format!("<p>{}{runs}{}</p>", run("1"), run(" 3")), &[("styles", &styles)]));
+            assert_eq!(document.text, expected, "{own}");
+            assert_eq!(warns(&document, "2 characters"), expected == "1 3");
+        }
+    }
+}
+
+#[test]
+fn fields_equations_and_inserted_parts_keep_their_meaning() {
+    let field = |data: &str| format!("<r><fldChar><ffData>{data}</ffData></fldChar></r>");
+    let term = |name: &str, parts: [(&str, &str); 2]| {
+        format!("<{name}>{}</{name}>", parts.map(|(part, text)| format!("<{part}>{}</{part}>", run(text))).concat())
+    };
+    let cases = [
+        (
+            field("<checkBox><default val='1'/><checked val='0'/></checkBox>")
+                + &field("<checkBox><checked/></checkBox>"),
+            "☐☑",
+        ),
+        (field("<ddList><result val='1'/><listEntry val='weekly'/><listEntry val='yearly'/></ddList>"), "yearly"),
+        (format!("{}<oMath>{}</oMath>", run("2"), term("f", [("num", "1"), ("den", "2")])), "2 1/2"),
+        (format!("<oMath>{}</oMath>", term("f", [("num", "a+b"), ("den", "c")])), "(a+b)/c"),
+        (format!("<oMath>{}</oMath>", term("sSup", [("e", "e"), ("sup", "-x")])), "e^(-x)"),
+        (format!("<oMath>{}</oMath>", term("rad", [("deg", "3"), ("e", "27")])), "³√27"),
+        ("<r><pict><shape><textpath string='Sale'/></shape></pict></r>".into(), "Sale"),
+        ("<altChunk r:id='aFChunk'/>".into(), "Inserted."),
+    ];
+    for (content, expected) in cases {
+        assert_eq!(read(docx(&format!("<p>{content}</p>"), &[("aFChunk", "<html>Inserted.</html>")])).text, expected);
+    }
+}
+
+#[test]
+fn a_comment_follows_its_paragraph_and_all_of_it_is_marked() {
+    let comment = format!("<comment id='1' author='Legal'>{}</comment>", paragraph("", "Too low. Ask for 900."));
+    let body =
+        format!("<p>{}<r><commentReference id='1'/></r>{}</p>{}", run("Rent is "), run("750."), paragraph("", "End."));
+    let document = read(docx(&body, &[("comments", &comment)]));
+    assert_eq!(document.text, "Rent is 750.\n\n[Comment by Legal: Too low. Ask for 900.]\n\nEnd.");
+    assert_eq!(
+        ["Rent is 750.", "Ask for 900.", "End."].map(|quote| place(&document, quote).label),
+        [None, Some("Comment".into()), None]
+    );
 }

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use ear_ingest::Limits;
 
 use super::*;
@@ -7,14 +5,23 @@ use super::*;
 const FONTS: &str = "/F <</Subtype /Type1 /BaseFont /Courier /Encoding /WinAnsiEncoding>> \
     /Named <</Subtype /Type1 /BaseFont /Times-Roman /Encoding <</Differences [1 /fi /f_f_i /uni4E2D /g77 /lessmuch]>>>> \
     /Marks <</Subtype /Type1 /BaseFont /ABCDEF+Dingbats /Encoding <</Differences [1 /a19]>>>> \
+    /Hebrew <</Subtype /Type1 /BaseFont /Courier /Encoding <</Differences [1 /uni05D0 /uni05D1 /uni05D2]>>>> \
+    /Greek <</Subtype /Type1 /BaseFont /Symbol>> \
     /Gbk <</Subtype /Type0 /Encoding /GBK-EUC-H /DescendantFonts [<</CIDSystemInfo <</Ordering (GB1)>>>>]>> \
     /Down <</Subtype /Type0 /Encoding /ETen-B5-V /DescendantFonts [<</CIDSystemInfo <</Ordering (CNS1)>>>>]>> \
     /Mapped <</Subtype /Type0 /Encoding /Identity-H /ToUnicode 3 0 R /DescendantFonts [<</W [1 [500] 2 2 500]>>]>>";
+const STATES: &str = "/ExtGState <</Faint <</ca 0.3>> /Clear <</ca 0>>>>";
 const TO_UNICODE: &str = "1 begincodespacerange <0000> <FFFF> endcodespacerange \
                           2 beginbfchar <0001> <FB02> <0002> <0079> endbfchar";
+const SCAN: &str = "q 600 0 0 800 0 0 cm /Scan Do Q ";
 
 /// A file with a page for each content stream. Object 4 is a picture.
-fn pdf(pages: &[impl AsRef<str>]) -> Vec<u8> {
+pub fn pdf(pages: &[impl AsRef<str>]) -> Vec<u8> {
+    annotated(pages, "")
+}
+
+/// The same, with `annotations` on each page. The layer /Off is turned off, and /Faint and /Clear set the opacity.
+pub fn annotated(pages: &[impl AsRef<str>], annotations: &str) -> Vec<u8> {
     let stream = |keys: &str, content: &str| {
         let mut packer = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
         packer.write_all(content.as_bytes()).unwrap();
@@ -23,17 +30,23 @@ fn pdf(pages: &[impl AsRef<str>]) -> Vec<u8> {
         [head.as_bytes(), &packed, b"\nendstream"].concat()
     };
     let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 5 + 2 * page)).collect();
-    let shared = format!("/MediaBox [0 0 600 800] /Resources <</Font <<{FONTS}>> /XObject <</Scan 4 0 R>>>>");
+    let layer = format!("{} 0 R", 5 + 2 * pages.len());
+    let shared = format!(
+        "/MediaBox [0 0 600 800] /Resources <</Font <<{FONTS}>> /XObject <</Scan 4 0 R>> {STATES} /Properties <</Off {layer}>>>>"
+    );
     let mut objects = vec![
-        b"<</Type /Catalog /Pages 2 0 R>>".to_vec(),
+        format!("<</Type /Catalog /Pages 2 0 R /OCProperties <</OCGs [{layer}] /D <</OFF [{layer}]>>>>>>").into(),
         format!("<</Type /Pages /Kids [{kids}] /Count {} {shared}>>", pages.len()).into(),
         stream("", TO_UNICODE),
         stream("/Subtype /Image /Width 1 /Height 1", "a"),
     ];
     for content in pages {
-        objects.push(format!("<</Type /Page /Parent 2 0 R /Contents {} 0 R>>", objects.len() + 2).into());
+        objects.push(
+            format!("<</Type /Page /Parent 2 0 R /Contents {} 0 R /Annots [{annotations}]>>", objects.len() + 2).into(),
+        );
         objects.push(stream("", content.as_ref()));
     }
+    objects.push(b"<</Type /OCG>>".to_vec());
     let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
     let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
     for (number, object) in (1..).zip(objects) {
@@ -45,7 +58,7 @@ fn pdf(pages: &[impl AsRef<str>]) -> Vec<u8> {
 }
 
 /// Ten points high and six wide a letter, on a line counted from the top.
-fn at(x: usize, line: usize, text: &str) -> String {
+pub fn at(x: usize, line: usize, text: &str) -> String {
     format!("BT /F 10 Tf {x} {} Td ({text}) Tj ET\n", 780 - 12 * line)
 }
 
@@ -59,6 +72,10 @@ fn fonts_give_their_characters() {
         ("/Mapped 10 Tf <00010002> Tj", "fly"),
         ("/F 10 Tf [(ke) 30 (rned) -300 (apart\\222s)] TJ", "kerned apart’s"),
         ("/F 10 Tf (10) Tj /F 7 Tf 4 Ts (2) Tj", "10²"),
+        ("/F 10 Tf (10) Tj /F 7 Tf 5 Ts (-6) Tj /F 10 Tf 0 Ts ( CO) Tj /F 7 Tf -2 Ts (2) Tj", "10⁻⁶ CO₂"),
+        ("/F 10 Tf (50 ) Tj /Greek 10 Tf (m) Tj /F 10 Tf (g) Tj", "50 μg"),
+        ("/Hebrew 10 Tf (.\\003\\002 12 \\002\\001) Tj", "אב 12 בג."),
+        ("/F 10 Tf /Span <</ActualText (900)>> BDC (750) Tj EMC", "750"),
         ("/F 10 Tf (bold) Tj 0.3 0 Td (bold) Tj", "bold"),
         ("/F 10 Tf /Span <</ActualText (ffi)>> BDC (x) Tj EMC (x) Tj", "ffix"),
         ("/F 10 Tf 0 1 -1 0 300 300 Tm 12 TL (turned) Tj (over) '", "turned\nover"),
@@ -155,8 +172,8 @@ fn every_word_keeps_its_page_and_no_running_line_comes_between() {
 }
 
 #[test]
-fn totals_at_the_foot_of_each_page_are_no_footer_and_a_watermark_cuts_no_sentence() {
-    let mark = "BT /F 40 Tf 0.7 0.7 -0.7 0.7 200 300 Tm (DRAFT) Tj ET";
+fn totals_at_the_foot_of_each_page_are_no_footer_and_turned_text_cuts_no_sentence() {
+    let mark = "BT /F 9 Tf 0 1 -1 0 500 300 Tm (DRAFT) Tj ET";
     let page = |first, total| at(20, 20, first) + &at(20, 63, total);
     let text =
         read(pdf(&[page("Flats.", "Sum 120 of") + mark, page("rent.", "Sum 450 of"), page("keys.", "Sum 7 of")])).text;
@@ -164,12 +181,37 @@ fn totals_at_the_foot_of_each_page_are_no_footer_and_a_watermark_cuts_no_sentenc
 }
 
 #[test]
-fn scans_are_named_and_a_file_of_them_is_refused() {
-    let scan = "q 600 0 0 800 0 0 cm /Scan Do Q ";
-    assert_refused(pdf(&[scan, scan]), &Options::default(), ErrorKind::Unsupported, "OCR");
-    assert_refused(pdf(&["BT /Mapped 9 Tf 9 9 Td <0007> Tj ET"]), &Options::default(), ErrorKind::Unsupported, "fonts");
-    let document = read(pdf(&[at(20, 20, "Rent"), scan.into(), scan.into(), scan.to_owned() + &at(20, 20, "Stamp")]));
-    assert!(warns(&document, "no text on pages 2-3") && warns(&document, "large picture on page 4"), "{document:?}");
+fn without_ocr_scans_are_named_and_a_file_of_them_is_refused() {
+    assert_refused(pdf(&[SCAN, SCAN]), &without_ocr(), ErrorKind::Unsupported, "OCR is turned off");
+    assert_refused(pdf(&["BT /Mapped 9 Tf 9 9 Td <0007> Tj ET"]), &without_ocr(), ErrorKind::Unsupported, "OCR");
+    let document = read(pdf(&[at(20, 20, "Rent"), SCAN.to_owned() + &at(20, 20, "Stamp"), String::new()]));
+    assert!(warns(&document, "drawn on page 2 was not read") && warns(&document, "no text on page 3"), "{document:?}");
+    let on_letterhead = read(pdf(&["Rent", "Pets"].map(|word| SCAN.to_owned() + &at(20, 20, word))));
+    assert_eq!(on_letterhead.warnings, [""; 0]);
+
+    let layered = read(pdf(&[format!("{SCAN} 3 Tr {}", at(20, 20, "Rent"))]));
+    assert!(warns(&layered, "another program's OCR") && place(&layered, "Rent").ocr.unwrap().confidence.is_none());
+    let options = Options { limits: Limits { ocr_pages: 1, ..Limits::default() }, ..Options::default() };
+    assert_refused(pdf(&[SCAN, SCAN]), &options, ErrorKind::TooLarge, "2 pages need OCR");
+}
+
+#[test]
+fn any_words_have_a_box_on_each_of_their_lines() {
+    for mut chance in (0..CASES).map(fastrand::Rng::with_seed) {
+        let lines: Vec<String> = (0..3).map(|_| words(&mut chance, 2, 6).join(" ")).collect();
+        let (left, top) = (chance.usize(10..200), chance.usize(5..50));
+        let content: String = lines.iter().zip(top..).map(|(text, line)| at(left, line, text)).collect();
+        let start = lines[0].find(' ').unwrap() + 1;
+        let boxes =
+            place(&read(pdf(&[at(20, 30, "."), content])), &format!("{}\n{}", &lines[0][start..], lines[1])).boxes;
+        assert_eq!(boxes.len(), 2);
+        for (found, (line, from)) in boxes.iter().zip([(0, start), (1, 0)]) {
+            let edges = [from, lines[line].len()].map(|letters| (left + 6 * letters) as f32 / 600.0);
+            let middle = (17 + 12 * (top + line)) as f32 / 800.0;
+            assert!((found.left - edges[0]).abs().max((found.right - edges[1]).abs()) < 0.001, "{found:?}");
+            assert!(found.page == 2 && (found.top..found.bottom).contains(&middle) && found.bottom - found.top < 0.015);
+        }
+    }
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl Asker {
             let document = document.map_err(|error| error.within(&origin.path))?;
             bytes += document.text.len();
             limits::check_text_bytes(bytes, self.max_text_bytes)?;
-            account::hold(document.text.len())?;
+            account::hold(document.text.len() + document.layout.len())?;
             origin.title = origin.title.or_else(|| document.title.clone());
             documents.push(RequestedDocument::Loaded(document.into()));
             origins.push(origin);
@@ -91,7 +91,9 @@ impl Asker {
             Body::Stored(id) => self.documents.load(owner, &id).await,
             Body::Base64(data) => {
                 let bytes = self.compute.run(move || decode(data)).await?;
-                self.files.read(bytes, FileDetails { title, ..FileDetails::default() }).await
+                let document = self.files.read(bytes, FileDetails { title, ..FileDetails::default() }, None).await?;
+                // It would be held for as long as the question waits.
+                Ok(LoadedDocument { file: None, ..document })
             }
         }
     }

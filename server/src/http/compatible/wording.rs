@@ -2,6 +2,7 @@
 
 use super::extension::RequestPart;
 use crate::http::wire::{Answer, Evidence, Status};
+use crate::service::records::place_name;
 
 /// Stands in for an empty answer.
 pub fn no_answer(answer: &Answer) -> &'static str {
@@ -33,13 +34,10 @@ fn block_quotes(quotes: &[Evidence], documents: &[RequestPart]) -> String {
     for (number, (quote, at)) in (1..).zip(found) {
         let origin = &documents[at.document_index];
         let number = origin.source_id.unwrap_or(number);
-        let name = one_line(origin.title.as_ref().unwrap_or(&origin.path));
-        let pages = match at.page_start.zip(at.page_end) {
-            Some((first, last)) if first < last => format!(", pages {first}-{last}"),
-            Some((page, _)) => format!(", page {page}"),
-            None => String::new(),
-        };
-        text += &format!("\n\n> [{number}] \"{quote}\" ({name}{pages})");
+        let name = origin.title.clone().unwrap_or_else(|| origin.path.clone());
+        let place = place_name(at.label.as_deref(), at.page_start.zip(at.page_end));
+        let source: Vec<_> = [name].into_iter().chain(place).chain(at.ocr.map(|_| "read by OCR".into())).collect();
+        text += &format!("\n\n> [{number}] \"{quote}\" ({})", one_line(&source.join(", ")));
     }
     text
 }

@@ -1,8 +1,10 @@
+use ear_ingest::Progress;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::object::only_from_objects;
 use crate::error::ApiError;
+use crate::http::errors::ProblemDetails;
 use crate::limits;
 use crate::service::loaded_document::LoadedDocument;
 use crate::service::loader::RequestedDocument;
@@ -51,18 +53,52 @@ pub struct NewDocument {
 /// A file, sent as a form or as the body.
 #[derive(Default, ToSchema)]
 pub struct DocumentUpload {
-    /// Text, Markdown, HTML, PDF or DOCX, told by its content.
+    /// A PDF, an image, an office file, a book, a mail, HTML or text, told by its content.
     #[schema(value_type = String, format = Binary, content_media_type = "application/octet-stream")]
     pub file: Option<axum::body::Bytes>,
     /// The file's name, if left out.
     #[schema(examples(""))]
     pub title: Option<String>,
-    /// Of a text or HTML file, such as `gb18030`; detected if left out.
+    /// Of a text, an HTML file or a mail, such as `gb18030`; detected if left out.
     #[schema(examples(""))]
     pub encoding: Option<String>,
     /// Of a PDF.
     #[schema(examples(""))]
     pub password: Option<String>,
+}
+
+/// The `data` of an upload's server-sent event, by the event's name.
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum UploadEvent {
+    /// `progress`: of the pages that need OCR. In a mail, each attachment counts by itself.
+    Progress { pages_done: usize, pages_total: usize },
+    /// `done`: the stored document, and the last event.
+    Done(Box<DocumentInfo>),
+    /// `error`: the last event, in place of `done`.
+    Error(ProblemDetails),
+}
+
+impl UploadEvent {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Progress { .. } => "progress",
+            Self::Done(_) => "done",
+            Self::Error(_) => "error",
+        }
+    }
+}
+
+impl From<Progress> for UploadEvent {
+    fn from(Progress { pages_done, pages_total }: Progress) -> Self {
+        Self::Progress { pages_done, pages_total }
+    }
+}
+
+impl From<ApiError> for UploadEvent {
+    fn from(error: ApiError) -> Self {
+        Self::Error(error.into())
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,9 +123,9 @@ pub struct DocumentInfo {
     /// Null for a document without pages.
     #[schema(required)]
     pub pages: Option<u32>,
-    /// `text`, `html`, `pdf` or `docx`.
+    /// `text`, `html`, `pdf`, `image`, `docx`, `xlsx`, `xls`, `pptx`, `odt`, `ods`, `odp`, `rtf`, `epub`, `eml` or `mhtml`.
     pub format: &'static str,
-    /// What a text or HTML file was read as; otherwise null.
+    /// What a text, an HTML file or a mail was read as; otherwise null.
     #[schema(required)]
     pub encoding: Option<String>,
     /// Of the rules by which the text was got from its file; null if none were recorded, as for JSON.

@@ -61,6 +61,38 @@ pub struct Location {
     pub page_start: Option<u32>,
     #[schema(required)]
     pub page_end: Option<u32>,
+    /// In a PDF or an image, one for each line, up to 500. Empty elsewhere, and in `reading.passages`.
+    pub boxes: Vec<PageBox>,
+    /// A sheet's cells, a slide, an attachment or a comment: `Sheet1!B7`, `Slide 3`.
+    #[schema(required)]
+    pub label: Option<String>,
+    /// Null unless some of the text was read by OCR.
+    #[schema(required)]
+    pub ocr: Option<Ocr>,
+}
+
+/// In fractions of the page's picture, from its top left corner.
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct PageBox {
+    /// From 1.
+    pub page: u32,
+    pub left: f32,
+    pub top: f32,
+    pub right: f32,
+    pub bottom: f32,
+}
+
+#[derive(Clone, Copy, Serialize, ToSchema)]
+pub struct Ocr {
+    /// Of the least sure word, from 0 to 1. Null for text that another program's OCR left in a PDF.
+    #[schema(required)]
+    pub confidence: Option<f32>,
+}
+
+impl From<ear_ingest::PageBox> for PageBox {
+    fn from(ear_ingest::PageBox { page, left, top, right, bottom }: ear_ingest::PageBox) -> Self {
+        Self { page, left, top, right, bottom }
+    }
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -115,6 +147,9 @@ impl From<LocationRecord> for Location {
             byte_end: record.byte_end,
             page_start: record.page_start,
             page_end: record.page_end,
+            boxes: record.boxes.into_iter().map(Into::into).collect(),
+            label: record.label,
+            ocr: record.ocr.map(|ocr| Ocr { confidence: ocr.confidence }),
         }
     }
 }

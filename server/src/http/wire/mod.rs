@@ -14,7 +14,7 @@ mod step;
 pub use answer::{Answer, Status, StreamEvent, Usage};
 pub use answer_type::AnswerType;
 pub use check::{CheckRequest, CheckResults};
-pub use document::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, requested};
+pub use document::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, UploadEvent, requested};
 pub use evidence::{Evidence, Location, Verification, VerifyRequest};
 pub(crate) use object::only_from_objects;
 pub use paginated::{PageQuery, Paginated};

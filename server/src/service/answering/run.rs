@@ -72,7 +72,7 @@ impl Prepared {
                 mode,
                 tokens_read: prompt_plan.tokens_read,
                 tokens_total: *tokens_total,
-                passages: passages.iter().map(|&passage| locator.locate(passage)).collect(),
+                passages: passages.iter().map(|&passage| locator.locate_without_boxes(passage)).collect(),
             },
             usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },
             status: AnswerStatus::Queued,
@@ -112,7 +112,7 @@ impl Prepared {
         for span in generation.reply.seen() {
             let ReadingRecord { tokens_read, tokens_total, passages, .. } = &mut outline.reading;
             *tokens_read = (*tokens_read + answerer.planner.tokenizer.count(span.text(&texts))).min(*tokens_total);
-            passages.push(checker.locator.locate(span));
+            passages.push(checker.locator.locate_without_boxes(span));
         }
         let warnings = warnings::collect(answerer, self, &outline.reading, &generation);
         let (reply, evidence) = (generation.reply, run.evidence);

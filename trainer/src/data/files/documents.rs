@@ -11,7 +11,8 @@ use super::encoding::with_unix_line_ends;
 use crate::sample::SampleDocument;
 
 /// With some that cannot be read, whose names must not pass for text either.
-const EXTENSIONS: [&str; 11] = ["pdf", "docx", "html", "htm", "md", "txt", "doc", "rtf", "odt", "xlsx", "pptx"];
+const EXTENSIONS: &str =
+    "pdf docx html htm md txt doc rtf odt ods odp xlsx xls pptx epub eml mhtml mht png jpg jpeg tif tiff";
 const LONGEST_NAME: usize = 255;
 
 pub struct DocumentFiles {
@@ -31,7 +32,7 @@ impl DocumentFiles {
         // A file that is missing is still meant, and must be named as missing.
         text.len() <= LONGEST_NAME
             && !text.contains('\n')
-            && EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known))
+            && EXTENSIONS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
     }
 
     pub fn read(&mut self, name: &str) -> anyhow::Result<SampleDocument> {
@@ -48,7 +49,7 @@ impl DocumentFiles {
 }
 
 fn text_of(path: &Path) -> anyhow::Result<Arc<str>> {
-    let document = extract_in_child(&std::fs::read(path)?, &Options::default())?;
+    let document = extract_in_child(&std::fs::read(path)?, &Options::default(), &mut ())?;
     document.warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
     Ok(with_unix_line_ends(document.text).trim().into())
 }
