@@ -7,7 +7,7 @@ cd "$(dirname "$0")/../fuzz"
 seconds=${1:-600}
 [[ $seconds =~ ^[0-9]+$ ]] || { echo "SECONDS must be a whole number, not '$seconds'" >&2; exit 2; }
 targets=("${@:2}")
-[ ${#targets[@]} -gt 0 ] || targets=(decoder verifier docx html)
+[ ${#targets[@]} -gt 0 ] || targets=(decoder verifier html rtf docx packages)
 for target in "${targets[@]}"; do
     [ -d "seeds/$target" ] || { echo "there is no target '$target' in fuzz/" >&2; exit 2; }
 done

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ear_ingest::{ErrorKind, Extracted, Limits, Options, extract};
+use ear_ingest::{ErrorKind, Extracted, Layout, Limits, Options, extract};
 use peak_alloc::PeakAlloc;
 
 #[global_allocator]
@@ -15,7 +15,7 @@ const MEMORY_BYTES: usize = 2 << 20;
 /// None if the file is refused.
 pub fn read(bytes: &[u8], encoding: Option<&str>) -> Option<Extracted> {
     let limits = Limits { text_bytes: TEXT_BYTES, unpacked_bytes: 256 << 10, ..Limits::default() };
-    let options = Options { encoding: encoding.map(String::from), limits, ..Options::default() };
+    let options = Options { encoding: encoding.map(String::from), ocr_languages: None, limits, ..Options::default() };
     ALLOCATOR.reset_peak_usage();
     let before = ALLOCATOR.current_usage();
     let result = extract(bytes, &options);
@@ -26,6 +26,8 @@ pub fn read(bytes: &[u8], encoding: Option<&str>) -> Option<Extracted> {
     let text = &extracted.text;
     assert!(text.len() <= TEXT_BYTES);
     assert!(!text.contains('\0'), "a zero byte, which no store of text takes, is in {text:?}");
+    assert_eq!(Layout::from_bytes(&extracted.layout.to_bytes()).as_ref(), Some(&extracted.layout));
+    extracted.layout.place(text.len() / 2..text.len(), &extracted.pages);
     Some(extracted)
 }
 

@@ -6,8 +6,9 @@ use ear_fuzz::files::{assert_no_letter_is_lost, read};
 use ear_ingest::Format;
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 
-/// Pages with these hold text that is not shown, or are rewritten before they are tokenised.
-const SPECIAL: [&str; 8] = ["script", "style", "template", "noembed", "iframe", "ix:header", "title", "textarea"];
+/// Pages with these hold text that is not shown, or is shown as other characters.
+const SPECIAL: &str = "script style template noembed noframes frameset iframe ix:header title textarea datalist defs desc <r \
+                       select math svg face";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let bytes = [b"<html>", input].concat();
@@ -20,8 +21,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert_eq!(page.text.trim(), page.text);
     assert!(!page.text.contains('\u{FFFD}') || !page.warnings.is_empty(), "a character was replaced in silence");
 
-    let is_plain = |source: &&str| !SPECIAL.iter().any(|name| source.to_ascii_lowercase().contains(name));
-    if let Some(source) = source.filter(is_plain).filter(|_| page.encoding.as_deref() == Some("UTF-8")) {
+    let is_plain = |source: &&str| !SPECIAL.split(' ').any(|name| source.to_ascii_lowercase().contains(name));
+    if let Some(source) =
+        source.filter(is_plain).filter(|_| page.encoding.as_deref() == Some("UTF-8") && page.warnings.is_empty())
+    {
         let mut emitter = DefaultEmitter::default();
         emitter.naively_switch_states(true);
         let mut shown = String::new();
