@@ -166,6 +166,8 @@ mod tests {
             warnings: &[],
             pages,
             extraction,
+            layout: &[],
+            file: None,
             index_kind,
         };
         store.add_document(&caller, &row, &Terms { bytes: vec![0], passages }).await.unwrap();

@@ -8,13 +8,19 @@ use crate::paragraph::{Look, SMALLEST_TYPE};
 use crate::scripts::Script;
 use crate::symbols::SymbolFont;
 
-const BLOCKS: &str = "address article aside blockquote body caption center dd details dialog div dl dt fieldset \
-                      figcaption figure footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol p pre \
-                      section summary textarea title ul";
-const PROPERTIES: &str = "background background-color background-image clip clip-path color content-visibility display \
-                          font font-family font-size height left margin-left max-height max-width opacity overflow \
-                          position text-decoration text-decoration-line text-indent top transform vertical-align \
-                          visibility white-space width";
+#[rustfmt::skip]
+const BLOCKS: [&str; 38] = [
+    "address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div", "dl",
+    "dt", "fieldset", "figcaption", "figure", "footer", "form", "h1", "h2", "h3", "h4", "h5", "h6", "header", "hr",
+    "legend", "li", "main", "nav", "ol", "p", "pre", "section", "summary", "textarea", "title", "ul",
+];
+#[rustfmt::skip]
+const PROPERTIES: [&str; 28] = [
+    "background", "background-color", "background-image", "clip", "clip-path", "color", "content-visibility",
+    "display", "font", "font-family", "font-size", "height", "left", "margin-left", "max-height", "max-width",
+    "opacity", "overflow", "position", "text-decoration", "text-decoration-line", "text-indent", "top", "transform",
+    "vertical-align", "visibility", "white-space", "width",
+];
 /// In pixels: what is moved this far is off the screen.
 const FAR: f32 = -999.0;
 const DEFAULT_TYPE: f32 = 16.0;
@@ -38,7 +44,7 @@ pub struct Style {
 }
 
 pub fn bears_on_reading(property: &str) -> bool {
-    PROPERTIES.split(' ').any(|own| own == property)
+    PROPERTIES.contains(&property)
 }
 
 pub fn pixels(length: &str) -> Option<f32> {
@@ -100,8 +106,7 @@ impl Style {
 
         let is_closed = element.attr("hidden").is_some() || name == "dialog" && element.attr("open").is_none();
         let display = value(&["display"]).unwrap_or(if is_closed { "none" } else { "" });
-        own.is_block =
-            display == "block" || !display.starts_with("inline") && BLOCKS.split(' ').any(|block| block == name);
+        own.is_block = display == "block" || !display.starts_with("inline") && BLOCKS.contains(&name);
         own.is_preformatted = value(&["white-space"])
             .map_or(own.is_preformatted || matches!(name, "pre" | "textarea"), |own| own.starts_with("pre"));
         let is_placed = matches!(value(&["position"]), Some("absolute" | "fixed" | "relative"));

@@ -1,5 +1,6 @@
 //! Reads the words of scanned pages.
 
+mod ink;
 mod tesseract;
 mod words;
 
@@ -17,6 +18,8 @@ use crate::{Error, ErrorKind, Progress};
 /// Means over a page's characters, in per cent. Below the first, the page may be lying on its side.
 const TURNED_BELOW: f32 = 60.0;
 const DOUBTFUL_BELOW: f32 = 75.0;
+/// A page with a greater share of its ink outside all words gets a warning.
+const UNREAD_INK: f32 = 0.3;
 
 pub trait Recognizer {
     /// `Unsupported` says that OCR cannot be had.
@@ -38,6 +41,9 @@ pub struct Scanner {
     done: usize,
     read: Vec<usize>,
     doubtful: Vec<usize>,
+    partial: Vec<usize>,
+    /// Characters.
+    struck: usize,
     /// Why OCR cannot be had.
     pub unavailable: Option<String>,
 }
@@ -64,12 +70,13 @@ impl Scanner {
         }
         let (picture, progress) = (draw()?, Progress { pages_done: self.done, pages_total: self.total });
         self.done += 1;
-        let mut attempt = |picture: &GrayImage, quarter_turns| {
-            let Recognition { table, missing_language } = context.recognizer.recognize(picture, progress)?;
+        let mut attempt = |mut picture: GrayImage, quarter_turns| {
+            let rules = ink::erase_rules(&mut picture);
+            let Recognition { table, missing_language } = context.recognizer.recognize(&picture, progress)?;
             missing_language.into_iter().for_each(|cause| context.warn(format!("{cause}.")));
-            Ok::<_, Error>(Scan::new(&table, picture.dimensions(), quarter_turns))
+            Ok::<_, Error>(Scan::new(&table, &picture, rules, quarter_turns))
         };
-        let mut best = match attempt(&picture, 0) {
+        let mut best = match attempt(picture.clone(), 0) {
             Err(Error { kind: ErrorKind::Unsupported, detail }) => {
                 self.unavailable = Some(detail);
                 return Ok(None);
@@ -80,7 +87,7 @@ impl Scanner {
             if best.is_empty() || best.confidence() >= TURNED_BELOW && best.is_level() {
                 break;
             }
-            let turned = attempt(&turn(&picture), quarter_turns)?;
+            let turned = attempt(turn(&picture), quarter_turns)?;
             if turned.is_level() && turned.confidence() > best.confidence() + if best.is_level() { 10.0 } else { -10.0 }
             {
                 best = turned;
@@ -95,12 +102,21 @@ impl Scanner {
             self.read.push(number);
             self.doubtful.extend(scan.is_doubtful().then_some(number));
         }
+        self.partial.extend((scan.unread_share > UNREAD_INK).then_some(number));
+        self.struck += scan.struck();
     }
 
     pub fn report(&self, context: &mut ParseContext) {
         if !self.read.is_empty() {
             context.warn(format!("The text of {} was read by OCR, which can misread.", listed(&self.read)));
         }
+        if !self.partial.is_empty() {
+            context.warn(format!(
+                "Much of what is on {} is nothing that OCR could read, as with pictures.",
+                listed(&self.partial)
+            ));
+        }
+        context.omitted.struck += self.struck;
         if !self.doubtful.is_empty() {
             let pages = listed(&self.doubtful);
             context.warn(format!("OCR is unsure of {pages}, as with a poor scan, handwriting or another language."));

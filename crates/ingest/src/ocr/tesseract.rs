@@ -16,8 +16,9 @@ pub const OCR_LANGUAGES: &str = "eng+chi_sim";
 const INSTALLING: &str = "on Debian or Ubuntu, run `sudo apt-get install tesseract-ocr tesseract-ocr-chi-sim`";
 
 pub struct Tesseract<'a> {
-    /// The first counts most.
     languages: Vec<&'a str>,
+    /// Whether the last page was nearly all Chinese.
+    is_chinese: bool,
     limits: Limits,
     pub watcher: &'a mut dyn Watcher,
 }
@@ -33,13 +34,19 @@ pub fn check_ocr(options: &Options) -> Result<(), Error> {
 impl<'a> Tesseract<'a> {
     pub fn new(options: &'a Options, watcher: &'a mut dyn Watcher) -> Self {
         let languages = options.ocr_languages.iter().flat_map(|all| all.split('+')).collect();
-        Self { languages, limits: options.limits, watcher }
+        Self { languages, is_chinese: false, limits: options.limits, watcher }
+    }
+
+    fn chosen(&self) -> String {
+        let chinese: Vec<&str> =
+            self.languages.iter().copied().filter(|name| self.is_chinese && name.starts_with("chi_")).collect();
+        (if chinese.is_empty() { &self.languages } else { &chinese }).join("+")
     }
 
     fn run(&self, picture: &GrayImage) -> Result<Recognition, Error> {
         let unavailable = |cause: String| ErrorKind::Unsupported.because(format!("OCR {cause}; {INSTALLING}"));
         let mut command = Command::new("tesseract");
-        command.args(["stdin", "stdout", "-l", &self.languages.join("+"), "--psm", "3", "-c", "tessedit_create_tsv=1"]);
+        command.args(["stdin", "stdout", "-l", &self.chosen(), "--psm", "3", "-c", "tessedit_create_tsv=1"]);
         // Its threads only wait for each other.
         let started = apart(&mut command, &["PATH", "TESSDATA_PREFIX"]).env("OMP_THREAD_LIMIT", "1").spawn();
         let mut child =
@@ -80,16 +87,12 @@ impl Recognizer for Tesseract<'_> {
         self.watcher.on_progress(progress);
         check_cancelled(self.watcher)?;
         let found = self.run(picture)?;
-        // A page reads best with its own language first, and the next page is likely in the same.
+        // With another language beside it, Chinese is read worse and slower. The next page is likely as this one.
         let letters = || found.table.lines().skip(1).flat_map(str::chars).filter(|c| c.is_alphabetic());
-        let is_chinese = letters().filter(|&c| is_wide(c)).count() * 5 > letters().count();
-        match self.languages.iter().position(|language| language.starts_with("chi_") == is_chinese) {
-            Some(at @ 1..) if letters().next().is_some() => {
-                self.languages[..=at].rotate_right(1);
-                self.run(picture)
-            }
-            _ => Ok(found),
-        }
+        let is_chinese = letters().filter(|&c| is_wide(c)).count() * 3 > letters().count() * 2;
+        let was = self.chosen();
+        self.is_chinese = is_chinese;
+        if self.chosen() == was || letters().next().is_none() { Ok(found) } else { self.run(picture) }
     }
 }
 

@@ -1,11 +1,15 @@
 //! The words that Tesseract found, as the spans of a page.
 
-use super::DOUBTFUL_BELOW;
-use crate::marks::{MarkedText, Origin, Spot};
-use crate::page::{Rect, Span, is_wide, median};
+use image::GrayImage;
 
-/// In ems: words further apart are in different cells or columns.
-const WIDEST_SPACE: f32 = 1.5;
+use super::DOUBTFUL_BELOW;
+use super::ink::{ink_in, is_through};
+use crate::context::ink;
+use crate::marks::Spot;
+use crate::page::{Frame, Glyph, Rect, Span, Visibility, is_wide, median, spans_and_tables};
+
+/// A confidence, in per cent.
+const UNSURE_MARK: f32 = 70.0;
 
 struct Word {
     /// Its block, paragraph and line.
@@ -13,18 +17,23 @@ struct Word {
     area: Rect,
     confidence: f32,
     text: String,
+    is_struck: bool,
 }
 
 /// In the pixels of the picture as it was turned to be read.
 pub struct Scan {
     words: Vec<Word>,
+    rules: Vec<Rect>,
     size: (f32, f32),
     /// Clockwise.
     quarter_turns: u8,
+    /// Of the ink.
+    pub(super) unread_share: f32,
 }
 
 impl Scan {
-    pub(super) fn new(table: &str, (width, height): (u32, u32), quarter_turns: u8) -> Self {
+    /// `rules` were erased from `picture`.
+    pub(super) fn new(table: &str, picture: &GrayImage, rules: Vec<Rect>, quarter_turns: u8) -> Self {
         let word = |row: &str| {
             let (numbers, text) = row.rsplit_once('\t')?;
             let numbers: Vec<f32> = numbers.split('\t').map(|number| number.parse().ok()).collect::<Option<_>>()?;
@@ -39,9 +48,27 @@ impl Scan {
                 area,
                 confidence,
                 text: text.into(),
+                is_struck: false,
             })
         };
-        Self { words: table.lines().filter_map(word).collect(), size: (width as f32, height as f32), quarter_turns }
+        let mut words: Vec<Word> = table.lines().filter_map(word).collect();
+        let size = (picture.width() as f32, picture.height() as f32);
+        let all_ink = ink_in(picture, Rect::around([(0.0, 0.0), size]));
+        let unread_share =
+            (all_ink - words.iter().map(|word| ink_in(picture, word.area)).sum::<f32>()) / all_ink.max(1.0);
+        // What is left of a rule reads as a dash or a tilde.
+        words.retain(|word| {
+            rules.is_empty() || word.confidence > UNSURE_MARK || word.text.contains(char::is_alphanumeric)
+        });
+        for word in words.iter_mut().filter(|word| word.text.contains(char::is_alphanumeric)) {
+            word.is_struck = rules.iter().any(|&rule| is_through(picture, rule, word.area));
+        }
+        Self { words, rules, size, quarter_turns, unread_share }
+    }
+
+    /// In characters.
+    pub(super) fn struck(&self) -> usize {
+        self.words.iter().filter(|word| word.is_struck).map(|word| ink(&word.text)).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,32 +112,38 @@ impl Scan {
             (right - left > self.size.0 / 4.0).then(|| (bottom - top) / (right - left))
         };
         let slope = median(self.lines().filter_map(slope_of)).unwrap_or(0.0);
-        let usual = median(self.lines().map(size_of)).unwrap_or(0.0);
-        let mut spans: Vec<Span> = Vec::new();
+        let frame = Frame::turned_by(slope.atan(), (self.size.0 * scale, self.size.1 * scale));
+        let in_frame = |(x, y): (f32, f32)| frame.point_from_page((x * scale, y * scale));
+        let (usual, mut glyphs) = (median(self.lines().map(size_of)).unwrap_or(0.0), Vec::<Glyph>::new());
         for line in self.lines() {
             // A size that is told from the ink varies with the letters.
             let size = Some(size_of(line)).filter(|size| (size / usual - 1.0).abs() > 0.35).unwrap_or(usual) * scale;
-            let middles = line.iter().map(|word| word.area.centre()).map(|(x, y)| y - slope * (x - self.size.0 / 2.0));
-            let (baseline, first) = (median(middles).unwrap_or(0.0) * scale + 0.3 * size, spans.len());
+            let baseline = median(line.iter().map(|word| in_frame(word.area.centre()).1)).unwrap_or(0.0) + 0.3 * size;
+            let mut before: Option<(&Word, f32)> = None;
             for word in line {
-                let shift = slope * (word.area.top - self.size.1 / 2.0);
-                let (left, right) = ((word.area.left + shift) * scale, (word.area.right + shift) * scale);
-                let mut text = MarkedText::from(word.text.clone());
-                text.mark(
-                    0,
-                    Spot::Area(self.on_page(word.area).edges()),
-                    Origin::Ocr(word.confidence.clamp(0.0, 100.0) as u8),
-                );
-                match spans[first..].last_mut().filter(|span| left - span.right < WIDEST_SPACE * size) {
-                    Some(span) => {
-                        let is_joined = span.text.text.ends_with(is_wide) || word.text.starts_with(is_wide);
-                        span.text.append(if is_joined { "" } else { " " }, &text);
-                        span.right = span.right.max(right);
-                    }
-                    None => {
-                        spans.push(Span { text, left, right, baseline, size, index: spans.len(), ..Span::default() })
-                    }
-                }
+                let (middle, half) = (in_frame(word.area.centre()).0, word.area.width() * scale / 2.0);
+                // Words are a space apart, and Chinese is not, whatever their boxes say.
+                let left = match before.map(|(last, end)| (last, end, (middle - half - end) / size)) {
+                    Some((last, end, ..1.5)) if last.text.ends_with(is_wide) || word.text.starts_with(is_wide) => end,
+                    Some((_, end, _)) => (middle - half).max(end + 0.2 * size),
+                    None => middle - half,
+                };
+                let right = (middle + half).max(left + 0.2 * size);
+                let visibility = if word.is_struck {
+                    Visibility::Struck
+                } else {
+                    Visibility::Recognized(word.confidence.clamp(0.0, 100.0) as u8)
+                };
+                glyphs.push(Glyph { left, right, baseline, size, visibility, ..Glyph::new(&word.text, glyphs.len()) });
+                before = Some((word, right));
+            }
+        }
+        let rules = self.rules.iter().map(|rule| Rect::around(rule.corners().map(in_frame))).collect::<Vec<_>>();
+        let mut spans = spans_and_tables(glyphs.iter().collect(), &rules, frame);
+        for mark in spans.iter_mut().flat_map(|span| &mut span.text.marks) {
+            if let Spot::Area(edges) = &mut mark.spot {
+                *edges =
+                    (0..self.quarter_turns).fold(*edges, |[left, top, right, bottom], _| [top, !right, bottom, !left]);
             }
         }
         (spans, self.size.1 * scale)

@@ -78,6 +78,10 @@ impl Frame {
         Self { sin, cos, page_size }
     }
 
+    pub fn turned_by(radians: f32, page_size: (f32, f32)) -> Self {
+        Self { sin: radians.sin(), cos: radians.cos(), page_size }
+    }
+
     pub fn point_from_page(self, (x, y): (f32, f32)) -> (f32, f32) {
         (x * self.cos + y * self.sin, y * self.cos - x * self.sin)
     }
@@ -87,7 +91,7 @@ impl Frame {
     }
 
     pub fn on_page(self, area: Rect) -> Rect {
-        if self.cos == 1.0 { area } else { Self { sin: -self.sin, ..self }.rect_from_page(area) }
+        if self.sin == 0.0 { area } else { Self { sin: -self.sin, ..self }.rect_from_page(area) }
     }
 
     /// On the page, in fractions of it.

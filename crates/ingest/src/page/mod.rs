@@ -5,6 +5,7 @@ mod asides;
 mod bidi;
 mod columns;
 mod geometry;
+mod glyph;
 mod grid;
 mod line_numbers;
 mod lines;
@@ -16,7 +17,8 @@ mod spans;
 use std::collections::BTreeMap;
 
 pub use geometry::{Frame, Rect};
-pub use spans::{Glyph, Span, Visibility, spans};
+pub use glyph::{Glyph, GlyphText, Visibility};
+pub use spans::{Span, spans};
 
 use crate::context::ParseContext;
 use crate::marks::MarkedText;
@@ -42,15 +44,20 @@ pub fn layers_of(glyphs: &[Glyph], rules: &[Rect], page_size: (f32, f32)) -> BTr
         let kept = run.iter().filter(|glyph| !matches!(glyph.visibility, Visibility::Hidden | Visibility::Watermark));
         by_rotation.entry(run[0].rotation).or_default().extend(kept);
     }
-    let layer = |(rotation, mut glyphs): (i8, Vec<&Glyph>)| {
+    let layer = |(rotation, glyphs): (i8, Vec<&Glyph>)| {
         let frame = Frame::new(rotation, page_size);
         let rules: Vec<Rect> =
             rules.iter().filter(|_| rotation % 6 == 0).map(|&rule| frame.rect_from_page(rule)).collect();
-        let mut found = ruled::take_tables(&mut glyphs, &rules, frame);
-        found.extend(spans(&glyphs, frame));
-        (rotation, found)
+        (rotation, spans_and_tables(glyphs, &rules, frame))
     };
     by_rotation.into_iter().map(layer).collect()
+}
+
+/// The glyphs and the rules are in `frame`.
+pub fn spans_and_tables(mut glyphs: Vec<&Glyph>, rules: &[Rect], frame: Frame) -> Vec<Span> {
+    let mut found = ruled::take_tables(&mut glyphs, rules, frame);
+    found.extend(spans(&glyphs, frame));
+    found
 }
 
 impl PageText {

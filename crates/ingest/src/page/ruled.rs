@@ -1,8 +1,9 @@
 //! Tables with rules: a span for each row, with its wrapped cells whole and its merged cells repeated.
 
+use super::glyph::Glyph;
 use super::grid::{Grid, grids};
 use super::rows::{Row, add_line, rows};
-use super::spans::{Glyph, Span, spans};
+use super::spans::{Span, spans};
 use super::{Frame, Rect, bidi, is_figure, is_wide};
 use crate::marks::MarkedText;
 
@@ -148,7 +149,9 @@ fn unstacked(row: Vec<CellLines>) -> Vec<Vec<CellLines>> {
     let is_list = |cell: &&CellLines| {
         let begins_at =
             |start: &f32| cell.iter().any(|line| (0.0..line.size).contains(&(line.baseline - start)) && begins(line));
-        starts.len() > 2 && starts.iter().all(begins_at)
+        // The other cells may be empty in some rows.
+        let fewest = if std::ptr::eq(*cell, tall[0]) { starts.len() } else { starts.len() / 2 + 1 };
+        starts.len() > 2 && starts.iter().filter(|start| begins_at(start)).count() >= fewest
     };
     let is_listed = tall.iter().all(is_list);
     if tall.len() < 2 || !tall.iter().any(has_figures) && !is_listed {

@@ -1,10 +1,8 @@
 //! Glyphs as spans of words. Distances are in ems.
 
-use std::rc::Rc;
-
 use super::bidi::is_right_to_left;
+use super::glyph::{Glyph, GlyphText, Visibility};
 use super::{Frame, Rect, is_wide};
-use crate::colour::Rgb;
 use crate::marks::{MarkedText, Origin, Spot};
 use crate::scripts::{self, Script};
 
@@ -30,57 +28,6 @@ const ACCENTS: [(&str, char); 12] = [
     ("ˇ", '\u{30C}'),
     ("¸", '\u{327}'),
 ];
-
-/// In points, in the [`Frame`] of its rotation.
-#[derive(Clone)]
-pub struct Glyph {
-    pub text: Rc<str>,
-    pub left: f32,
-    pub right: f32,
-    pub baseline: f32,
-    pub size: f32,
-    /// Its place in the order of drawing.
-    pub index: u32,
-    /// How far the page was turned, in steps of 15 degrees.
-    pub rotation: i8,
-    /// Whether it was filled in on top of the page, so that the order of drawing says nothing of it.
-    pub is_added: bool,
-    pub visibility: Visibility,
-    /// None if it is not known.
-    pub colour: Option<Rgb>,
-    /// Pale, translucent or only an outline.
-    pub is_faint: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Visibility {
-    Shown,
-    Struck,
-    Hidden,
-    Watermark,
-    /// Hidden, but read all the same, as the words of the scan that it lies on.
-    OcrLayer,
-}
-
-impl Glyph {
-    pub fn is_blank(&self) -> bool {
-        !self.text.as_bytes().first().is_some_and(u8::is_ascii_graphic) && self.text.trim().is_empty()
-    }
-
-    /// Whether it draws a character that a reader reads.
-    pub fn is_read(&self) -> bool {
-        self.visibility == Visibility::Shown && !self.is_blank()
-    }
-
-    pub fn area(&self) -> Rect {
-        Rect {
-            left: self.left,
-            top: self.baseline - 0.85 * self.size,
-            right: self.right,
-            bottom: self.baseline + 0.25 * self.size,
-        }
-    }
-}
 
 /// Glyphs that were drawn one after another, close together on a line.
 #[derive(Default)]
@@ -111,8 +58,13 @@ pub fn spans(glyphs: &[&Glyph], frame: Frame) -> Vec<Span> {
     let (mut spans, mut open) = (Vec::new(), None::<SpanBuilder>);
     let mut space: Option<&Glyph> = None;
     for &glyph in glyphs {
+        if space.is_none() && open.as_mut().is_some_and(|builder| builder.extend_word(glyph)) {
+            continue;
+        }
         if glyph.is_blank() {
-            space = Some(glyph).filter(|glyph| !glyph.text.is_empty()).or(space);
+            space = Some(glyph)
+                .filter(|glyph| matches!(glyph.text, GlyphText::Ascii(_)) || !glyph.text.is_empty())
+                .or(space);
             continue;
         }
         // Some spaces are drawn and then taken back.
@@ -132,6 +84,7 @@ struct SpanBuilder<'a> {
     last: &'a Glyph,
     /// Where the last word starts, and its area so far.
     word: Option<(usize, Rect)>,
+    origin: Origin,
     script: (usize, Script),
     /// Whether a space came among struck-out glyphs.
     owes_space: bool,
@@ -141,10 +94,36 @@ impl<'a> SpanBuilder<'a> {
     fn new(glyph: &'a Glyph, frame: Frame) -> Self {
         let Glyph { left, right, baseline, size, is_added, .. } = *glyph;
         let span = Span { left, right, baseline, size, index: glyph.index as usize, is_added, ..Span::default() };
-        let mut builder =
-            Self { span, frame, last: glyph, word: None, script: (0, Script::Baseline), owes_space: false };
+        let mut builder = Self {
+            span,
+            frame,
+            last: glyph,
+            word: None,
+            origin: Origin::Typed,
+            script: (0, Script::Baseline),
+            owes_space: false,
+        };
         builder.add(glyph, false);
         builder
+    }
+
+    /// The quick way for most glyphs: an ASCII one straight after another, in the same type.
+    fn extend_word(&mut self, glyph: &'a Glyph) -> bool {
+        let (&GlyphText::Ascii(byte @ b'!'..), GlyphText::Ascii(_), Some((_, area))) =
+            (&glyph.text, &self.last.text, &mut self.word)
+        else {
+            return false;
+        };
+        let is_alike =
+            (glyph.size, glyph.baseline, glyph.visibility) == (self.span.size, self.span.baseline, Visibility::Shown);
+        let is_next =
+            (glyph.left - self.last.right).abs() < 0.06 * glyph.size && self.last.visibility == Visibility::Shown;
+        if is_alike && is_next && self.script.1 == Script::Baseline {
+            self.span.text.text.push(byte.into());
+            (area.right, self.span.right, self.last) = (glyph.right, self.span.right.max(glyph.right), glyph);
+            return true;
+        }
+        false
     }
 
     fn is_near(&self, glyph: &Glyph) -> bool {
@@ -205,6 +184,12 @@ impl<'a> SpanBuilder<'a> {
         if script != self.script.1 {
             self.set_script(script);
         }
+        self.origin = match (glyph.visibility, self.origin) {
+            (Visibility::Recognized(own), Origin::Ocr(before)) => Origin::Ocr(own.min(before)),
+            (Visibility::Recognized(own), _) => Origin::Ocr(own),
+            (Visibility::OcrLayer, _) => Origin::OcrLayer,
+            (_, origin) => origin,
+        };
         let text = &mut self.span.text.text;
         self.word =
             Some(self.word.map_or((text.len(), glyph.area()), |(start, area)| (start, area.union(glyph.area()))));
@@ -224,7 +209,7 @@ impl<'a> SpanBuilder<'a> {
 
     fn end_word(&mut self) {
         self.set_script(Script::Baseline);
-        let origin = if self.last.visibility == Visibility::OcrLayer { Origin::OcrLayer } else { Origin::Typed };
+        let origin = std::mem::replace(&mut self.origin, Origin::Typed);
         if let Some((start, area)) = self.word.take() {
             self.span.text.mark(start, Spot::Area(self.frame.fractions(area).edges()), origin);
         }

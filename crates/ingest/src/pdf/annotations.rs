@@ -156,17 +156,6 @@ pub fn glyph_in(area: Rect, text: &str, index: usize) -> Glyph {
     let baseline = area.centre().1.min(area.top + VALUE_SIZE) + 0.33 * VALUE_SIZE;
     // Spaces on both sides keep a box apart from its label.
     let inset = if text.chars().count() == 1 { 0.15 * area.width() } else { 0.0 };
-    Glyph {
-        text: text.into(),
-        left: area.left + inset,
-        right: area.right - inset,
-        baseline,
-        size: VALUE_SIZE,
-        index: index as u32,
-        rotation: 0,
-        is_added: true,
-        visibility: Visibility::Shown,
-        colour: None,
-        is_faint: false,
-    }
+    let (left, right) = (area.left + inset, area.right - inset);
+    Glyph { left, right, baseline, size: VALUE_SIZE, is_added: true, ..Glyph::new(text, index) }
 }

@@ -3,13 +3,14 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::rc::Rc;
 
 use hayro_cmap::{BfString, CMap, CMapName, CidFamily, WritingMode, load_embedded};
 use hayro_syntax::object::{self, Array, Dict, Name, Object, Stream};
+use rustc_hash::FxHashMap;
 
 use super::codes;
 use super::streams::Unpacker;
+use crate::page::GlyphText;
 use crate::symbols::SymbolFont;
 
 /// Stands for a glyph whose character is not known. Left out, it would join its neighbours.
@@ -17,7 +18,7 @@ pub const UNKNOWN: &str = "\u{FFFD}";
 
 #[derive(Clone)]
 pub struct Character {
-    pub text: Rc<str>,
+    pub text: GlyphText,
     /// In ems.
     pub width: f32,
     /// Whether word spacing applies to it.
@@ -40,7 +41,7 @@ pub struct Composite {
     widths: Vec<(RangeInclusive<u32>, f32)>,
     default_width: f32,
     symbols: SymbolFont,
-    seen: RefCell<HashMap<u32, Character>>,
+    seen: RefCell<FxHashMap<(u8, Option<u8>), (Character, usize)>>,
 }
 
 impl Font {
@@ -61,11 +62,23 @@ impl Font {
         !matches!(self, Self::Simple(_, false))
     }
 
-    /// Takes one character's code off the front of `bytes`.
-    pub fn next(&self, bytes: &mut &[u8]) -> Option<Character> {
+    /// Gives `show` each character that `bytes` spell.
+    pub fn for_each(&self, mut bytes: &[u8], mut show: impl FnMut(&Character)) {
         match self {
-            Self::Simple(characters, _) => Some(characters[usize::from(*bytes.split_off_first()?)].clone()),
-            Self::Composite(font) => (!bytes.is_empty()).then(|| font.next(bytes)),
+            Self::Simple(characters, _) => bytes.iter().for_each(|&code| show(&characters[usize::from(code)])),
+            Self::Composite(font) => {
+                let mut seen = font.seen.borrow_mut();
+                while !bytes.is_empty() {
+                    // Two bytes tell a code of one or two, so each such pair is looked up once.
+                    let key = (bytes[0], bytes.get(1).copied());
+                    let (character, length) = seen.entry(key).or_insert_with(|| font.first(bytes));
+                    show(character);
+                    bytes = &bytes[*length..];
+                    if *length > 2 {
+                        seen.remove(&key);
+                    }
+                }
+            }
         }
     }
 }
@@ -132,23 +145,20 @@ impl Composite {
         }
     }
 
-    fn next(&self, bytes: &mut &[u8]) -> Character {
+    /// With the length of its code.
+    fn first(&self, bytes: &[u8]) -> (Character, usize) {
         let code = |length: usize| bytes[..length].iter().fold(0, |code, &byte| code << 8 | u32::from(byte));
         let cid = |length: usize| Some((length, self.encoding.lookup_cid_code(code(length), length as u8)?));
         let (length, cid) = (1..=bytes.len().min(4)).find_map(cid).unwrap_or((bytes.len().min(2), 0));
         let code = code(length);
-        *bytes = &bytes[length..];
-        let character = || {
-            let text = looked_up(self.to_unicode.as_ref(), code)
-                .or_else(|| looked_up(self.collection.as_ref(), cid))
-                .or_else(|| cleaned(&self.embedded.get(&cid)?.to_string()))
-                .map(|text| in_font(text, self.symbols));
-            let width =
-                self.widths.iter().find(|(cids, _)| cids.contains(&cid)).map_or(self.default_width, |entry| entry.1);
-            let is_word_gap = length == 1 && code == 32;
-            Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width / 1000.0, is_word_gap }
-        };
-        self.seen.borrow_mut().entry(code).or_insert_with(character).clone()
+        let text = looked_up(self.to_unicode.as_ref(), code)
+            .or_else(|| looked_up(self.collection.as_ref(), cid))
+            .or_else(|| cleaned(&self.embedded.get(&cid)?.to_string()))
+            .map(|text| in_font(text, self.symbols));
+        let width =
+            self.widths.iter().find(|(cids, _)| cids.contains(&cid)).map_or(self.default_width, |entry| entry.1);
+        let is_word_gap = length == 1 && code == 32;
+        (Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width / 1000.0, is_word_gap }, length)
     }
 }
 

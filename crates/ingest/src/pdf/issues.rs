@@ -3,7 +3,7 @@
 use super::content::Drawing;
 use super::font::UNKNOWN;
 use crate::context::{ParseContext, ink};
-use crate::page::{Frame, Glyph, Visibility, spans};
+use crate::page::{Frame, Glyph, GlyphText, Visibility, spans};
 use crate::pages::listed;
 use crate::{Error, ErrorKind};
 
@@ -25,7 +25,8 @@ pub struct PageIssues {
 impl PageIssues {
     /// Drops the glyphs of a page whose fonts do not say which characters they draw, and returns whether it did.
     pub fn inspect(&mut self, number: usize, drawing: &mut Drawing) -> bool {
-        let is_unknown = |glyph: &&Glyph| &*glyph.text == UNKNOWN && glyph.is_read();
+        let is_unknown =
+            |glyph: &&Glyph| matches!(&glyph.text, GlyphText::Other(text) if &**text == UNKNOWN) && glyph.is_read();
         let unknown = drawing.glyphs.iter().filter(is_unknown).count();
         let is_unreadable = unknown > 0 && unknown * 2 > drawing.glyphs.iter().filter(|glyph| glyph.is_read()).count();
         if is_unreadable {
@@ -43,7 +44,7 @@ impl PageIssues {
                 Visibility::Hidden => context.omitted.hidden += ink(&glyph.text),
                 Visibility::Struck => context.omitted.struck += ink(&glyph.text),
                 Visibility::Watermark => watermark.push(glyph),
-                Visibility::Shown | Visibility::OcrLayer => {}
+                _ => {}
             }
         }
         if let Some(first) = spans(&watermark, Frame::new(0, drawing.size)).into_iter().next() {

@@ -10,6 +10,16 @@ use crate::symbols::check_box;
 const STRIKE_HEIGHTS: std::ops::Range<f32> = 0.12..0.52;
 /// A page with more of them is a drawing.
 const MOST_SQUARES: usize = 500;
+/// In points: of a fraction.
+const LONGEST_BAR: f32 = 250.0;
+
+/// Glyphs that were drawn one after another, in one size and on one baseline.
+struct Run {
+    rotation: i8,
+    baseline: f32,
+    size: f32,
+    glyphs: std::ops::Range<usize>,
+}
 
 pub fn apply(drawing: &mut Drawing) {
     let Drawing { glyphs, shapes, struck, size, .. } = drawing;
@@ -19,35 +29,39 @@ pub fn apply(drawing: &mut Drawing) {
             glyph.visibility = Visibility::Struck;
         }
     }
-    let mut rotations: Vec<i8> =
-        glyphs.iter().filter(|_| !shapes.rules.is_empty()).map(|glyph| glyph.rotation).collect();
-    rotations.dedup();
-    for rotation in [0, 6, 12, 18].into_iter().filter(|rotation| rotations.contains(rotation)) {
-        let frame = Frame::new(rotation, *size);
-        let mut by_baseline: Vec<(f32, usize)> = Vec::new();
-        by_baseline.extend(
-            glyphs
-                .iter()
-                .enumerate()
-                .filter(|(_, glyph)| glyph.rotation == rotation && glyph.is_read())
-                .map(|(at, glyph)| (glyph.baseline, at)),
-        );
-        by_baseline.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let reach = 1.5 * by_baseline.iter().map(|&(_, at)| glyphs[at].size).fold(0.0, f32::max).min(40.0);
+    let runs = if shapes.rules.is_empty() { Vec::new() } else { runs_of(glyphs) };
+    for runs in runs.chunk_by(|a, b| a.rotation == b.rotation).filter(|runs| runs[0].rotation % 6 == 0) {
+        let frame = Frame::new(runs[0].rotation, *size);
+        let reach = 1.5 * runs.iter().map(|run| run.size).fold(0.0, f32::max).min(40.0);
         shapes.rules.retain(|&rule| {
             let rule = frame.rect_from_page(rule);
             let (y, is_level) = (rule.centre().1, rule.width() > 1.5 * rule.height());
-            let near = by_baseline[by_baseline.partition_point(|own| own.0 < y - reach)..]
+            let near = runs[runs.partition_point(|run| run.baseline < y - reach)..]
                 .iter()
-                .take_while(|own| is_level && own.0 < y + reach);
-            let is_along = |&at: &usize| (rule.left..rule.right).contains(&glyphs[at].area().centre().0);
-            let along: Vec<usize> = near.map(|&(_, at)| at).filter(is_along).collect();
+                .take_while(|run| is_level && run.baseline < y + reach);
+            let may_be_bar = rule.width() < LONGEST_BAR;
+            let near = near.filter(|run| may_be_bar || STRIKE_HEIGHTS.contains(&((run.baseline - y) / run.size)));
+            let is_along =
+                |&at: &usize| glyphs[at].is_read() && (rule.left..rule.right).contains(&glyphs[at].area().centre().0);
+            let along: Vec<usize> = near.flat_map(|run| run.glyphs.clone()).filter(is_along).collect();
             along.is_empty() || !strike(rule, &along, glyphs) && divide(rule, &along, glyphs, frame).is_none()
         });
     }
     if shapes.squares.len() < MOST_SQUARES {
         std::mem::take(&mut shapes.squares).into_iter().for_each(|square| add_check_box(square, drawing));
     }
+}
+
+/// By rotation, and then from the top.
+fn runs_of(glyphs: &[Glyph]) -> Vec<Run> {
+    let mut runs: Vec<Run> = Vec::new();
+    for run in glyphs.chunk_by(|a, b| (a.rotation, a.baseline, a.size) == (b.rotation, b.baseline, b.size)) {
+        let (Glyph { rotation, baseline, size, .. }, start) =
+            (run[0].clone(), runs.last().map_or(0, |last| last.glyphs.end));
+        runs.push(Run { rotation, baseline, size, glyphs: start..start + run.len() });
+    }
+    runs.sort_by(|a, b| a.rotation.cmp(&b.rotation).then(a.baseline.total_cmp(&b.baseline)));
+    runs
 }
 
 /// A line that goes on far beyond the letters belongs to a chart or a form.

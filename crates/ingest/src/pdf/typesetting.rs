@@ -73,7 +73,11 @@ impl Pen {
         // The pen only shifts here, so the glyphs share their direction and size.
         let [a, b, c, d, ..] = product([state.size * stretch, 0.0, 0.0, state.size, 0.0, 0.0], start);
         let ((along_x, along_y), size) = if is_vertical { ((-c, -d), a.hypot(b)) } else { ((a, b), c.hypot(d)) };
-        let rotation = ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24);
+        let rotation = if along_y == 0.0 && along_x > 0.0 {
+            0
+        } else {
+            ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24)
+        };
         let (frame, em) = (Frame::new(rotation, (1.0, 1.0)), along_x.hypot(along_y));
 
         let paint = if state.mode == 1 { graphics.stroke } else { graphics.fill };
@@ -85,11 +89,13 @@ impl Pen {
         let is_tiny = size.min(em * 3.0) < SMALLEST_TYPE && font.has_true_size();
         let is_hidden = state.mode == 3 || alpha < 0.04 || graphics.is_off || is_tiny || !size.is_normal();
         let is_faint = alpha < 0.8 || state.mode == 1;
+        let shown = if graphics.is_watermark { Visibility::Watermark } else { Visibility::Shown };
 
         let shift = |by: f32| if is_vertical { (0.0, by) } else { (by * stretch, 0.0) };
+        let clip = frame.rect_from_page(graphics.clip.grown(0.1 * size, 0.2 * size));
         let mut advance = 0.0;
         for item in items {
-            let mut bytes = match &item {
+            let bytes = match &item {
                 Object::String(text) => text.as_bytes(),
                 Object::Number(back) => {
                     advance -= back.as_f32() / 1000.0 * state.size;
@@ -97,12 +103,13 @@ impl Pen {
                 }
                 _ => continue,
             };
-            while let Some(character) = font.next(&mut bytes) {
+            font.for_each(bytes, |character| {
                 let ((x, y), width) = (shift(advance), if is_vertical { 1.0 } else { character.width });
                 let (left, baseline) = frame.point_from_page(point(x, y + state.rise, start));
-                let (text, right, index) = (character.text, left + width * em, glyphs.len() as u32);
-                let visibility = if graphics.is_watermark { Visibility::Watermark } else { Visibility::Shown };
-                let mut glyph = Glyph {
+                let (text, right, index) = (character.text.clone(), left + width * em, glyphs.len() as u32);
+                let is_seen = !is_hidden && clip.contains(((left + right) / 2.0, baseline - 0.3 * size));
+                let visibility = if is_seen { shown } else { Visibility::Hidden };
+                glyphs.push(Glyph {
                     text,
                     left,
                     right,
@@ -114,16 +121,10 @@ impl Pen {
                     visibility,
                     colour,
                     is_faint,
-                };
-                if is_hidden
-                    || !graphics.clip.grown(0.1 * size, 0.2 * size).contains(frame.on_page(glyph.area()).centre())
-                {
-                    glyph.visibility = Visibility::Hidden;
-                }
-                glyphs.push(glyph);
+                });
                 let gaps = state.character_gap + if character.is_word_gap { state.word_gap } else { 0.0 };
                 advance += if is_vertical { -state.size } else { width * state.size } + gaps;
-            }
+            });
         }
         let (x, y) = shift(advance);
         self.place = moved(x, y, self.place);

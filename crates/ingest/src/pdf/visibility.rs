@@ -15,19 +15,31 @@ const LARGE: f32 = 22.0;
 const HUGE: f32 = 40.0;
 
 pub fn hide_unseen(Drawing { glyphs, shapes, size, .. }: &mut Drawing) {
-    let band = |y: f32| ((y / BAND) as usize).min(MOST_BANDS);
-    let mut bands: Vec<Vec<&Fill>> = vec![Vec::new(); if shapes.fills.is_empty() { 0 } else { MOST_BANDS + 1 }];
+    let band = |y: f32| ((y.min(size.1) / BAND) as usize).min(MOST_BANDS);
+    let mut bands: Vec<Vec<&Fill>> = vec![Vec::new(); band(size.1) + 1];
     for fill in shapes.fills.iter().filter(|fill| fill.area.area() > 0.0) {
         bands[band(fill.area.top)..=band(fill.area.bottom)].iter_mut().for_each(|own| own.push(fill));
     }
+    // Black text can be read unless a dark ground or a later cover is in its band.
+    let is_dark = |fill: &&&Fill| fill.colour.is_some_and(|colour| colour.contrast(Rgb::BLACK) < PALE);
+    let in_doubt_until = |fills: &Vec<&Fill>| {
+        fills
+            .iter()
+            .find(is_dark)
+            .map_or(fills.iter().rfind(|fill| fill.is_opaque).map_or(0, |fill| fill.after), |_| usize::MAX)
+    };
+    let doubts: Vec<usize> = bands.iter().map(in_doubt_until).collect();
+    let last_doubt = doubts.iter().copied().max().unwrap_or(0);
     for at in 0..glyphs.len() {
         let glyph = &glyphs[at];
-        if glyph.visibility != Visibility::Shown || bands.is_empty() && glyph.colour == Some(Rgb::BLACK) {
+        let is_clear = glyph.colour == Some(Rgb::BLACK)
+            && (at >= last_doubt || glyph.rotation == 0 && at >= doubts[band(glyph.area().centre().1)]);
+        if glyph.visibility != Visibility::Shown || is_clear {
             continue;
         }
         let area = Frame::new(glyph.rotation, *size).on_page(glyph.area());
         let (centre, core) = (area.centre(), area.grown(-0.3 * area.width(), -0.3 * area.height()));
-        let fills = bands.get(band(centre.1)).map_or(&[][..], Vec::as_slice);
+        let fills = &bands[band(centre.1)];
         let (under, over) = fills.split_at(fills.partition_point(|fill| fill.after <= at));
         let ground = under.iter().rfind(|fill| fill.area.contains(centre)).map_or(Some(Rgb::WHITE), |fill| fill.colour);
         let colours = glyph.colour.zip(ground);
