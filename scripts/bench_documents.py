@@ -22,7 +22,7 @@ AIM = 97
 # Each Chinese character is a word.
 WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 LIMITS = {"text_bytes": 1 << 28, "unpacked_bytes": 1 << 28, "ocr_pages": 1, "memory_bytes": 2 << 30, "seconds": 60}
-SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,false,false,false,-1"
+SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1"
 CONVERSIONS = {"xlsx": SHEETS, "xls": SHEETS, "ods": SHEETS} | dict.fromkeys(
     ["docx", "odt", "rtf", "pptx", "odp", "html"], "pdf"
 )
@@ -44,7 +44,7 @@ def read(server: str, file: Path, password: str) -> tuple[Any, str, float]:
     head = f"{json.dumps({'password': password or None, 'limits': LIMITS})}\n{json.dumps(['Extract', len(content)])}\n"
     output, seconds = timed([server, "--read-document"], head.encode() + content)
     line, _, payload = output.partition(b"\n")
-    report = json.loads(line)[0] if line else {"Failed": {"detail": "the parser crashed"}}
+    report: Any = json.loads(line)[0] if line else {"Failed": {"detail": "the parser crashed"}}
     return report, payload[: report.get("Extracted", {}).get("text_bytes", 0)].decode(), seconds
 
 

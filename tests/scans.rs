@@ -40,8 +40,8 @@ fn with_tesseract(script: &str, flags: &[&str]) -> (Server, TempDir) {
     // The server tries it on a tiny picture when it starts.
     std::fs::write(&program, format!("#!/bin/sh\ncd '{path}'\n[ $(wc -c) -lt 999 ] && exit\n{script}\n")).unwrap();
     std::fs::set_permissions(&program, PermissionsExt::from_mode(0o700)).unwrap();
-    let mut command = ear_server();
-    command.args(["--model", Tiny::dense().name()]).args(flags).env("PATH", format!("{path}:/usr/bin:/bin"));
+    let (mut command, model) = (ear_server(), Tiny::dense());
+    command.args(["--model", model.name()]).args(flags).env("PATH", format!("{path}:/usr/bin:/bin"));
     (Server::of(&mut command), folder)
 }
 

@@ -88,7 +88,9 @@ export async function documentText(id) {
 export async function pageImage(id, page, password) {
   // A header holds bytes.
   const bytes = String.fromCharCode(...new TextEncoder().encode(password));
-  const response = await send(`v1/documents/${id}/pages/${page}`, { headers: password ? { "x-document-password": bytes } : {} });
+  const response = await send(`v1/documents/${id}/pages/${page}`, {
+    headers: password ? { "x-document-password": bytes } : {},
+  });
   return createImageBitmap(await response.blob());
 }
 

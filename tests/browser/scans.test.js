@@ -30,10 +30,16 @@ pageTest("a quote from a scanned contract is highlighted on its line of the scan
   const [outer, inner] = [await sheet.boundingBox(), await mark.boundingBox()];
   const [top, bottom] = [inner.y, inner.y + inner.height].map((y) => ((y - outer.y) / outer.height) * HEIGHT);
   const baseline = 400 + LINE * CONTRACT.indexOf(RENT);
-  assert.ok(top > baseline - 45 && top < baseline - 20 && bottom > baseline && bottom < baseline + 25, `${top} ${bottom}`);
+  assert.ok(
+    top > baseline - 45 && top < baseline - 20 && bottom > baseline && bottom < baseline + 25,
+    `${top} ${bottom}`,
+  );
   assert.ok(Math.abs(((inner.x - outer.x) / outer.width) * WIDTH - 200) < 15);
   const hasInk = (canvas, share) =>
-    canvas.getContext("2d").getImageData(0, share * canvas.height, canvas.width, 1).data.some((level) => level < 99);
+    canvas
+      .getContext("2d")
+      .getImageData(0, share * canvas.height, canvas.width, 1)
+      .data.some((level) => level < 99);
   assert.ok(await sheet.evaluate(hasInk, (baseline - 10) / HEIGHT));
   await assertAccessible(page);
 

@@ -68,7 +68,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         (json!({"ear": {"quotes": 1}}), "invalid_request", "`quotes`"),
         (asking_about(json!({"type": "image_url", "image_url": {}})), "not_supported", "`image_url`"),
         (file(json!({})), "invalid_request", "`file_data`"),
-        (file(json!({"file_data": "iVBORw0KGgo="})), "unsupported_document", "image"),
+        (file(json!({"file_data": "H4sIAAAAAAAAAw=="})), "unsupported_document", ".gz"),
     ] {
         assert_error(CHAT, &server.post(CHAT, &with(request("A."), settings)), 400, code, cause);
     }

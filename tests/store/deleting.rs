@@ -36,7 +36,8 @@ fn an_answer_goes_with_a_document_only_if_it_holds_its_text(database: Database) 
     let place = |document: usize| {
         let id = [&lease, &secret][document]["id"].clone();
         json!({"document_index": document, "document_id": id, "start": 0, "end": 20, "utf16_start": 0, "utf16_end": 20,
-               "byte_start": 0, "byte_end": 20, "page_start": null, "page_end": null})
+               "byte_start": 0, "byte_end": 20, "page_start": null, "page_end": null,
+               "boxes": [], "label": null, "ocr": null})
     };
     let quote = |location: Value, also_at: Value| json!([{"text": LEASE, "match": "exact", "occurrences": 2, "location": location, "also_at": also_at}]);
     // A random model writes nothing to the purpose, so each reply is rewritten in the database.

@@ -173,7 +173,7 @@ fn what_only_points_to_a_document_never_becomes_its_text() {
 fn a_sheet_saved_as_gbk_is_read_with_a_warning() {
     let run = convert(b"question,document,answer\n\xD7\xE2\xBD\xF0\xB6\xE0\xC9\xD9,\xD7\xE2\xBD\xF0\xC3\xBF\xD4\xC2\xBE\xC5\xB0\xD9\xD4\xAA\xA1\xA3,900");
     assert_eq!(run.samples[0]["documents"][0]["text"], "租金每月九百元。");
-    assert!(run.stderr.contains("read as gb18030"), "{}", run.stderr);
+    assert!(run.stderr.contains("read as GBK"), "{}", run.stderr);
 }
 
 #[test]
@@ -225,7 +225,7 @@ fn a_file_with_nothing_usable_is_an_error_that_names_the_cause() {
         (b"name,age\n", "no row names the columns"),
         (b"question,document,answer\n", "no usable record"),
         (b"[\n{\"question\": \"Why?\",\n", "line 3 is not valid JSON"),
-        (b"question,document,answer\n\xE9\x97\xAE\xE9\xA2,b,c", "line 2, is not UTF-8"),
+        (b"question,document,answer\n\xE9\x97\xAE\xE9\xA2", "line 2, is not UTF-8"),
         (b"PAR1 and no more", "cannot read it as Parquet"),
         (b"{\"ear_sample\": 2}", "version 2"),
     ];

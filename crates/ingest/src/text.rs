@@ -86,8 +86,9 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
         return UTF_8;
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Deny)
+    // As if more followed, so that a file cut within a character is found to be cut, not to be in another encoding.
+    detector.feed(bytes, false);
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 fn strictly(bytes: &[u8], start: usize, encoding: &'static Encoding) -> Result<String, Error> {

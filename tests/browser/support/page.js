@@ -72,7 +72,11 @@ export async function addFile(page, name, content) {
   const chooser = page.waitForEvent("filechooser");
   await button(page, "Add files").click();
   await (await chooser).setFiles({ name, mimeType: "application/octet-stream", buffer: Buffer.from(content) });
-  await page.locator("#documents li", { hasText: name }).last().filter({ hasNotText: /Reading.*…/ }).waitFor();
+  await page
+    .locator("#documents li", { hasText: name })
+    .last()
+    .filter({ hasNotText: /Reading.*…/ })
+    .waitFor();
 }
 
 /** Holds the page's requests to `url` until the function that it returns is called. */

@@ -24,7 +24,7 @@ fn a_table_has_a_line_for_each_row() {
 fn the_declared_charset_counts_unless_the_bytes_belie_it() {
     let declared = read(b"<html><meta http-equiv=Content-Type content='text/html; charset=gb2312'>\xD7\xE2");
     assert_eq!((declared.text.as_str(), declared.encoding.as_deref(), declared.warnings.len()), ("租", Some("GBK"), 0));
-    for resaved in [read("<meta charset=\"iso-8859-1\">café"), read(b"<meta charset=utf-8>The caf\xE9")] {
+    for resaved in [read("<meta charset=\"iso-8859-1\">café"), read(b"<meta charset=utf-8>The caf\xE9</p>")] {
         assert!(resaved.text.ends_with("café"), "{resaved:?}");
     }
     let wide: Vec<u8> = "\u{FEFF}<html><meta charset=big5>租".encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -51,6 +51,15 @@ fn a_byte_that_the_stated_encoding_lacks_is_refused() {
 }
 
 #[test]
+fn a_file_cut_within_a_character_is_not_read_in_another_encoding() {
+    for (encoding, lines) in [SAMPLES[0], (UTF_8, SAMPLES[0].1)] {
+        let bytes = encoding.encode(lines).0;
+        let refusal = decode_text(&bytes[..bytes.len() - 1], None).unwrap_err().to_string();
+        assert!(refusal.contains(&format!("is not {}: the file is cut", encoding.name())), "{refusal}");
+    }
+}
+
+#[test]
 fn no_bytes_give_a_replacement_character_in_silence() {
     for mut chance in (0..CASES * 20).map(fastrand::Rng::with_seed) {
         let bytes: Vec<u8> = (0..chance.usize(..24)).map(|_| chance.u8(..)).collect();
