@@ -64,7 +64,9 @@ fn a_scan_tells_its_progress_and_its_words_are_marked_and_placed() {
     let (last, document) = events.pop().unwrap();
     assert_eq!(events, [0, 1].map(|done| ("progress".into(), json!({"pages_done": done, "pages_total": 2}))));
     assert_eq!((last.as_str(), text_of(&server, &document).as_str()), ("done", "Typed.\n\nRent\nRent"));
-    assert_eq!(document["warnings"], json!(["The text of pages 2-3 was read by OCR, which can misread."]));
+    assert_eq!(document["warnings"][0], "The text of pages 2-3 was read by OCR, which can misread.");
+    // The scan is all grey, which one word does not account for.
+    assert!(document["warnings"][1].as_str().unwrap().contains("nothing that OCR could read"));
 
     let found = location(&server, &document, "Rent");
     assert_eq!(found["boxes"], json!([{"page": 2, "left": 0.1, "top": 0.1, "right": 0.3, "bottom": 0.1121}]));

@@ -37,7 +37,7 @@ pageTest("Remove during reading takes the file back, unless it was stored before
     await sent;
     await button(page, `Remove ${name}`).click();
     release();
-    assert.equal((await (await sent).response()).status(), 201);
+    assert.equal((await (await sent).response()).status(), 202);
   }
   // Uploads go in turn, so the others are settled after this one.
   await addFile(page, "last.txt", LEASE);

@@ -36,7 +36,7 @@ use crate::service::documents::{Documents, Upload};
         ("application/octet-stream"),
     )),
     responses((status = CREATED, description = "Stored", body = DocumentInfo),
-              (status = OK, description = "Events that end in the document, if they were asked for",
+              (status = ACCEPTED, description = "Events that end in the document, if they were asked for",
                body = UploadEvent, content_type = "text/event-stream")))]
 pub async fn create(
     State(documents): State<Arc<Documents>>,
@@ -60,7 +60,7 @@ pub async fn create(
         let event = event.inspect_err(ApiError::log).unwrap_or_else(UploadEvent::from);
         Event::default().event(event.name()).json_data(&event)
     };
-    Ok(event_stream(stream::iter(first.map(Ok)).chain(events).map(encode)))
+    Ok((StatusCode::ACCEPTED, event_stream(stream::iter(first.map(Ok)).chain(events).map(encode))).into_response())
 }
 
 /// List documents
