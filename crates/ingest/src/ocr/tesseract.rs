@@ -56,7 +56,7 @@ impl<'a> Tesseract<'a> {
         let (table, log) = std::thread::scope(|scope| {
             let (sender, receiver) = mpsc::channel();
             scope.spawn(move || {
-                write!(input, "P5 {} {} 255\n", picture.width(), picture.height())
+                writeln!(input, "P5 {} {} 255", picture.width(), picture.height())
                     .and_then(|()| input.write_all(picture))
             });
             scope.spawn(move || sender.send(text_of(output)));

@@ -41,8 +41,11 @@ pub struct Composite {
     widths: Vec<(RangeInclusive<u32>, f32)>,
     default_width: f32,
     symbols: SymbolFont,
-    seen: RefCell<FxHashMap<(u8, Option<u8>), (Character, usize)>>,
+    seen: RefCell<Seen>,
 }
+
+/// By a code's first two bytes, its character and its length.
+type Seen = FxHashMap<(u8, Option<u8>), (Character, usize)>;
 
 impl Font {
     pub fn new(font: &Dict, unpacker: &mut Unpacker) -> Self {

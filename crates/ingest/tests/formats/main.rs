@@ -55,9 +55,11 @@ fn archive(files: &[(String, String)]) -> Vec<u8> {
     writer.finish().unwrap().into_inner()
 }
 
+type Part<'a> = (&'a str, &'a str, &'a [(&'a str, &'a str)]);
+
 /// An Office file of `parts`, the main one first. Each refers to the parts of the kinds that follow its content, by
 /// their names, which are also their ids.
-fn package(parts: &[(&str, &str, &[(&str, &str)])]) -> Vec<u8> {
+fn package(parts: &[Part]) -> Vec<u8> {
     let root = |content: &str| format!("<root xmlns:r='urn:r'>{content}</root>");
     let relations = |related: &[(&str, &str)]| {
         root(
