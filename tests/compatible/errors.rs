@@ -60,7 +60,7 @@ fn what_cannot_be_honoured_is_refused_by_name() {
         ),
         (json!({"messages": [{"role": "tool", "content": "1"}]}), "not_supported", "`tool`"),
         (
-            json!({"messages": [{"role": "user", "content": "Find a title. <chat_history>A.</chat_history>"}]}),
+            json!({"messages": [{"role": "user", "content": "Find a title. <chat_history><context>A.</context> B?</chat_history>"}]}),
             "not_supported",
             "chat_history",
         ),

@@ -4,7 +4,7 @@ use ear_core::{is_blank, sentences};
 use ear_pipeline::{Exchange, Question};
 
 use super::extension::RequestPart;
-use super::{lone_message, template};
+use super::{lone_message, template, wording};
 use crate::error::{ApiError, Code};
 
 /// How much of a guessed question its warning repeats.
@@ -77,8 +77,7 @@ impl Conversation {
         // As a document, what a model made up in one turn would be a verified quote in the next.
         if speaker == Speaker::Assistant {
             if let Some(last) = self.earlier.last_mut().filter(|last| last.answer.is_empty()) {
-                // Quotes and notices follow the first paragraph.
-                *last = Exchange::new(&last.question, text.split("\n\n").next().unwrap_or_default());
+                *last = Exchange::new(&last.question, wording::answer_in(&text));
             }
             return;
         }
@@ -93,7 +92,8 @@ impl Conversation {
     /// Returns what is left that may be a question.
     fn take_sources(&mut self, path: &str, text: String) -> String {
         let blocks = template::documents(&text);
-        if blocks.is_empty() {
+        // What was said in a chat may hold such tags.
+        if blocks.is_empty() || template::is_about_the_chat(&text) {
             return template::without_file_list(&text).to_owned();
         }
         let question = template::without_file_list(template::question(&text, &blocks)).to_owned();
@@ -186,4 +186,21 @@ fn unread_warning(mut paths: impl Iterator<Item = String>) -> Option<String> {
     let first = paths.next()?;
     let others = if paths.next().is_some() { " and other text before the question" } else { "" };
     Some(format!("Only the documents and the question were read, not `{first}`{others}."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_reply_is_recalled_without_its_quotes_and_a_refusal_not_at_all() {
+        let mut conversation = Conversation::default();
+        for reply in ["900\n\n> [1] \"Rent: 900\"", "No evidence: the model found nothing on this in what it read."] {
+            for (speaker, text) in [(Speaker::User, "How much?"), (Speaker::Assistant, reply)] {
+                conversation.hear(speaker);
+                conversation.add_text(speaker, String::new(), text.into());
+            }
+        }
+        assert_eq!(Vec::from_iter(conversation.take_earlier().into_iter().map(|earlier| earlier.answer)), ["900", ""]);
+    }
 }

@@ -4,17 +4,28 @@ use super::extension::RequestPart;
 use crate::http::wire::{Answer, Evidence, Status};
 use crate::service::records::place_name;
 
+/// It closes no tag, as a client may put it in a later request.
+const NO_DOCUMENT: &str = "No evidence: there is no document to answer from. Send one as a file, in a user message, \
+                           or in a `context` tag. A system message is instructions, and is not read.";
+const UNSURE: &str = "Unsure: the quotes do not bear out the model's answer, so it is withheld.";
+const NO_EVIDENCE: &str = "No evidence: the model found nothing on this in what it read.";
+const UNWRITTEN: &str = "No answer was written.";
+
 /// Stands in for an empty answer.
 pub fn no_answer(answer: &Answer) -> &'static str {
     match answer.status {
-        _ if answer.document_ids.is_empty() => {
-            "No evidence: there is no document to answer from. Send one as a file, in a user message, or between \
-             <context> and </context>. A system message is instructions, and is not read."
-        }
-        Status::Unsupported => "Unsure: the quotes do not bear out the model's answer, so it is withheld.",
-        Status::NoEvidence => "No evidence: the model found nothing on this in what it read.",
-        _ => "No answer was written.",
+        _ if answer.document_ids.is_empty() => NO_DOCUMENT,
+        Status::Unsupported => UNSURE,
+        Status::NoEvidence => NO_EVIDENCE,
+        _ => UNWRITTEN,
     }
+}
+
+/// The answer in an earlier reply, less its quotes and notices. A model that is shown a refusal tends to refuse.
+pub fn answer_in(reply: &str) -> &str {
+    let first = reply.split("\n\n").next().unwrap_or_default();
+    let is_stand_in = [NO_DOCUMENT, UNSURE, NO_EVIDENCE, UNWRITTEN].iter().any(|text| first.starts_with(text));
+    if is_stand_in { "" } else { first }
 }
 
 /// A Markdown block quote for each quote that was found, or for each of the nearest passages.
