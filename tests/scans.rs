@@ -69,7 +69,8 @@ fn a_scan_tells_its_progress_and_its_words_are_marked_and_placed() {
     assert!(document["warnings"][1].as_str().unwrap().contains("nothing that OCR could read"));
 
     let found = location(&server, &document, "Rent");
-    assert_eq!(found["boxes"], json!([{"page": 2, "left": 0.1, "top": 0.1, "right": 0.3, "bottom": 0.1121}]));
+    // The ink is from 0.1 to 0.1121 down the page, and a box is as high as a line.
+    assert_eq!(found["boxes"], json!([{"page": 2, "left": 0.1, "top": 0.0968, "right": 0.3, "bottom": 0.1153}]));
     assert_eq!(
         [&found["ocr"], &location(&server, &document, "Typed")["ocr"]],
         [&json!({"confidence": 0.81}), &Value::Null]
