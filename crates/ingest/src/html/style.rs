@@ -21,6 +21,9 @@ const PROPERTIES: [&str; 28] = [
     "opacity", "overflow", "position", "text-decoration", "text-decoration-line", "text-indent", "top", "transform",
     "vertical-align", "visibility", "white-space", "width",
 ];
+/// The properties that SVG also takes as attributes. Its sizes are in units of its own.
+const SVG_ATTRIBUTES: [&str; 7] =
+    ["display", "fill", "fill-opacity", "opacity", "stroke", "text-decoration", "visibility"];
 /// In pixels: what is moved this far is off the screen.
 const FAR: f32 = -999.0;
 const DEFAULT_TYPE: f32 = 16.0;
@@ -44,7 +47,7 @@ pub struct Style {
 }
 
 pub fn bears_on_reading(property: &str) -> bool {
-    PROPERTIES.contains(&property)
+    PROPERTIES.contains(&property) || SVG_ATTRIBUTES.contains(&property)
 }
 
 pub fn pixels(length: &str) -> Option<f32> {
@@ -99,8 +102,11 @@ impl Style {
 
     pub fn of_child(self, element: &Element, declarations: &[Declaration]) -> Self {
         let (name, mut own) = (element.name(), self);
+        let is_svg = element.name.ns.ends_with("/svg");
         let value = |names: &[&str]| {
-            declarations.iter().rfind(|own| names.contains(&own.name.as_str())).map(|own| own.value.as_str())
+            let declared = declarations.iter().rfind(|own| names.contains(&own.name.as_str()));
+            let attribute = || element.attr(names[0]).filter(|_| is_svg && SVG_ATTRIBUTES.contains(&names[0]));
+            declared.map(|own| own.value.as_str()).or_else(attribute)
         };
         let length = |name: &str| pixels(value(&[name])?);
 
@@ -116,8 +122,18 @@ impl Style {
             .any(|name| length(name).is_some_and(|size| size <= 1.0));
         let is_clipped = value(&["clip"])
             .is_some_and(|clip| clip.starts_with("rect") && !clip.contains(|c| matches!(c, '2'..='9' | 'a')));
+        let is_faint = |name| {
+            value(&[name])
+                .and_then(|share| share.trim_end_matches('%').parse().ok())
+                .is_some_and(|share: f32| share < 0.04)
+        };
+        let is_unfilled = matches!(value(&["fill"]), Some("none" | "transparent")) || is_faint("fill-opacity");
         own.is_removed |= display == "none"
-            || value(&["opacity"]).and_then(|opacity| opacity.parse().ok()).is_some_and(|opacity: f32| opacity < 0.04)
+            || is_faint("opacity")
+            || is_svg
+                && matches!(name, "text" | "tspan")
+                && is_unfilled
+                && value(&["stroke"]).is_none_or(|own| own == "none")
             || is_placed && (is_far("left") || is_far("top") || is_clipped)
             || is_far("text-indent")
             || is_far("margin-left")

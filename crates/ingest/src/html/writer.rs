@@ -13,20 +13,23 @@ use crate::table::Grid;
 use crate::{Error, numerals};
 
 /// Code and data, which are no text that was hidden.
-const UNSHOWN: [&str; 13] = [
-    "script",
-    "style",
-    "template",
-    "noscript",
-    "iframe",
-    "noembed",
-    "noframes",
-    "ix:header",
+const UNSHOWN: [&str; 16] = [
+    "clipPath",
     "datalist",
     "defs",
     "desc",
+    "iframe",
+    "ix:header",
+    "mask",
+    "metadata",
+    "noembed",
+    "noframes",
+    "noscript",
     "rp",
     "rt",
+    "script",
+    "style",
+    "template",
 ];
 
 pub fn write(page: &Html, sheets: &Sheets, outermost: Style, context: &mut ParseContext) -> Result<String, Error> {

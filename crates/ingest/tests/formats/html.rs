@@ -96,6 +96,15 @@ fn text_that_a_browser_hides_is_left_out_and_counted() {
 }
 
 #[test]
+fn a_drawing_hides_text_by_its_attributes_too() {
+    let attributes = ["display=none", "visibility=hidden", "opacity=0%", "fill=none", "fill-opacity=0"];
+    for text in attributes.map(|attribute| format!("<text {attribute}>not</text><desc>A</desc>")) {
+        let document = read(format!("<html><svg fill=none>{text}<text fill=red>Due</text></svg>"));
+        assert!(document.text == "Due" && warns(&document, "3 characters"), "{text}: {document:?}");
+    }
+}
+
+#[test]
 fn text_that_only_seems_hidden_is_read() {
     let pages = [
         "<style>@media print { b { display: none } } b:hover { display: none }</style><b>Rent</b>",
