@@ -11,6 +11,9 @@ use crate::scripts::Script;
 use crate::symbols::SymbolFont;
 use crate::xml::{attribute, find, is_on, is_true, name, named, value, within};
 
+/// In percent of a letter's width.
+const NARROWEST_TYPE: u32 = 10;
+
 /// Each is None where a level of the styles leaves it to the next.
 #[derive(Clone, Copy, Default)]
 struct Properties {
@@ -45,6 +48,16 @@ impl Properties {
                 "vertAlign" => own.script = Some(Script::named(stated)),
                 "rFonts" => {
                     own.font = attribute(node, "ascii").or(attribute(node, "asciiTheme")).map(SymbolFont::named)
+                }
+                "w" if stated.trim_end_matches('%').parse().is_ok_and(|percent: u32| percent < NARROWEST_TYPE) => {
+                    own.is_hidden = Some(true)
+                }
+                // The theme's colour outranks the stated one.
+                "color"
+                    if matches!(attribute(node, "themeColor"), Some("background1" | "light1"))
+                        && attribute(node, "themeShade").is_none() =>
+                {
+                    own.colour = Some(Some(Rgb::WHITE))
                 }
                 "color" => own.colour = Some(Rgb::of_hex(stated)),
                 "shd" => own.ground = shading(node).or(own.ground),
