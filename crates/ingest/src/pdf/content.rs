@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use hayro_syntax::content::UntypedIter;
-use hayro_syntax::object::{Array, Dict, Name, Object, Stream};
+use hayro_syntax::object::{Array, Dict, Name, Object, ObjectIdentifier, Stream};
 use hayro_syntax::page::{Page, Resources};
 
 use super::annotations;
@@ -166,10 +166,10 @@ impl<'a> Interpreter<'a> {
                     Some(form) if form.dict().contains_key("BBox") => {
                         self.form(&form, resources, (graphics, text.clone()), depth + 1)
                     }
-                    Some(picture) => self.picture(Some(&picture), &graphics),
+                    Some(picture) => self.picture(picture.dict(), Some(picture.obj_id()), &graphics),
                     None => self.drawing.is_damaged = true,
                 },
-                (b"BI", _) => self.picture(None, &graphics),
+                (b"BI", Some(Object::Stream(picture))) => self.picture(picture.dict(), None, &graphics),
                 (b"sh", _) => self.ground(graphics.clip, false),
                 (b"BMC" | b"BDC", Some(Object::Name(tag))) => {
                     let properties = match instruction.operands().nth(1) {
@@ -197,22 +197,18 @@ impl<'a> Interpreter<'a> {
         font.clone()
     }
 
-    fn picture(&mut self, stream: Option<&Stream>, graphics: &Graphics) {
-        if graphics.is_off || stream.is_some_and(|stream| self.layers.hides(stream.dict())) {
+    /// One that is written in the page's content has no `id`.
+    fn picture(&mut self, picture: &Dict, id: Option<ObjectIdentifier>, graphics: &Graphics) {
+        if graphics.is_off || self.layers.hides(picture) {
             return;
         }
         let (area, [a, b, c, d, ..]) =
             (bounds([0.0, 0.0, 1.0, 1.0], graphics.matrix).intersection(graphics.clip), graphics.matrix);
-        let is_solid = |own: &Dict| {
-            !["SMask", "Mask", "SMaskInData"].iter().any(|key| own.contains_key(key))
-                && own.get("ImageMask") != Some(true)
-        };
+        let is_solid = !["SMask", "Mask", "SMaskInData"].iter().any(|key| picture.contains_key(key))
+            && picture.get("ImageMask").or(picture.get("IM")) != Some(true);
         let is_upright = (a * b).abs() + (c * d).abs() < 0.02 * (a * d - b * c).abs();
-        self.ground(
-            area,
-            is_upright && graphics.is_opaque(graphics.fill) && stream.is_some_and(|stream| is_solid(stream.dict())),
-        );
-        self.drawing.shapes.pictures.push((area, stream.map(Stream::obj_id)));
+        self.ground(area, is_upright && graphics.is_opaque(graphics.fill) && is_solid);
+        self.drawing.shapes.pictures.push((area, id));
     }
 
     fn ground(&mut self, area: Rect, is_opaque: bool) {

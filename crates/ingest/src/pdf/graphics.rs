@@ -12,8 +12,16 @@ pub struct Paint {
     /// None for a pattern, a spot colour and the like.
     pub colour: Option<Rgb>,
     pub alpha: f32,
-    /// Whether the numbers of its colour space are grey, RGB or CMYK.
-    has_plain_space: bool,
+    space: ColourSpace,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ColourSpace {
+    /// Grey, RGB or CMYK.
+    Plain,
+    /// Amounts of named inks.
+    Spot,
+    Other,
 }
 
 #[derive(Clone, Copy)]
@@ -38,7 +46,7 @@ pub struct Graphics {
 
 impl Graphics {
     pub fn new(matrix: Matrix, clip: Rect) -> Self {
-        let paint = Paint { colour: Some(Rgb::BLACK), alpha: 1.0, has_plain_space: true };
+        let paint = Paint { colour: Some(Rgb::BLACK), alpha: 1.0, space: ColourSpace::Plain };
         Self {
             matrix,
             fill: paint,
@@ -78,7 +86,7 @@ impl Graphics {
         match (operator, numbers, first) {
             (b"cm", &[a, b, c, d, e, f], _) => self.matrix = product([a, b, c, d, e, f], self.matrix),
             (b"g" | b"rg" | b"k" | b"G" | b"RG" | b"K", ..) => {
-                (paint.colour, paint.has_plain_space) = (rgb(numbers), true)
+                (paint.colour, paint.space) = (rgb(numbers), ColourSpace::Plain)
             }
             (b"cs" | b"CS", _, Some(Object::Name(name))) => {
                 let kind = match resources.get_color_space(name) {
@@ -86,11 +94,22 @@ impl Graphics {
                     Some(other) => other.into_name(),
                     None => Some(name.clone()),
                 };
-                let plain = ["DeviceGray", "DeviceRGB", "DeviceCMYK", "CalGray", "CalRGB", "ICCBased"];
-                paint.has_plain_space = kind.is_some_and(|kind| plain.contains(&kind.as_str()));
-                paint.colour = paint.has_plain_space.then_some(Rgb::BLACK);
+                paint.space = match kind.as_ref().map(|kind| kind.as_str()) {
+                    Some("DeviceGray" | "DeviceRGB" | "DeviceCMYK" | "CalGray" | "CalRGB" | "ICCBased") => {
+                        ColourSpace::Plain
+                    }
+                    Some("Separation" | "DeviceN") => ColourSpace::Spot,
+                    _ => ColourSpace::Other,
+                };
+                paint.colour = (paint.space == ColourSpace::Plain).then_some(Rgb::BLACK);
             }
-            (b"sc" | b"scn" | b"SC" | b"SCN", ..) => paint.colour = rgb(numbers).filter(|_| paint.has_plain_space),
+            (b"sc" | b"scn" | b"SC" | b"SCN", ..) => {
+                paint.colour = match paint.space {
+                    ColourSpace::Plain => rgb(numbers),
+                    ColourSpace::Spot => numbers.iter().all(|&ink| ink == 0.0).then_some(Rgb::WHITE),
+                    ColourSpace::Other => None,
+                }
+            }
             (b"w", &[width], _) => self.line_width = width,
             (b"d", _, Some(Object::Array(dashes))) => self.is_dashed = dashes.raw_iter().next().is_some(),
             (b"gs", _, Some(Object::Name(name))) => {

@@ -10,7 +10,7 @@ const FONTS: &str = "/F <</Subtype /Type1 /BaseFont /Courier /Encoding /WinAnsiE
     /Gbk <</Subtype /Type0 /Encoding /GBK-EUC-H /DescendantFonts [<</CIDSystemInfo <</Ordering (GB1)>>>>]>> \
     /Down <</Subtype /Type0 /Encoding /ETen-B5-V /DescendantFonts [<</CIDSystemInfo <</Ordering (CNS1)>>>>]>> \
     /Mapped <</Subtype /Type0 /Encoding /Identity-H /ToUnicode 3 0 R /DescendantFonts [<</W [1 [500] 2 2 500]>>]>>";
-const STATES: &str = "/ExtGState <</Faint <</ca 0.3>> /Clear <</ca 0>>>>";
+const STATES: &str = "/ColorSpace <</Ink [/Separation /Gold]>> /ExtGState <</Faint <</ca 0.3>> /Clear <</ca 0>>>>";
 const TO_UNICODE: &str = "1 begincodespacerange <0000> <FFFF> endcodespacerange \
                           2 beginbfchar <0001> <FB02> <0002> <0079> endbfchar";
 const SCAN: &str = "q 600 0 0 800 0 0 cm /Scan Do Q ";

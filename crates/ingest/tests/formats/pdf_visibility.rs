@@ -22,6 +22,8 @@ fn text_that_cannot_be_seen_is_left_out_and_counted() {
         format!("{secret} 1 g 98 657 40 12 re f"),
         format!("{secret} 14 w 95 663 m 140 663 l S"),
         format!("{secret} q 50 0 0 20 95 655 cm /Scan Do Q"),
+        format!("{secret} q 50 0 0 20 95 655 cm BI /W 1 /H 1 /CS /G /BPC 8 /F /AHx ID 00> EI Q"),
+        format!("/Ink cs 0 scn {secret}"),
         at(700, 10, "Secret"),
         secret.replace("10 Tf", "0.5 Tf"),
     ];
@@ -41,6 +43,8 @@ fn text_that_only_seems_hidden_or_struck_is_read() {
         format!("90 650 99 30 re f 1 g {shown}"),
         format!("{shown} /Faint gs 1 1 0 rg 90 650 99 30 re f"),
         format!("{shown} 90 650 99 30 re 92 652 95 26 re f*"),
+        format!("{shown} q 50 0 0 20 95 655 cm BI /W 1 /H 1 /IM true /F /AHx ID FF> EI Q"),
+        format!("/Ink cs 1 scn {shown}"),
         format!("q 0 0 50 50 re W n Q {shown}"),
         format!("{shown} 100 658.5 m 130 658.5 l S"),
         format!("{shown} 20 663 m 500 663 l S"),
