@@ -10,6 +10,10 @@ use crate::layout::cell_name;
 use crate::marks::{MarkedText, Origin, Spot};
 use crate::{Error, Extracted};
 
+/// Weekdays, halves of the day and eras, which the library would print as they stand.
+const EAST_ASIAN_CODES: [(&str, &str); 5] =
+    [("aaaa", "dddd"), ("aaa", "ddd"), ("上午/下午", ""), ("]ggge", "]yyyy"), ("]ge", "]yyyy")];
+
 /// A row and a column, from 0.
 pub type Position = (u32, u32);
 
@@ -101,5 +105,9 @@ pub fn shown_number(number: f64, code: &str, counts_from_1904: bool) -> String {
     if code.eq_ignore_ascii_case("General") || code == "@" {
         return plain();
     }
-    ssfmt::format(number, code, &FormatOptions { date_system, ..FormatOptions::default() }).unwrap_or_else(|_| plain())
+    // The library loses the number where "General" has a unit or a locale beside it.
+    let decimals = plain().split_once('.').map(|(_, digits)| format!(".{}", "0".repeat(digits.len())));
+    let code = code.replace("General", &format!("0{}", decimals.unwrap_or_default()));
+    let code = EAST_ASIAN_CODES.iter().fold(code, |code, (own, western)| code.replace(own, western));
+    ssfmt::format(number, &code, &FormatOptions { date_system, ..FormatOptions::default() }).unwrap_or_else(|_| plain())
 }

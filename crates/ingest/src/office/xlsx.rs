@@ -154,6 +154,7 @@ fn cell_styles(root: Node) -> Vec<CellStyle> {
         (list("numFmts").into_iter().filter_map(code).collect(), list("fonts"), list("fills"));
     let colour = |node: Node| match attribute(node, "theme") {
         Some("0") if attribute(node, "tint").is_none() => Some(Rgb::WHITE),
+        _ if matches!(attribute(node, "indexed"), Some("1" | "9")) => Some(Rgb::WHITE),
         _ => Rgb::of_hex(attribute(node, "rgb")?),
     };
     let style = |node| {

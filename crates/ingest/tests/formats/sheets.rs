@@ -2,9 +2,12 @@ use ear_ingest::Limits;
 
 use super::*;
 
-const STYLES: &str = "<numFmts><numFmt numFmtId='164' formatCode='d mmm yyyy'/><numFmt numFmtId='165' formatCode='\"$\"#,##0.00;(#,##0)'/></numFmts>\
-    <fonts><font/><font><strike/></font><font><color rgb='FFFFFFFF'/></font></fonts><fills><fill><patternFill/></fill></fills>\
-    <cellXfs><xf/><xf numFmtId='10'/><xf numFmtId='14'/><xf numFmtId='164'/><xf numFmtId='165'/><xf fontId='1'/><xf fontId='2'/></cellXfs>";
+const STYLES: &str = "<numFmts><numFmt numFmtId='164' formatCode='d mmm yyyy'/><numFmt numFmtId='165' formatCode='\"$\"#,##0.00;(#,##0)'/>\
+    <numFmt numFmtId='166' formatCode='General\"元\"'/><numFmt numFmtId='167' formatCode='[DBNum2][$-804]General'/>\
+    <numFmt numFmtId='168' formatCode='[$-804]aaaa 上午/下午h:mm'/></numFmts>\
+    <fonts><font/><font><strike/></font><font><color rgb='FFFFFFFF'/></font><font><color indexed='9'/></font></fonts><fills><fill><patternFill/></fill></fills>\
+    <cellXfs><xf/><xf numFmtId='10'/><xf numFmtId='14'/><xf numFmtId='164'/><xf numFmtId='165'/><xf fontId='1'/><xf fontId='2'/>\
+    <xf numFmtId='166'/><xf numFmtId='167'/><xf fontId='3'/><xf numFmtId='168'/></cellXfs>";
 
 fn xlsx(sheet: &str) -> Vec<u8> {
     let sheets = "<sheet name='Q1' r:id='shown'/><sheet name='Old' state='hidden' r:id='hidden'/>";
@@ -27,6 +30,9 @@ fn a_cell_reads_as_it_is_displayed() {
         ("s='4'><v>1234.5</v>", "$1,234.50"),
         ("s='4'><v>-1234</v>", "(1,234)"),
         ("><f>0.1+0.2</f><v>0.30000000000000004</v>", "0.3"),
+        ("s='7'><v>-12.25</v>", "-12.25元"),
+        ("s='8'><v>123</v>", "123"),
+        ("s='10'><v>45352.75</v>", "Friday 18:00"),
         ("t='b'><v>1</v>", "TRUE"),
         ("t='s'><v>0</v>", "may go on"),
     ];
@@ -46,12 +52,12 @@ fn what_is_hidden_or_struck_is_left_out_and_a_merged_cell_is_repeated() {
          <row r='1'>{}</row><row r='2' hidden='1'>{}</row><row r='3'>{}</row></sheetData>",
         [cell("A1", 0), cell("B1", 0), cell("C1", 0), cell("D1", 5)].concat(),
         cell("C2", 0),
-        [cell("C3", 6), cell("D3", 0)].concat(),
+        [cell("C3", 6), cell("D3", 0), cell("E3", 9)].concat(),
     );
     let document = read(xlsx(&sheet));
     assert_eq!(document.text, "Q1\n\nA1 | C1\nA1 |  | D3");
     assert!(
-        warns(&document, "struck out was left out, 2") && warns(&document, "reader was left out, 7"),
+        warns(&document, "struck out was left out, 2") && warns(&document, "reader was left out, 9"),
         "{document:?}"
     );
 }
