@@ -60,7 +60,7 @@ pub fn read(bytes: &[u8], format: Format, context: &mut ParseContext) -> Result<
             } else {
                 let decoded = decode_declared(&content, context.options.encoding.as_deref(), charset)?;
                 let body = context.decoded(decoded);
-                Extracted { text: body.text.replace("\r\n", "\n").trim().to_owned(), ..body }
+                Extracted { text: unfolded(body.text.replace("\r\n", "\n").trim(), part.content_type()), ..body }
             };
             extracted.encoding = extracted.encoding.or(body.encoding);
             extracted.append(None, "", body.text);
@@ -119,4 +119,17 @@ fn headers(mail: &Message) -> String {
     let line =
         |(name, value): (&str, Option<String>)| Some(format!("{name}: {}", value?.replace(char::is_control, " ")));
     lines.into_iter().filter_map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// In `format=flowed`, a line that ends in a space goes on, and with `delsp` that space may stand within a word.
+fn unfolded(text: &str, kind: Option<&mail_parser::ContentType>) -> String {
+    let has =
+        |name, value| kind.and_then(|kind| kind.attribute(name)).is_some_and(|own| own.eq_ignore_ascii_case(value));
+    let (mut whole, gap) = (String::new(), if has("delsp", "yes") { "" } else { " " });
+    for line in text.split_inclusive('\n') {
+        // A quoted line and the line above a signature stay as they are.
+        let is_flowed = has("format", "flowed") && !line.starts_with('>') && line != "-- \n";
+        whole.extend(line.strip_suffix(" \n").filter(|_| is_flowed).map_or([line, ""], |start| [start, gap]));
+    }
+    whole
 }

@@ -78,3 +78,15 @@ fn a_saved_page_is_read_under_its_own_style_sheets() {
     let document = read(multipart("From: <Saved>\n", "related", &parts));
     assert_eq!((document.format, document.text.as_str()), (Format::Mhtml, "Café"));
 }
+
+#[test]
+fn a_flowed_line_goes_on() {
+    for (settings, expected) in
+        [("", "re \nfund"), ("; format=flowed", "re fund"), ("; Format=Flowed; DelSp=yes", "refund")]
+    {
+        let headers =
+            format!("From: a@example.com\nSubject: Rent\nMIME-Version: 1.0\nContent-Type: text/plain{settings}");
+        let text = read(format!("{headers}\n\nre \nfund\n-- \nAcme")).text;
+        assert!(text.ends_with(&format!("\n\n{expected}\n-- \nAcme")), "{text}");
+    }
+}
