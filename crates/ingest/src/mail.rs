@@ -125,10 +125,13 @@ fn headers(mail: &Message) -> String {
 fn unfolded(text: &str, kind: Option<&mail_parser::ContentType>) -> String {
     let has =
         |name, value| kind.and_then(|kind| kind.attribute(name)).is_some_and(|own| own.eq_ignore_ascii_case(value));
+    if !has("format", "flowed") {
+        return text.to_owned();
+    }
     let (mut whole, gap) = (String::new(), if has("delsp", "yes") { "" } else { " " });
     for line in text.split_inclusive('\n') {
         // A quoted line and the line above a signature stay as they are.
-        let is_flowed = has("format", "flowed") && !line.starts_with('>') && line != "-- \n";
+        let is_flowed = !line.starts_with('>') && line != "-- \n";
         whole.extend(line.strip_suffix(" \n").filter(|_| is_flowed).map_or([line, ""], |start| [start, gap]));
     }
     whole

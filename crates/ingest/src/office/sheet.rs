@@ -1,5 +1,6 @@
 //! A spreadsheet's sheet as text: a line for each row, with its cells as they are displayed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
@@ -105,9 +106,16 @@ pub fn shown_number(number: f64, code: &str, counts_from_1904: bool) -> String {
     if code.eq_ignore_ascii_case("General") || code == "@" {
         return plain();
     }
+    let mut code = Cow::from(code);
     // The library loses the number where "General" has a unit or a locale beside it.
-    let decimals = plain().split_once('.').map(|(_, digits)| format!(".{}", "0".repeat(digits.len())));
-    let code = code.replace("General", &format!("0{}", decimals.unwrap_or_default()));
-    let code = EAST_ASIAN_CODES.iter().fold(code, |code, (own, western)| code.replace(own, western));
+    if code.contains("General") {
+        let decimals = plain().split_once('.').map(|(_, digits)| format!(".{}", "0".repeat(digits.len())));
+        code = code.replace("General", &format!("0{}", decimals.unwrap_or_default())).into();
+    }
+    for (own, western) in EAST_ASIAN_CODES {
+        if code.contains(own) {
+            code = code.replace(own, western).into();
+        }
+    }
     ssfmt::format(number, &code, &FormatOptions { date_system, ..FormatOptions::default() }).unwrap_or_else(|_| plain())
 }
