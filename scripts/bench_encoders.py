@@ -29,7 +29,7 @@ DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
 
 def make_passages(count: int, tokenizer: Any) -> list[str]:
     """Runs of 30 to 90 words of the manual."""
-    words, chance = (ROOT / "docs/quotes.md").read_text().split(), random.Random(1)
+    words, chance = (ROOT / "docs/answers.md").read_text().split(), random.Random(1)
     passages: list[str] = []
     while len(passages) < count:
         start = chance.randrange(len(words) - 90)

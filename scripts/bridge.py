@@ -1,4 +1,4 @@
-"""What the bridges to environments share: the trainer's JSON Lines (docs/turns.md), and the papers' reward."""
+"""What the bridges to environments share: the trainer's JSON Lines (docs/training.md), and the papers' reward."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-//! What the fuzz targets check results against. `docs/deploying.md` says how to run them.
+//! What the fuzz targets check results against. `scripts/fuzz.sh` runs them.
 
 pub mod files;
 pub mod packages;

@@ -1,4 +1,4 @@
-//! The rules of `docs/quotes.md`, written a second time and in another way than the verifier's.
+//! The rules of `docs/answers.md`, written a second time and in another way than the verifier's.
 
 #[path = "../../crates/core/src/text/radicals.rs"]
 mod radicals;

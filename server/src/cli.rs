@@ -209,7 +209,7 @@ pub struct ServeOptions {
 
 #[derive(Args)]
 pub struct AskOptions {
-    /// Text, Markdown, HTML, PDF or DOCX files; `-` is standard input
+    /// PDFs, scans, office files, mails, web pages or texts; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// What to ask about them

@@ -1,4 +1,4 @@
-//! A user's environment: a child process that answers each line of JSON with one. `docs/turns.md` has the protocol.
+//! A user's environment: a child process that answers each line of JSON with one. `docs/training.md` has the protocol.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;

@@ -39,10 +39,11 @@ macro_rules! choice {
 }
 
 table!(Recipe {
+    /// A hub name or a folder.
     model: String = String::new(),
     /// Stretches the model's positions by this factor.
     yarn: Option<f64> = None,
-    /// Another run, whose policy and judge this one starts with.
+    /// Another run, whose policy and judge this one starts with. `lora` must match, and nothing checks the base.
     start_from: Option<PathBuf> = None,
     /// Where local copies of named sets are.
     data_dir: Option<PathBuf> = None,
@@ -52,9 +53,12 @@ table!(Recipe {
     /// How many of the picker's best sentences are repeated before the question.
     best_sentences: usize = 0,
     seed: u64 = 1,
+    /// Of the frozen weights, and of a GPU's activations. Whole numbers need a CPU and LoRA.
     precision: Precision = Precision::Bf16,
+    /// LoRA leaves out a mixture's experts. Each trained weight takes 16 bytes of main memory, with the optimiser.
     weights: Weights = Weights::Lora,
     checkpoint_seconds: u64 = 120,
+    /// The judge's too.
     lora: Lora = Lora::default(),
     memory: Memory = Memory::default(),
     sft: Sft = Sft::default(),
@@ -73,11 +77,13 @@ choice!(Weights { Lora, All });
 table!(Lora { rank: usize = 16, alpha: f64 = 32.0 });
 
 table!(Memory {
-    /// The most tokens in one backward pass, unless one prompt with its replies has more.
+    /// The most tokens in one backward pass, unless one prompt with its replies has more. 1,536, or on a GPU 16,384.
     pass_tokens: Option<usize> = None,
     /// The most tokens whose KV is held while replies are sampled.
     rollout_tokens: usize = 65_536,
+    /// Layers are kept whole up to this; the others keep only their input, and run twice. 1,536, or on a GPU 8,192.
     activation_mib: Option<usize> = None,
+    /// Those inputs wait in main memory.
     offload: bool = false,
 });
 
@@ -92,10 +98,15 @@ table!(Sft {
 table!(Rl {
     algorithm: Algorithm = Algorithm::Eapo,
     steps: usize = 0,
+    /// Questions a step.
     batch: usize = 64,
+    /// Questions an update.
     mini_batch: usize = 32,
+    /// Replies a question.
     rollouts: usize = 6,
+    /// For all weights; LoRA wants about ten times that.
     learning_rate: f64 = 2e-6,
+    /// This key and the next six are as in a question to the server.
     temperature: f64 = 1.0,
     quoting: Quoting = Quoting::Free,
     quote_unit: QuoteUnit = QuoteUnit::Sentence,
@@ -105,6 +116,7 @@ table!(Rl {
     max_turns: usize = 12,
     clip_below: f64 = 0.2,
     clip_above: f64 = 0.28,
+    /// The weight of `exp(d) - d - 1` against the policy at the start of reinforcement.
     kl: f64 = 0.0,
     format_weight: f64 = 0.1,
     evidence_weight: f64 = 0.3,
@@ -128,12 +140,15 @@ table!(Judge {
     /// Policy steps between its updates.
     every: usize = 20,
     learning_rate: f64 = 2e-5,
+    /// With `model`, for a remote judge.
     url: Option<String> = None,
     model: Option<String> = None,
 });
 
+// `Gold` scores by the gold evidence.
 choice!(JudgeKind { Evolving, Frozen, Gold, Remote });
 
+// These two are as the flags of `ear-trainer advantages`.
 table!(Planpo {
     alpha: f64 = 0.1,
     last_alpha: f64 = 0.05,
@@ -163,7 +178,9 @@ table!(Environment {
     tasks: u32 = 1 << 31,
     /// Where the environment lists its actions, the model can write only one of them.
     constrained: bool = true,
+    /// Rollouts that are played at once, on each rank.
     processes: usize = 8,
+    /// For each reply; the first includes the program's start.
     timeout_seconds: f64 = 120.0,
     /// Of a whole rollout.
     context_tokens: usize = 8192,
@@ -174,6 +191,7 @@ table!(Validation {
     questions: usize = 500,
     /// How many of them the judge's accuracy is measured on.
     judge_groups: usize = 0,
+    /// Names in the recipe's `data`.
     data: Vec<String> = Vec::new(),
 });
 

@@ -37,6 +37,7 @@ impl<B: Differentiable> Trainer<'_, B> {
             "turn_tokens": ranks.mean(turns().map(|turn| f64::from(turn.tokens.get())))?,
             "sample_utilisation": share(&earns)?,
             "contradictory_actions": ranks.mean(contradictions.map(f64::from))?,
+            // The mean size of the advantage on milestone turns, over that on the others.
             "credit_concentration": concentration,
             "rollouts_left_out": rl.batch * rl.rollouts - counted,
         })))

@@ -47,6 +47,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         Ok(metrics(json!({
             "loss": mean(steps.iter().map(|step| step[0])).unwrap_or(0.0),
             "gradient_norm": mean(steps.iter().map(|step| step[1])),
+            // The gap is between the sampler's log-probabilities and the trainer's.
             "sampler_gap": ranks.mean(gaps)?, "clipped_share": ranks.mean(clips)?,
             "groups_skipped": ranks.total(groups.iter().filter(|group| !group.teaches()).count())?,
         })))

@@ -10,7 +10,7 @@ use super::{Checker, NEAREST, chance, premise, surroundings};
 use crate::reading::PASSAGES_FOR_SENTENCES;
 use crate::{AnswerPlan, Answerer, PipelineError};
 
-/// A logistic regression, fitted as `docs/checking.md` says.
+/// A logistic regression, fitted as `docs/measurements.md` says.
 const BIAS: f32 = 0.25;
 const PER_ENTAILMENT: f32 = 0.38;
 const PER_LAG: f32 = -0.3;

@@ -10,7 +10,7 @@ use crate::PipelineError;
 const PASSAGES: usize = 4;
 /// A claim is tried against so many of their best sentences together.
 const SENTENCES: [usize; 3] = [1, 3, 8];
-/// A logistic regression, fitted as `docs/checking.md` says.
+/// A logistic regression, fitted as `docs/measurements.md` says.
 const BIAS: f32 = 0.21;
 const PER_ENTAILMENT: f32 = 0.17;
 

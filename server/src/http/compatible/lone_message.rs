@@ -17,6 +17,12 @@ pub fn asks(text: &str) -> bool {
     text.trim_end_matches(is_blank).ends_with(['?', '？', '؟'])
 }
 
+/// The question is the first of these that applies:
+/// 1. the text from a label in the last sentences to the end;
+/// 2. the text from a question in the last paragraph's final sentences to the end;
+/// 3. the questions or the labelled sentence that open the text, which outrank 2 unless it ends in a question;
+/// 4. the last paragraph if it is short, and otherwise the last sentence.
+///
 /// None if the text is one sentence, or nothing but questions.
 pub fn split(text: &str) -> Option<Split> {
     let sentences = sentences(text);
