@@ -3,7 +3,7 @@
 //! They are for capable models only, since small ones copy an example's words as their answer. Each language has its
 //! own, since a model writes in the language of the examples.
 
-use crate::prompt::Prompt;
+use crate::prompt::{Hint, Prompt};
 use crate::source::{Document, Span};
 use crate::text::sentences;
 use crate::vocabulary::Vocabulary;
@@ -24,7 +24,7 @@ struct Example {
     stages: &'static [&'static str],
 }
 
-const ENGLISH: [Example; 7] = [
+const ENGLISH: [Example; 9] = [
     Example {
         document: "This Agreement runs for five years. Either party may end it on 60 days' notice. Open orders stay valid.",
         best: &[0, 1],
@@ -48,7 +48,11 @@ const ENGLISH: [Example; 7] = [
         best: &[2, 1],
         quoted: &[2],
         question: "By what percentage did ticket sales change in 2031?",
-        stages: &["Needed: ticket sales in 2031 and 2030. Found: 640 and 500.", "(640 - 500) / 500 * 100 = 28", "28%"],
+        stages: &[
+            "Needed: ticket sales in both years. Found: 640 in 2031, and 500 in 2030.",
+            "The later year is 2031, with 640. (640 - 500) / 500 * 100 = 28",
+            "28%",
+        ],
     },
     Example {
         document: "Bees are hard to count. We filmed 30 hives. We also weighed them daily. Earlier studies collected data by traps.",
@@ -67,6 +71,28 @@ const ENGLISH: [Example; 7] = [
         quoted: &[],
         question: "Does the contract give a right to inspect the records?",
         stages: &["Needed: a right to inspect records. Found: only that records are kept, and no such right."],
+    },
+    Example {
+        document: "| In tonnes | 2042 | 2041 | 2040 |\n| Barley | 70 | 95 | 82 |\n| Oats | 45 | 41 | 38 |",
+        best: &[1, 2],
+        quoted: &[1],
+        question: "How much did barley change between 2041 and 2042?",
+        stages: &[
+            "Needed: barley in both years. Found: 70 in 2042, and 95 in 2041.",
+            "The later year is 2042, with 70. 70 - 95 = -25",
+            "-25 tonnes",
+        ],
+    },
+    Example {
+        document: "The library lends tools. Ask at the desk to borrow one. You must show a card. Books are lent for a month.",
+        best: &[0, 3, 1],
+        quoted: &[1, 2, 0],
+        question: "How can I borrow a drill?",
+        stages: &[
+            "Needed: how to borrow a tool. Found: ask at the desk, with a card.",
+            "A drill is a tool.",
+            "Ask at the library's desk, and show a card.",
+        ],
     },
     Example {
         document: "Members may use the sauna. Guests may use the pool only.",
@@ -128,7 +154,9 @@ pub fn worked_examples(language: Language, vocabulary: &Vocabulary) -> Vec<[Stri
     let gap = vocabulary.after_tag();
     let exchange = |&Example { document, best, quoted, question, stages }| {
         let (documents, sentences) = ([Document { title: None, text: document }], sentences(document));
-        let best: Vec<Span> = best.iter().map(|&number| Span::new(0, sentences[number].clone())).collect();
+        let span = |number: usize| Span::new(0, sentences[number].clone());
+        let header = document.starts_with('|').then(|| span(0));
+        let best: Vec<Hint> = best.iter().map(|&number| Hint { sentence: span(number), header }).collect();
         let quote = |&number: &usize| format!("<quote>{gap}{}</quote>\n", &document[sentences[number].clone()]);
         let evidence: String = quoted.iter().map(quote).collect();
         let mut reply = format!("<analysis>{gap}{}</analysis>\n<evidence>\n{evidence}</evidence>", stages[0]);

@@ -22,7 +22,7 @@ pub use decoder::{
 };
 pub use examples::{Language, worked_examples};
 pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};
-pub use prompt::{ChatFrame, GAP, INSTRUCTIONS, Prompt, Thinking, one_line};
+pub use prompt::{ChatFrame, GAP, Hint, INSTRUCTIONS, Prompt, Thinking, one_line};
 pub use quoting::{QuoteIndex, QuoteUnit};
 pub use source::{Document, Span};
 pub use tags::{EAR_TAGS, Stage, spell_reply};

@@ -39,6 +39,14 @@ pub struct ChatFrame {
     pub thinking: Thinking,
 }
 
+/// One of the best-matching sentences, which the prompt says again before the question.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub sentence: Span,
+    /// If it is a row of figures: the rows that name its columns.
+    pub header: Option<Span>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Prompt {
     pub tokens: Vec<TokenId>,
@@ -47,13 +55,13 @@ pub struct Prompt {
 }
 
 impl Prompt {
-    /// `passages` must be in document order. The `best` of their sentences are said again before the question.
+    /// `passages` must be in document order. The `best` are among their sentences.
     pub fn new(
         tokenizer: &dyn Tokenizer,
         frame: &ChatFrame,
         documents: &[Document],
         passages: &[Span],
-        best: &[Span],
+        best: &[Hint],
         question: &str,
     ) -> Self {
         let request = best_text(documents, best) + &question_text(question);
@@ -75,7 +83,7 @@ impl Prompt {
     }
 
     /// The user's message as text.
-    pub fn user_message(documents: &[Document], passages: &[Span], best: &[Span], question: &str) -> String {
+    pub fn user_message(documents: &[Document], passages: &[Span], best: &[Hint], question: &str) -> String {
         documents_text(documents, passages) + &best_text(documents, best) + &question_text(question)
     }
 }
@@ -95,9 +103,36 @@ fn documents_text(documents: &[Document], passages: &[Span]) -> String {
     text
 }
 
-fn best_text(documents: &[Document], best: &[Span]) -> String {
-    let lines: String = best.iter().map(|sentence| format!("{}\n", sentence.text(documents))).collect();
+fn best_text(documents: &[Document], best: &[Hint]) -> String {
+    let line = |hint: &Hint| {
+        let labelled = hint.header.and_then(|header| labelled_row(documents, header, hint.sentence));
+        labelled.unwrap_or_else(|| hint.sentence.text(documents).to_owned()) + "\n"
+    };
+    let lines: String = best.iter().map(line).collect();
     if best.is_empty() { lines } else { format!("<best_matches>\n{lines}</best_matches>\n") }
+}
+
+/// Each cell after its column's name, since a model that must count columns often takes the wrong year's figure.
+/// None unless the row and the header have the same columns.
+fn labelled_row(documents: &[Document], header: Span, row: Span) -> Option<String> {
+    let text = documents[row.document].text;
+    // A span is trimmed, and so lacks the tabs of any empty cells at its ends.
+    let rows = |span: Span| {
+        let start = text[..span.start].trim_end_matches(['\t', ' ']).len();
+        let end = text.len() - text[span.end..].trim_start_matches(['\t', ' ']).len();
+        text[start..end].lines().map(|line| line.split(['|', '\t']).map(str::trim).collect::<Vec<_>>())
+    };
+    let (names, [cells]): (Vec<_>, [_; 1]) = (rows(header).collect(), rows(row).collect::<Vec<_>>().try_into().ok()?);
+    if names.iter().any(|names| names.len() != cells.len()) {
+        return None;
+    }
+    let filled = cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+    let labelled = filled.enumerate().map(|(number, (column, cell))| {
+        let parts = names.iter().map(|names| names[column]).filter(|name| !name.trim_matches(['-', ':']).is_empty());
+        let name = parts.collect::<Vec<_>>().join(" ");
+        if number == 0 || name.is_empty() { cell.to_string() } else { format!("{name}: {cell}") }
+    });
+    Some(labelled.collect::<Vec<_>>().join(" | "))
 }
 
 fn question_text(question: &str) -> String {

@@ -16,6 +16,10 @@ use crate::{AnswerType, ChatFrames, PipelineError, Question, ReadingMode, Resume
 
 /// The most tokens that a reader in turns is shown, for each turn that it may take.
 const SHOWN_A_TURN: usize = 1024;
+/// Left to itself, a model stops at the first sentence that will do. Where others match nearly as well as the best, that
+/// is often not the one that matters, so it must give a quote for each of those.
+const RIVAL_LOGITS: f32 = 5.0;
+const MOST_RIVALS: usize = 3;
 
 /// What planning needs of a model, which is none of its weights.
 pub struct Planner {
@@ -59,6 +63,8 @@ pub struct AnswerPlan {
     quotable: Option<QuoteIndex>,
     /// What the first quote is taken from, if that is less.
     quotable_first: Option<QuoteIndex>,
+    /// How many quotes the model must give, if it gives any.
+    least_quotes: usize,
     grammar: Option<Arc<dyn AnswerGrammar>>,
     calculator: Option<Calculator>,
     pub(crate) searches: Searches,
@@ -104,8 +110,10 @@ impl Planner {
             question: &question.in_prompt(),
             searches: &searches,
             limits,
+            labels_rows: self.frames.has_examples(),
         };
-        let (prompt_plan, best_sentences) = sources.plan(mode)?;
+        let (prompt_plan, best) = sources.plan(mode)?;
+        let best_sentences: Vec<Span> = best.iter().map(|sentence| sentence.span).collect();
 
         let (prompt_tokens, passages) = (prompt_plan.prompt.tokens.len(), &prompt_plan.passages);
         let max_shown = match mode {
@@ -134,7 +142,10 @@ impl Planner {
         let unit = question.constraint.filter(|&unit| unit == QuoteUnit::Sentence && is_bound);
         let quotable_first =
             unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, vocabulary));
+        let rivals = best.iter().filter(|sentence| sentence.logit >= best[0].logit - RIVAL_LOGITS).count();
+        let gives_rivals = is_pointed_at && question.constraint == Some(QuoteUnit::Sentence);
         Ok(AnswerPlan {
+            least_quotes: if gives_rivals { rivals.min(MOST_RIVALS) } else { 0 },
             question: question.clone(),
             prompt_plan,
             best_sentences,
@@ -168,7 +179,7 @@ impl AnswerPlan {
             let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
             Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)
         } else {
-            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings).quoting_at_least(self.least_quotes);
             self.quotable_first.iter().fold(decoder, Decoder::starting_from)
         };
         decoder.truncated(truncation).answering_by(self.grammar.clone()).calculating(self.calculator)

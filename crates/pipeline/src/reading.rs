@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ear_core::{ChatFrame, Document, GAP, Prompt, Span, Tokenizer};
-use ear_retrieval::RankedPassage;
+use ear_core::{ChatFrame, Document, GAP, Hint, Prompt, Span, Tokenizer};
+use ear_retrieval::{RankedPassage, RankedSentence};
 
 use crate::searching::Searches;
 use crate::{PipelineError, ReadingMode};
@@ -15,7 +15,7 @@ const LEAST_PASSAGE_TOKENS: usize = 8;
 /// The best sentences are looked for in this many of the best passages.
 pub const PASSAGES_FOR_SENTENCES: usize = 4;
 /// Where reading may stop early, it does so at passages whose logit is this far below the best.
-const LOGITS_BELOW_BEST: f32 = 5.0;
+const LOGITS_BELOW_BEST: f32 = 8.0;
 /// A warning names this many of the documents that were not read.
 const NAMED_DOCUMENTS: usize = 10;
 
@@ -83,11 +83,13 @@ pub struct PromptSources<'a> {
     pub question: &'a str,
     pub searches: &'a Searches,
     pub limits: ReadingLimits,
+    /// Whether a row among the best sentences is said with its columns' names.
+    pub labels_rows: bool,
 }
 
 impl PromptSources<'_> {
     /// With the sentences that the prompt says again, best first.
-    pub fn plan(&self, mode: ReadingMode) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+    pub fn plan(&self, mode: ReadingMode) -> Result<(PromptPlan, Vec<RankedSentence>), PipelineError> {
         let ReadingLimits { context, reply, budget, .. } = self.limits;
         if mode == ReadingMode::Agent {
             let prompt = Prompt::in_turns(self.tokenizer, self.frame, self.question);
@@ -117,7 +119,7 @@ impl PromptSources<'_> {
     }
 
     /// Adds the best sentences to a plan that reads everything, as far as the context has room for them.
-    fn whole(&self, plan: PromptPlan) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+    fn whole(&self, plan: PromptPlan) -> Result<(PromptPlan, Vec<RankedSentence>), PipelineError> {
         if self.limits.best_sentences == 0 {
             return Ok((plan, Vec::new()));
         }
@@ -132,7 +134,7 @@ impl PromptSources<'_> {
         Ok((plan, best))
     }
 
-    fn select(&self) -> Result<(PromptPlan, Vec<Span>), PipelineError> {
+    fn select(&self) -> Result<(PromptPlan, Vec<RankedSentence>), PipelineError> {
         let ReadingLimits { context, reply, budget, .. } = self.limits;
         let (mode, bare) = (ReadingMode::Select, self.prompt(&[], &[]));
         let (overhead, room) = (bare.tokens.len(), self.limits.room(bare.tokens.len()));
@@ -150,9 +152,10 @@ impl PromptSources<'_> {
         // Titles, and tokens that merge at the seams, are counted only here, in the real prompt.
         while !chosen.is_empty() {
             let passages = self.joined(chosen.iter().flat_map(|passage| self.sentences_of(passage, room)).collect());
-            let read_of = |&sentence: &Span| {
-                let matching = chosen.iter().find_map(|passage| sentence.within(passage.span))?;
-                sentence.within(*passages.iter().find(|passage| passage.holds(matching))?)
+            let read_of = |&RankedSentence { span, logit }: &RankedSentence| {
+                let matching = chosen.iter().find_map(|passage| span.within(passage.span))?;
+                let span = span.within(*passages.iter().find(|passage| passage.holds(matching))?)?;
+                Some(RankedSentence { span, logit })
             };
             best = best.iter().filter_map(read_of).collect();
             let prompt = self.prompt(&passages, &best);
@@ -216,7 +219,7 @@ impl PromptSources<'_> {
         chosen
     }
 
-    fn best_sentences(&self, ranked: &[RankedPassage]) -> Result<Vec<Span>, PipelineError> {
+    fn best_sentences(&self, ranked: &[RankedPassage]) -> Result<Vec<RankedSentence>, PipelineError> {
         let count = if self.limits.best_sentences == 0 { 0 } else { ranked.len().min(PASSAGES_FOR_SENTENCES) };
         let mut best = self.searches.corpus.rank_sentences(self.documents, self.searches.query(), &ranked[..count])?;
         best.truncate(self.limits.best_sentences);
@@ -261,8 +264,11 @@ impl PromptSources<'_> {
         self.tokenizer.encode(span.text(self.documents)).len()
     }
 
-    fn prompt(&self, passages: &[Span], best: &[Span]) -> Prompt {
-        Prompt::new(self.tokenizer, self.frame, self.documents, passages, best, self.question)
+    fn prompt(&self, passages: &[Span], best: &[RankedSentence]) -> Prompt {
+        let header_of = |row| self.labels_rows.then(|| self.searches.corpus.column_names(self.documents, row))?;
+        let hints: Vec<_> =
+            best.iter().map(|best| Hint { sentence: best.span, header: header_of(best.span) }).collect();
+        Prompt::new(self.tokenizer, self.frame, self.documents, passages, &hints, self.question)
     }
 
     fn no_room(&self, overhead: usize) -> PipelineError {

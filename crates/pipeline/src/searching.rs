@@ -108,7 +108,7 @@ impl Searches {
             let mut listed = passed.iter().chain(hits.iter().map(|hit| &hit.passage));
             if !listed.any(|other| other.holds(passage)) {
                 let best = self.corpus.rank_sentences(documents, &wanted, &[ranked])?;
-                hits.push(SearchHit { passage, sentence: best.first().copied().unwrap_or(passage) });
+                hits.push(SearchHit { passage, sentence: best.first().map_or(passage, |best| best.span) });
             }
         }
         Ok(hits)

@@ -8,6 +8,7 @@ use ear_core::{Document, Span};
 use crate::bm25::WordQuery;
 use crate::fusion::{Signals, score_of};
 use crate::index::DocumentIndex;
+use crate::passages::has_data;
 use crate::retriever::{RetrievalError, Retriever};
 
 /// The passages that the picker reads.
@@ -33,6 +34,13 @@ pub struct RankedPassage {
     /// Of the passage in its document.
     pub number: usize,
     /// What the score is made from.
+    pub logit: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RankedSentence {
+    pub span: Span,
+    /// The sum of its own and its passage's.
     pub logit: f32,
 }
 
@@ -91,29 +99,29 @@ impl Corpus {
         Ok(Ranking { passages: picked.iter().chain(&*rest).take(limit).map(ranked).collect(), warnings })
     }
 
-    /// The sentences of `passages`, best first. A sentence's score adds to its passage's.
+    /// The sentences of `passages`, best first.
     pub fn rank_sentences(
         &self,
         documents: &[Document],
         query: &str,
         passages: &[RankedPassage],
-    ) -> Result<Vec<Span>, RetrievalError> {
-        let mut sentences: Vec<(Span, f32)> = Vec::new();
+    ) -> Result<Vec<RankedSentence>, RetrievalError> {
+        let mut sentences: Vec<RankedSentence> = Vec::new();
         for passage in passages {
             let mut own = self.sentences(documents, passage.span);
             // A heading says where the answer is, and not what it is.
             let headings = own.last().map(|&last| self.headings(documents, last)).unwrap_or_default();
             own.retain(|&sentence| !headings.iter().any(|heading| heading.holds(sentence)));
-            own.retain(|sentence| sentences.iter().all(|(other, _)| other != sentence));
-            sentences.extend(own.into_iter().map(|sentence| (sentence, passage.logit)));
+            own.retain(|&sentence| sentences.iter().all(|other| other.span != sentence));
+            sentences.extend(own.into_iter().map(|span| RankedSentence { span, logit: passage.logit }));
         }
         if sentences.len() > 1 {
-            let texts: Vec<&str> = sentences.iter().map(|(sentence, _)| sentence.text(documents)).collect();
+            let texts: Vec<&str> = sentences.iter().map(|sentence| sentence.span.text(documents)).collect();
             let own = self.relevance(documents, query, &texts)?;
-            sentences.iter_mut().zip(own).for_each(|((_, logit), own)| *logit += own);
-            sentences.sort_by(|a, b| b.1.total_cmp(&a.1));
+            sentences.iter_mut().zip(own).for_each(|(sentence, own)| sentence.logit += own);
+            sentences.sort_by(|a, b| b.logit.total_cmp(&a.logit));
         }
-        Ok(sentences.into_iter().map(|(sentence, _)| sentence).collect())
+        Ok(sentences)
     }
 
     /// The sentences that `span` touches.
@@ -142,14 +150,13 @@ impl Corpus {
 
     /// The caption and the header of the table that `span` begins in, as far as they stand before it.
     pub fn table_context(&self, documents: &[Document], span: Span) -> Vec<Span> {
-        let index = self.index(documents, span.document);
-        if index.passage_count() == 0 {
-            return Vec::new();
-        }
-        let passage = index.passage(index.passage_at(span.start));
-        let table = passage.table_at(documents[span.document].text, index.sentences(passage.range.clone()), span.start);
-        let above = table.map(|part| part.start..part.end.min(span.start));
-        above.into_iter().filter(|part| !part.is_empty()).map(|part| Span::new(span.document, part)).collect()
+        self.caption_and_header(documents, span).into_iter().flatten().collect()
+    }
+
+    /// That header, if `row` has figures and the header has names for them.
+    pub fn column_names(&self, documents: &[Document], row: Span) -> Option<Span> {
+        let [_, header] = self.caption_and_header(documents, row);
+        header.filter(|header| has_data(row.text(documents)) && !header.text(documents).lines().any(has_data))
     }
 
     /// The passages that `span` touches, as the models read them.
@@ -162,6 +169,17 @@ impl Corpus {
     /// A logit for how well each of `texts` matches `query`. Words count by comparison with the other texts.
     pub fn relevance(&self, documents: &[Document], query: &str, texts: &[&str]) -> Result<Vec<f32>, RetrievalError> {
         Ok(self.sentence_signals(documents, query, texts)?.iter().map(Signals::logit).collect())
+    }
+
+    fn caption_and_header(&self, documents: &[Document], span: Span) -> [Option<Span>; 2] {
+        let index = self.index(documents, span.document);
+        if index.passage_count() == 0 {
+            return [None; 2];
+        }
+        let passage = index.passage(index.passage_at(span.start));
+        let table = passage.table_at(documents[span.document].text, index.sentences(passage.range.clone()), span.start);
+        let above = table.map(|part| part.start..part.end.min(span.start));
+        above.map(|part| (!part.is_empty()).then(|| Span::new(span.document, part)))
     }
 
     fn index(&self, documents: &[Document], document: usize) -> &DocumentIndex {

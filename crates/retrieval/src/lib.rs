@@ -16,7 +16,7 @@ mod retriever;
 mod terms;
 mod vectors;
 
-pub use corpus::{Corpus, RankedPassage, Ranking};
+pub use corpus::{Corpus, RankedPassage, RankedSentence, Ranking};
 pub use headings::{is_heading_among, with_headings_joined};
 pub use index::DocumentIndex;
 pub use language::is_in_languages;

@@ -109,7 +109,8 @@ impl Context {
         // Such as "Operating expenses:", between two rows.
         let is_label = piece.range.len() <= LEAST_BYTES && is_row(pieces.get(index + 1));
         if !self.header_rows.is_empty() && (piece.role == Role::Row || (is_label && piece.gap < Gap::Paragraph)) {
-            let starts_another = piece.gap == Gap::Paragraph && piece.role == Role::Row && !has_data(text, piece);
+            let starts_another =
+                piece.gap == Gap::Paragraph && piece.role == Role::Row && !has_data(&text[piece.range.clone()]);
             if starts_another {
                 self.header_rows = header_rows(text, &pieces[index..]);
             }
@@ -153,15 +154,16 @@ fn caption(before: &[Piece]) -> Range<usize> {
 /// A table's first row, and those after it that come before the first figures.
 fn header_rows(text: &str, table: &[Piece]) -> Range<usize> {
     let first = table[0].range.clone();
-    let is_header = |row: &&Piece| !has_data(text, row) && row.range.end - first.start <= CONTEXT_BYTES;
+    let is_header = |row: &&Piece| !has_data(&text[row.range.clone()]) && row.range.end - first.start <= CONTEXT_BYTES;
     let count = table.iter().take(HEADER_ROWS).take_while(|row| row.role == Role::Row).take_while(is_header).count();
     // In a table of words alone nothing shows where the header ends.
-    let has_figures = table.iter().take(HEADER_ROWS + 2).any(|row| row.role == Role::Row && has_data(text, row));
+    let has_figures =
+        table.iter().take(HEADER_ROWS + 2).any(|row| row.role == Role::Row && has_data(&text[row.range.clone()]));
     if count > 1 && has_figures { first.start..table[count - 1].range.end } else { first }
 }
 
 /// Whether a cell is a figure other than a year.
-fn has_data(text: &str, row: &Piece) -> bool {
+pub fn has_data(row: &str) -> bool {
     let is_year = |cell: &str| cell.parse().is_ok_and(|year: u16| (1900..2200).contains(&year));
-    cells(&text[row.range.clone()]).any(|cell| is_figure(cell) && !is_year(cell))
+    cells(row).any(|cell| is_figure(cell) && !is_year(cell))
 }

@@ -9,6 +9,8 @@ use crate::vocabulary::{TokenId, Tokenizer, spell};
 
 /// This close to the deadline a span ends at its next word, rather than be lost in the middle of one.
 const SPAN_LANDING_TOKENS: usize = 8;
+/// Quotes of this length together are enough for a person to read, so no further one is asked for.
+const ENOUGH_BYTES: usize = 500;
 
 #[derive(Clone)]
 pub struct EvidenceTags {
@@ -42,6 +44,9 @@ impl<'a> Decoder<'a> {
     pub(super) fn allowed_between_quotes(&self) -> AllowedTokens<'a> {
         let mut structure = vec![self.tags.close_evidence[0]];
         if self.quoter.as_ref().is_none_or(|quoter| quoter.can_go_on(quoter.index.root())) {
+            if self.owes_quote() {
+                return AllowedTokens { structure: vec![self.tags.open_quote[0]], ..AllowedTokens::default() };
+            }
             structure.insert(0, self.tags.open_quote[0]);
         }
         // Only the closing tag itself may say that the documents hold nothing.
@@ -49,6 +54,15 @@ impl<'a> Decoder<'a> {
             structure.extend(self.tokenizer.vocabulary().end_tokens());
         }
         AllowedTokens { structure, ..AllowedTokens::default() }
+    }
+
+    fn owes_quote(&self) -> bool {
+        let bytes = self.reply.quotes.iter().map(|quote| match quote {
+            ReplyQuote::Placed(span) => span.end - span.start,
+            ReplyQuote::Typed(text) => text.len(),
+        });
+        (1..self.least_quotes.min(self.settings.max_evidence)).contains(&self.reply.quotes.len())
+            && bytes.sum::<usize>() < ENOUGH_BYTES
     }
 
     pub(super) fn accept_between_quotes(&mut self, token: TokenId) {

@@ -249,3 +249,19 @@ fn sampling_follows_the_logits_and_the_seed() {
     assert!((1430..1570).contains(&draws.iter().filter(|draw| *draw == b"a").count()));
     assert_eq!(draws[..50], (0..50).map(first).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_model_that_quotes_goes_on_to_the_least_number_unless_its_quotes_are_long() {
+    let (toy, long) = (Toy::new(Flavour::Tagged), format!("Rent is {}high.", "very ".repeat(100)));
+    let count = |text: &str, first: &[&str], max_evidence| {
+        let documents = documents(&[text]);
+        let index = QuoteIndex::new(&documents, &ear_core::Span::all_of(&documents), Sentence, toy.vocabulary());
+        let decoder = Decoder::new(&toy, Some(&index), Settings { max_evidence, max_tokens: 4000, ..SETTINGS });
+        let reply = finish(&toy, decoder.quoting_at_least(2), scripted(&toy, &quoting(first))).reply;
+        assert_eq!(reply.cuts, []);
+        reply.quotes.len()
+    };
+    let first = ["Rent is 900 euros."];
+    assert_eq!([count(LEASE, &first, 8), count(LEASE, &first, 1), count(LEASE, &[], 8)], [2, 1, 0]);
+    assert_eq!([count(first[0], &first, 8), count(&format!("{long} {LEASE}"), &[&long], 8)], [1, 1]);
+}

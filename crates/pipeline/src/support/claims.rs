@@ -39,6 +39,7 @@ impl Checker {
     ) -> Result<CheckedClaim, PipelineError> {
         let ranking = corpus.search(documents, claim, PASSAGES)?;
         let best = corpus.rank_sentences(documents, claim, &ranking.passages)?;
+        let best: Vec<Span> = best.iter().map(|sentence| sentence.span).collect();
         let mut checked = CheckedClaim { support: 0.0, evidence: Vec::new(), warnings: ranking.warnings };
         let mut counts = SENTENCES.map(|count| count.min(best.len())).to_vec();
         counts.dedup();
