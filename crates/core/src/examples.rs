@@ -86,7 +86,7 @@ const ENGLISH: [Example; 9] = [
     Example {
         document: "The library lends tools. Ask at the desk to borrow one. You must show a card. Books are lent for a month.",
         best: &[0, 3, 1],
-        quoted: &[1, 2, 0],
+        quoted: &[1, 2],
         question: "How can I borrow a drill?",
         stages: &[
             "Needed: how to borrow a tool. Found: ask at the desk, with a card.",

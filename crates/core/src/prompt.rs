@@ -126,13 +126,14 @@ fn labelled_row(documents: &[Document], header: Span, row: Span) -> Option<Strin
     if names.iter().any(|names| names.len() != cells.len()) {
         return None;
     }
-    let filled = cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
-    let labelled = filled.enumerate().map(|(number, (column, cell))| {
+    let first = cells.iter().position(|cell| !cell.is_empty())?;
+    let labelled = cells.iter().enumerate().map(|(column, cell)| {
         let parts = names.iter().map(|names| names[column]).filter(|name| !name.trim_matches(['-', ':']).is_empty());
         let name = parts.collect::<Vec<_>>().join(" ");
-        if number == 0 || name.is_empty() { cell.to_string() } else { format!("{name}: {cell}") }
+        // The row must begin as it does in the document, because the model starts its quote by copying from here.
+        if column <= first || cell.is_empty() || name.is_empty() { cell.to_string() } else { format!("{name}: {cell}") }
     });
-    Some(labelled.collect::<Vec<_>>().join(" | "))
+    Some(labelled.collect::<Vec<_>>().join(" | ").trim().to_owned())
 }
 
 fn question_text(question: &str) -> String {

@@ -26,8 +26,8 @@ fn documents_come_first_numbered_and_titled_and_stay_text() {
 #[test]
 fn a_best_row_is_said_with_the_names_of_its_columns_where_they_line_up() {
     for (header, row, said) in [
-        ("| | 2024 | 2023 |\n|---|--:|--:|", "| Sales | 640 | 500 |", "Sales | 2024: 640 | 2023: 500"),
-        ("\tNorth\tSouth\n\tt\tkg", "Oats\t\t41", "Oats | South kg: 41"),
+        ("| | 2024 | 2023 |\n|---|--:|--:|", "| Sales | 640 | 500 |", "| Sales | 2024: 640 | 2023: 500 |"),
+        ("\tNorth\tSouth\n\tt\tkg", "Oats\t\t41", "Oats |  | South kg: 41"),
         ("Item | Price | ", "Pen | 2 | 3", "Pen | Price: 2 | 3"),
         ("2024 | 2023", "Sales | 640 | 500", "Sales | 640 | 500"),
     ] {
