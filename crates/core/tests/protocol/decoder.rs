@@ -254,7 +254,7 @@ fn sampling_follows_the_logits_and_the_seed() {
 fn a_model_that_quotes_goes_on_to_the_least_number_unless_its_quotes_are_long() {
     let (toy, long) = (Toy::new(Flavour::Tagged), format!("Rent is {}high.", "very ".repeat(100)));
     let count = |text: &str, first: &[&str], max_evidence| {
-        let documents = documents(&[text]);
+        let documents = [Document { title: None, text }];
         let index = QuoteIndex::new(&documents, &ear_core::Span::all_of(&documents), Sentence, toy.vocabulary());
         let decoder = Decoder::new(&toy, Some(&index), Settings { max_evidence, max_tokens: 4000, ..SETTINGS });
         let reply = finish(&toy, decoder.quoting_at_least(2), scripted(&toy, &quoting(first))).reply;
