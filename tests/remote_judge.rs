@@ -73,6 +73,15 @@ fn one_that_writes_prose_is_held_to_a_schema_from_then_on() {
 }
 
 #[test]
+fn one_that_refuses_a_temperature_is_sent_none_from_then_on() {
+    let mock = MockJudge::start(|chat| if chat.body["temperature"] == 0 { Err(400) } else { Ok("[4, 1]".into()) });
+    let judge = RemoteJudge::new(&mock.url, None).unwrap();
+    for requests in [2, 1] {
+        assert_eq!((judge.scores(&ballot(), &|| false).unwrap(), mock.take_chats().len()), (vec![4.0, 1.0], requests));
+    }
+}
+
+#[test]
 fn a_wrong_url_is_refused_at_once() {
     let mock = MockJudge::start(|_| Err(500));
     for (url, cause) in [("judge", "http://"), (&format!("{}/elsewhere", mock.url), "404")] {

@@ -149,6 +149,12 @@ fn a_resume_point_of_anything_else_or_with_damage_is_refused() {
         &forged(at, token)
     ))));
     assert!(!resumes(&model, &asked, TEXT, &forged(moves - 2, u32::from(b'@' - b'!'))), "no quote holds it");
+
+    drop(model);
+    let mut weights = std::fs::read(tiny.folder().join("model.safetensors")).unwrap();
+    *weights.iter_mut().nth_back(3).unwrap() ^= 1;
+    tiny.write("model.safetensors", weights);
+    assert!(!resumes(&load(tiny.name(), |_| ()), &asked, TEXT, &point), "the weights were replaced");
 }
 
 #[test]

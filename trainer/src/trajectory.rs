@@ -97,10 +97,12 @@ impl Trajectory {
 
 impl TrajectoryGroup {
     /// Gives each turn its advantage. The draws of one group do not depend on the others, or on its rank.
-    pub fn credit(&mut self, estimator: Estimator, seed: u64) {
-        let found = estimator.advantages(&self.trajectories, &mut fastrand::Rng::with_seed(seed ^ self.number as u64));
+    pub fn credit(&mut self, estimator: Estimator, seed: u64) -> anyhow::Result<()> {
+        let found =
+            estimator.advantages(&self.trajectories, &mut fastrand::Rng::with_seed(seed ^ self.number as u64))?;
         let turns = self.trajectories.iter_mut().flat_map(|one| &mut one.turns);
         turns.zip(found.into_iter().flatten()).for_each(|(turn, advantage)| turn.advantage = advantage);
+        Ok(())
     }
 
     pub fn teaches(&self) -> bool {

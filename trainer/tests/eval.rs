@@ -146,7 +146,7 @@ fn an_outcome_judge_counts_and_its_failures_are_left_out() {
 
 #[test]
 fn samples_go_to_the_judge() {
-    let (model, judge, failing) = (setting(), Tiny::judge(), MockJudge::start(|_| Err(400)));
+    let (model, judge, failing) = (setting(), Tiny::judge(), MockJudge::start(|_| Err(403)));
     let evidence = |replies: Vec<Value>| replies.iter().map(|reply| reply["evidence"].clone()).collect::<Value>();
     let (judged, picked) = eval(&model, &format!("--samples 4 --judge {}", judge.name()));
     let (unjudged, first) = eval(&model, &format!("--samples 4 --judge {}", failing.url));

@@ -184,6 +184,11 @@ pub trait Engine: Send + Sync {
         Vec::new()
     }
 
+    /// Differs between models that would write other replies. None if the engine cannot tell.
+    fn fingerprint(&self) -> Option<&str> {
+        None
+    }
+
     /// None if it cannot run further adapters on its weights.
     fn base(&self) -> Option<SharedBase> {
         None

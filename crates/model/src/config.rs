@@ -76,6 +76,8 @@ impl ModelConfig {
         let mut json = self.json.clone();
         json.remove("rope_parameters");
         json.extend([("rope_scaling".to_owned(), yarn), ("rope_theta".to_owned(), self.rope_theta.into())]);
+        // Other programs, such as llama.cpp's converter, go by this length alone.
+        json.insert("max_position_embeddings".into(), self.positions.max((factor * trained as f64) as usize).into());
         Self::from_json(json.into()).map_err(ModelError::Failed)
     }
 
@@ -177,6 +179,13 @@ mod tests {
             assert_eq!(config.rope_theta, 500.0);
             assert_eq!(config.rope_scaling.map(|scaling| scaling["rope_type"].clone()), scaling);
         }
+    }
+
+    #[test]
+    fn yarn_raises_the_stated_length_and_keeps_the_trained_one() {
+        let short = config_with(json!({"rope_theta": 500, "max_position_embeddings": 40_960})).unwrap();
+        let long = short.with_yarn(4.0).unwrap();
+        assert_eq!((&long.json["max_position_embeddings"], long.trained_positions()), (&json!(131_072), 32_768));
     }
 
     #[test]

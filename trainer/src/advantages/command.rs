@@ -133,8 +133,10 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         if length.with_context(|| format!("cannot read {name}"))? == 0 {
             break;
         }
-        let Some(group) = parse(&line).with_context(|| format!("{name}, line {number}"))? else { continue };
-        let reply = format!("{}\n", json!({"advantages": estimator.advantages(&group, &mut random)}));
+        let place = || format!("{name}, line {number}");
+        let Some(group) = parse(&line).with_context(place)? else { continue };
+        let advantages = estimator.advantages(&group, &mut random).with_context(place)?;
+        let reply = format!("{}\n", json!({"advantages": advantages}));
         match output.write_all(reply.as_bytes()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => break,
             written => written.context("cannot write to standard output")?,

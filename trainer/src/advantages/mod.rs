@@ -23,16 +23,35 @@ pub type ByTurn = Vec<Vec<f64>>;
 #[derive(Clone, Copy, Debug)]
 pub enum Estimator {
     Grpo,
-    Planpo { weights: TermWeights, among: NormalizeOver },
-    Beacon { weights: TermWeights, shaping: Shaping, drop_milestones: f64, random_milestones: bool },
+    /// GRPO's, but never dividing by less than the deviation of a group in which one reward is off by `gap`. Else a
+    /// judge's noise would get full-size advantages wherever the outcomes tie.
+    FlooredGrpo {
+        gap: f64,
+    },
+    Planpo {
+        weights: TermWeights,
+        among: NormalizeOver,
+    },
+    Beacon {
+        weights: TermWeights,
+        shaping: Shaping,
+        drop_milestones: f64,
+        random_milestones: bool,
+    },
 }
 
 impl Estimator {
     /// `random` serves BEACON's ablations.
-    pub fn advantages(self, group: &[Trajectory], random: &mut Rng) -> ByTurn {
-        match self {
+    pub fn advantages(self, group: &[Trajectory], random: &mut Rng) -> anyhow::Result<ByTurn> {
+        Ok(match self {
             Self::Grpo => grpo_by_turn(group),
-            Self::Planpo { weights, among } => planpo::planpo(group, weights, among),
+            Self::FlooredGrpo { gap } => {
+                by_turn(standard_scores(&rewards(group), gap / (group.len() as f64).sqrt()), group)
+            }
+            Self::Planpo { weights, among } => {
+                planpo::check(group)?;
+                planpo::planpo(group, weights, among)
+            }
             Self::Beacon { weights, shaping, drop_milestones, random_milestones } => {
                 // The ablations change what is credited, and not what is reported.
                 let mut group: Vec<_> = group.iter().map(Trajectory::without_trace).collect();
@@ -44,7 +63,7 @@ impl Estimator {
                 }
                 beacon::beacon(&group, weights, shaping)
             }
-        }
+        })
     }
 }
 
@@ -75,7 +94,11 @@ impl TermWeights {
 
 /// GRPO's on the final rewards, given to every turn.
 fn grpo_by_turn(group: &[Trajectory]) -> ByTurn {
-    grpo(&rewards(group)).into_iter().zip(group).map(|(advantage, one)| vec![advantage; one.turns.len()]).collect()
+    by_turn(grpo(&rewards(group)), group)
+}
+
+fn by_turn(advantages: Vec<f64>, group: &[Trajectory]) -> ByTurn {
+    advantages.into_iter().zip(group).map(|(advantage, one)| vec![advantage; one.turns.len()]).collect()
 }
 
 fn rewards(group: &[Trajectory]) -> Vec<f64> {
@@ -84,13 +107,17 @@ fn rewards(group: &[Trajectory]) -> Vec<f64> {
 
 /// GRPO's: standard scores, by the sample deviation.
 fn grpo(rewards: &[f64]) -> Vec<f64> {
+    standard_scores(rewards, 0.0)
+}
+
+fn standard_scores(rewards: &[f64], least_deviation: f64) -> Vec<f64> {
     if rewards.iter().all(|&reward| reward == rewards[0]) {
         return vec![0.0; rewards.len()];
     }
     let count = rewards.len() as f64;
     let mean = rewards.iter().sum::<f64>() / count;
     let deviation = (rewards.iter().map(|reward| (reward - mean).powi(2)).sum::<f64>() / (count - 1.0)).sqrt();
-    rewards.iter().map(|reward| (reward - mean) / (deviation + 1e-6)).collect()
+    rewards.iter().map(|reward| (reward - mean) / (deviation.max(least_deviation) + 1e-6)).collect()
 }
 
 #[cfg(test)]

@@ -16,6 +16,16 @@ pub enum NormalizeOver {
     Successes,
 }
 
+/// A success with no gain would rank below every failure, and the slower the better.
+pub(super) fn check(group: &[Trajectory]) -> anyhow::Result<()> {
+    match group.iter().position(|one| one.success && one.reward <= 0.0) {
+        Some(at) => {
+            anyhow::bail!("rollouts[{at}].reward: PlanPO needs a success to earn more than 0, not {}", group[at].reward)
+        }
+        None => Ok(()),
+    }
+}
+
 /// `weights.turn` is the paper's alpha.
 pub(super) fn planpo(group: &[Trajectory], weights: TermWeights, among: NormalizeOver) -> ByTurn {
     weights.combine(&episode_term(group, among), &turn_term(group))

@@ -153,3 +153,23 @@ fn among_successes_failures_get_nothing_and_change_nothing() {
         }
     });
 }
+
+#[test]
+fn planpo_refuses_exactly_the_groups_in_which_a_success_earns_nothing() {
+    for_groups(|mut group, _, random| {
+        group[0].reward = f64::from(random.i8(-2..3));
+        let found = Estimator::Planpo { weights: BOTH, among: NormalizeOver::All }.advantages(&group, random);
+        assert_eq!(found.is_err(), group[0].success && group[0].reward <= 0.0);
+    });
+}
+
+#[test]
+fn the_floor_shrinks_a_judges_noise_and_leaves_differing_outcomes_alone() {
+    let floored = Estimator::FlooredGrpo { gap: 10.0 };
+    for_groups(|mut group, _, random| {
+        let pairs = floored.advantages(&group, random).unwrap().concat().into_iter().zip(grpo_by_turn(&group).concat());
+        assert!(pairs.into_iter().all(|(own, plain)| (own - plain).abs() < 1e-9));
+        group.iter_mut().for_each(|one| one.reward = random.f64());
+        assert!(floored.advantages(&group, random).unwrap().concat().iter().all(|own| own.abs() < 0.3));
+    });
+}

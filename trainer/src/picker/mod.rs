@@ -22,6 +22,7 @@ use serde_json::json;
 
 pub use recipe::table_of;
 
+use crate::run::interrupt::Interrupt;
 use crate::run::{self, Options};
 use crate::training::{Adam, Learner};
 use checkpoint::{Metadata, PickerCheckpoint};
@@ -96,6 +97,7 @@ fn train(recipe: &PickerRecipe, steps: &Steps, run: &mut PickerCheckpoint, folde
     journal.set_len(run.metadata.journal_bytes.min(journal.metadata()?.len()))?;
     let (first, began) = (run.steps(), Instant::now());
     let (mut saved_at, mut told_at, mut losses) = (began, began, Vec::new());
+    let interrupt = Interrupt::listen()?;
     for step in first + 1..=recipe.steps {
         let started = Instant::now();
         let mut metrics =
@@ -109,12 +111,14 @@ fn train(recipe: &PickerRecipe, steps: &Steps, run: &mut PickerCheckpoint, folde
             eprintln!("step {step} of {}: loss {loss:.3}; {} left", recipe.steps, HumanDuration(left));
             (told_at, losses) = (Instant::now(), Vec::new());
         }
-        if step == recipe.steps || saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds {
+        let is_interrupted = interrupt.has_come();
+        if step == recipe.steps || is_interrupted || saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds {
             journal.sync_all()?;
             run.metadata.journal_bytes = journal.metadata()?.len();
             run.save(folder)?;
             saved_at = Instant::now();
         }
+        ensure!(!is_interrupted, Interrupt::error_after(step));
     }
     let has_learnt = run.learner.adam.moments.iter().flat_map(|[_, squares]| squares).any(|&square| square > 0.0);
     ensure!(has_learnt, "nothing was learnt: the documents have no passages but those that hold the answers");

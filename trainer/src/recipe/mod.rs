@@ -121,6 +121,7 @@ table!(Rl {
     format_weight: f64 = 0.1,
     evidence_weight: f64 = 0.3,
     outcome_weight: f64 = 0.6,
+    evidence_scale: EvidenceScale = EvidenceScale::Absolute,
     /// An LLM that may accept an answer which does not match.
     outcome_judge_url: Option<String> = None,
     outcome_judge_model: Option<String> = None,
@@ -128,6 +129,12 @@ table!(Rl {
 });
 
 choice!(Algorithm { Eapo, Grpo, Planpo, Beacon });
+choice!(EvidenceScale {
+    /// `(score - 1) / 4`, with a floor under the group's deviation.
+    Absolute,
+    /// From the group's lowest score to its highest, as published.
+    MinMax
+});
 choice!(Quoting { Free, Constrained });
 choice!(QuoteUnit { Sentence, Span });
 
@@ -255,6 +262,9 @@ impl Recipe {
     /// For the step that follows `done` others.
     pub fn estimator(&self, done: usize) -> Estimator {
         match self.rl.algorithm {
+            Algorithm::Eapo if self.rl.evidence_scale == EvidenceScale::Absolute => {
+                Estimator::FlooredGrpo { gap: self.rl.outcome_weight }
+            }
             Algorithm::Eapo | Algorithm::Grpo => Estimator::Grpo,
             Algorithm::Planpo => {
                 let Planpo { alpha, last_alpha, among, only } = self.planpo;

@@ -2,6 +2,7 @@
 
 pub mod checkpoint;
 pub mod export;
+pub mod interrupt;
 mod journal;
 mod manifest;
 mod memory_estimate;
@@ -22,6 +23,7 @@ use crate::ranks::{self, Ranks};
 use crate::recipe::{self, BUILT_IN, Recipe};
 use crate::training::{Curriculum, PromptFormat, Start, Trainer};
 use checkpoint::Checkpoint;
+use interrupt::Interrupt;
 use journal::Journal;
 
 /// Where a finished run leaves an adapter, or whole weights.
@@ -152,6 +154,7 @@ impl BackendUser for TrainingRun<'_> {
         }
         let mut journal = ranks.is_first().then(|| Journal::open(folder, recipe, &run)).transpose()?;
         let (last, mut saved_at) = (recipe.sft.steps + recipe.rl.steps, Instant::now());
+        let interrupt = Interrupt::listen()?;
         for step in run.steps() + 1..=last {
             let (started, stopped) = (Instant::now(), move || stopped(step, has_checkpoint));
             let (mut metrics, group) = trainer.step(&mut run.state).with_context(stopped)?;
@@ -160,8 +163,9 @@ impl BackendUser for TrainingRun<'_> {
                 run.journal_bytes = journal.add(&metrics, group)?;
             }
             // The first rank's clock decides for all.
-            let is_time = ranks.all(saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds)?[0];
-            if step == last || step == recipe.sft.steps || is_time {
+            let due = ranks.all([saved_at.elapsed().as_secs() >= recipe.checkpoint_seconds, interrupt.has_come()])?;
+            let (is_time, is_interrupted) = (due[0][0], due.iter().any(|&[_, has_come]| has_come));
+            if step == last || step == recipe.sft.steps || is_time || is_interrupted {
                 ranks.check_same("their trained weights", || run.state.checksum()).with_context(stopped)?;
                 if let Some(journal) = &journal {
                     journal.sync()?;
@@ -170,8 +174,13 @@ impl BackendUser for TrainingRun<'_> {
                 }
                 (has_checkpoint, saved_at) = (true, Instant::now());
             }
+            if is_interrupted {
+                // An error ends every rank, so none may give one before the first has saved.
+                ranks.all(())?;
+                return Err(Interrupt::error_after(step));
+            }
         }
-        drop((journal, trainer));
+        drop((journal, trainer, interrupt));
         if !ranks.is_first() {
             return Ok(());
         }

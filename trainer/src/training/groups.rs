@@ -115,9 +115,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                 .iter()
                 .map(|one| RolloutChecks::new(sample, (&documents, &verifier), &one.reply, outcome_judge))
                 .collect();
-            let is_judged = |&member: &usize| {
-                sample.is_answerable() && checks[member].is_well_formed && checks[member].is_right.is_some()
-            };
+            let is_judged = |&member: &usize| sample.is_answerable() && checks[member].can_be_judged();
             let judged: Vec<_> = (0..checks.len()).filter(is_judged).collect();
             let sets = judged.iter().map(|&member| checks[member].quotes.clone()).collect();
             let (input, scores) = (
@@ -189,7 +187,8 @@ impl<B: Differentiable> Trainer<'_, B> {
         }
         state.progress.judgements.extend(self.ranks.collect(judgements)?);
         for group in &mut *groups {
-            group.rewards = rewards(&group.checks, &group.scores, group.prompted.sample.is_answerable());
+            group.rewards =
+                rewards(&group.checks, &group.scores, group.prompted.sample.is_answerable(), recipe.rl.evidence_scale);
         }
         let rewarded = groups.iter().flat_map(|group| group.rewards.iter().flatten()).count();
         ensure!(self.ranks.total(rewarded)? > 0, "a remote judge failed for every rollout");

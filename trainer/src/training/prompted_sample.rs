@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::PromptFormat;
 use super::demonstration::demonstrate;
-use super::sft_example::{gold_to_quote, sft_example};
+use super::sft_example::{gold_to_quote, sft_example, without_loss_on_thinking};
 use crate::indexing::{Indexer, may_search};
 use crate::recipe::{DataSource, Recipe};
 use crate::sample::{Sample, SampleDocument};
@@ -101,9 +101,9 @@ impl<'a> Prompter<'a> {
             (false, Some(_)) => ReadingMode::Auto,
             (false, None) => ReadingMode::Whole,
         };
-        question.max_turns = rl.max_turns;
+        (question.max_turns, question.thinking) = (rl.max_turns, rl.thinking);
         if purpose == Purpose::Rollout {
-            (question.constraint, question.thinking) = (rl.constraint(), rl.thinking);
+            question.constraint = rl.constraint();
             (question.max_tokens, question.max_evidence) = (rl.max_tokens, rl.max_evidence);
             question.temperature = rl.temperature as f32;
         } else {
@@ -164,6 +164,7 @@ impl<'a> Prompter<'a> {
             let quotes = gold_to_quote(&sample, &plan.prompt_plan.passages, &plan.best_sentences, most)?;
             is_taught.then(|| sft_example(self.prompt_format, &sample, &plan, &quotes))
         };
+        let example = example.map(|example| without_loss_on_thinking(self.prompt_format, example));
         let tokens = example.as_ref().map_or(0, |example| example.tokens.len());
         ensure!(tokens <= self.prompt_format.planner.context, "its reply does not fit the model");
         Ok(PromptedSample { sample, plan, example })

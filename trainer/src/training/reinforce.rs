@@ -7,7 +7,6 @@ use super::groups::Group;
 use super::judge::{JudgeEvalCase, picks_best};
 use super::prompted_sample::Purpose;
 use super::{Adam, Metrics, State, Trainer, mean, metrics};
-use crate::advantages::Estimator;
 use crate::recipe::Algorithm;
 use crate::trajectory::TrajectoryGroup;
 
@@ -51,8 +50,9 @@ impl<B: Differentiable> Trainer<'_, B> {
         let (rl, ranks) = (&self.recipe.rl, self.ranks);
         line.extend(self.reward(state, &mut groups)?);
         let mut credited: Vec<_> = groups.iter_mut().map(|group| group.take_rewarded_replies(rl)).collect();
-        // GRPO's estimator, which EAPO shares, draws nothing.
-        credited.iter_mut().for_each(|group| group.credit(Estimator::Grpo, 0));
+        // The estimators of whole replies draw nothing.
+        let estimator = self.recipe.estimator(state.progress.rl_steps);
+        credited.iter_mut().try_for_each(|group| group.credit(estimator, 0))?;
         line.extend(self.update_policy(state, &credited)?);
         let rewards = || groups.iter().flat_map(|group| group.rewards.iter().flatten());
         line.extend(metrics(json!({
@@ -72,7 +72,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         line: &mut Metrics,
     ) -> anyhow::Result<Option<Value>> {
         let (estimator, seed) = (self.recipe.estimator(state.progress.rl_steps), state.progress.fork_random().u64(..));
-        groups.iter_mut().for_each(|group| group.credit(estimator, seed));
+        groups.iter_mut().try_for_each(|group| group.credit(estimator, seed))?;
         line.extend(self.diagnose(&groups)?);
         line.extend(self.update_policy(state, &groups)?);
         self.group_to_show(&groups, |own| groups[own].as_json())

@@ -3,7 +3,7 @@
 use ear_core::{Document, FinishReason, Reply, Span, Verifier};
 use ear_pipeline::RemoteJudge;
 
-use crate::recipe::{Algorithm, Rl};
+use crate::recipe::{Algorithm, EvidenceScale, Rl};
 use crate::sample::Sample;
 use crate::scoring::{self, Overlap};
 
@@ -55,6 +55,11 @@ impl RolloutChecks {
         Self { is_well_formed, quotes, spans, overlap, is_right }
     }
 
+    /// A set with a false quote is not shown to the judge: it would shift the others' scores, and be learnt from.
+    pub fn can_be_judged(&self) -> bool {
+        self.is_well_formed && self.is_right.is_some() && !self.spans.contains(&None)
+    }
+
     pub fn verbatim(&self) -> usize {
         self.spans.iter().flatten().count()
     }
@@ -68,19 +73,30 @@ impl Reward {
 }
 
 /// `scores` are the judge's, from 1 to 5, for the rollouts that it saw. None leaves a rollout out of its group.
-pub fn rewards(group: &[RolloutChecks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<Reward>> {
-    let (lowest, highest) = (scores.iter().flatten().min(), scores.iter().flatten().max());
+pub fn rewards(
+    group: &[RolloutChecks],
+    scores: &[Option<u8>],
+    is_answerable: bool,
+    scale: EvidenceScale,
+) -> Vec<Option<Reward>> {
+    let ends = match scale {
+        EvidenceScale::Absolute => Some((&1, &5)),
+        EvidenceScale::MinMax => scores.iter().flatten().min().zip(scores.iter().flatten().max()),
+    };
     let reward = |(checks, score): (&RolloutChecks, &Option<u8>)| {
         let outcome = f64::from(u8::from(checks.is_right?));
-        let evidence =
-            match (score, lowest.zip(highest)) {
-                _ if !checks.is_well_formed => return Some(Reward::default()),
-                _ if !is_answerable => outcome,
-                (Some(score), Some((lowest, highest))) if checks.verbatim() == checks.quotes.len() => {
-                    if lowest == highest { 0.5 } else { f64::from(score - lowest) / f64::from(highest - lowest) }
+        let evidence = match (score, ends) {
+            _ if !checks.is_well_formed => return Some(Reward::default()),
+            _ if !is_answerable => outcome,
+            (Some(score), Some((lowest, highest))) => {
+                if lowest == highest {
+                    0.5
+                } else {
+                    f64::from(score - lowest) / f64::from(highest - lowest)
                 }
-                _ => 0.0,
-            };
+            }
+            _ => 0.0,
+        };
         Some(Reward { format: 1.0, evidence, outcome })
     };
     group.iter().zip(scores).map(reward).collect()
@@ -98,8 +114,8 @@ mod tests {
     }
 
     fn percent(rl: &Rl, group: &[RolloutChecks], scores: &[Option<u8>], is_answerable: bool) -> Vec<Option<i32>> {
-        let rewards = rewards(group, scores, is_answerable).into_iter();
-        rewards.map(|reward| Some((reward?.total(rl) * 100.0).round() as i32)).collect()
+        let rewards = rewards(group, scores, is_answerable, rl.evidence_scale).into_iter();
+        rewards.map(|reward| Some((reward?.total(rl) * 100.0 + 1e-6).round() as i32)).collect()
     }
 
     #[test]
@@ -108,7 +124,10 @@ mod tests {
         let (false_quote, malformed, unjudged) =
             (checks(true, 0, Some(true)), checks(false, 1, Some(false)), checks(true, 1, None));
         let group = [right.clone(), wrong.clone(), wrong.clone(), false_quote, malformed, unjudged];
-        let scores = [Some(5), Some(4), Some(3), Some(5), None, None];
+        let scores = [Some(5), Some(4), Some(3), None, None, None];
+        assert_eq!(group.each_ref().map(RolloutChecks::can_be_judged), scores.map(|score| score.is_some()));
+        assert_eq!(percent(&rl, &group, &scores, true), [Some(100), Some(33), Some(25), Some(70), Some(0), None]);
+        let rl = Rl { evidence_scale: EvidenceScale::MinMax, ..rl };
         assert_eq!(percent(&rl, &group, &scores, true), [Some(100), Some(25), Some(10), Some(70), Some(0), None]);
         let grpo = Rl { algorithm: Algorithm::Grpo, ..Rl::default() };
         assert_eq!(percent(&grpo, &group, &scores, true)[..3], [Some(70), Some(10), Some(10)]);

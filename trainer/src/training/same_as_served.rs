@@ -185,3 +185,27 @@ fn when_passages_are_selected() {
 fn when_read_in_turns() {
     assert_all_three_agree(", agent = true, read_budget = 700", 0, ReadingMode::Agent);
 }
+
+#[test]
+fn a_thinking_model_is_taught_in_its_own_frame_and_not_to_think_less() {
+    let model = Tiny::dense();
+    let asked = json!({"question": "What is due?", "document": "Rent is due. Pets are banned.", "answer": "Rent"});
+    model.write("own.jsonl", asked.to_string());
+    let [data, recipe_file] = ["own.jsonl", "recipe.toml"].map(|name| model.folder().join(name).display().to_string());
+    for source in ["", ", agent = true"] {
+        let recipe = format!(
+            "model = {:?}\nembedder = 'none'\npicker = 'none'\nsft = {{ steps = 1, mix = {{ own = 1 }} }}\n\
+             rl.thinking = true\ndata.own = {{ source = {data:?}{source} }}",
+            model.name()
+        );
+        model.write("recipe.toml", recipe);
+        let (recipe, files) = (recipe::load(&recipe_file, &[]).unwrap(), ModelFiles::open(model.name()).unwrap());
+        let format = PromptFormat::new(&files, &recipe).unwrap();
+        let curriculum = Curriculum::new(&recipe, &format, true).unwrap();
+        let prompted = curriculum.draw(Purpose::Supervised, 1, &mut Default::default()).unwrap().0.remove(0).remove(0);
+        let (prompt, example) = (&prompted.plan.prompt_plan.prompt.tokens, prompted.example.as_ref().unwrap());
+        let tag = |name| ear_core::Tokenizer::vocabulary(&format.planner.tokenizer).control(name).unwrap();
+        assert!(!prompt.contains(&tag("</think>")) && example.tokens.contains(&tag("</think>")));
+        assert_eq!(example.choices[0].token, tag("<analysis>"));
+    }
+}

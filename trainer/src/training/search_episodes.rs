@@ -17,53 +17,59 @@ const LEAST_PRECISION: f64 = 0.25;
 
 /// Marks the milestones of a `reply`'s trajectory, and rewards it.
 pub fn reward(trajectory: &mut Trajectory, sample: &Sample, reply: &Reply, checks: &RolloutChecks) {
-    let reached = milestones_in(sample, &checks.spans);
     for (turn, step) in trajectory.turns.iter_mut().zip(&reply.steps) {
-        turn.milestone = matches!(*step, AgentAction::Quote(quote) if reached[quote]);
+        turn.milestone =
+            matches!(*step, AgentAction::Quote(quote) if ends_in_milestone(sample, &checks.spans[..=quote]));
     }
     trajectory.success = checks.is_right == Some(true) && is_grounded(sample, &checks.spans);
     trajectory.reward = if trajectory.success { SUCCESS_REWARD } else { 0.0 };
 }
 
-/// No quote is false, and one is a milestone. A guess that rests on no gold would be the shortest way to the reward.
+/// No quote is false, and they cover some gold. A guess that rests on none would be the shortest way to the reward.
 pub fn is_grounded(sample: &Sample, quotes: &[Option<Span>]) -> bool {
-    !quotes.contains(&None) && (sample.evidence.is_empty() || milestones_in(sample, quotes).contains(&true))
+    !quotes.contains(&None) && (sample.evidence.is_empty() || adds_gold(sample, quotes, 0))
 }
 
-fn milestones_in(sample: &Sample, quotes: &[Option<Span>]) -> Vec<bool> {
-    let found: Vec<_> = quotes.iter().flatten().copied().collect();
-    milestones(quotes, &sample.evidence_near(&found), &gold_sentences(sample, &found))
+/// It goes by the quotes so far, so later padding costs the success and erases no milestone.
+fn ends_in_milestone(sample: &Sample, quotes: &[Option<Span>]) -> bool {
+    adds_gold(sample, quotes, quotes.len() - 1)
 }
 
-/// Whether each quote covers a `gold` passage that those before it did not. `sentences` are the gold's whole ones.
-fn milestones(quotes: &[Option<Span>], gold: &[Span], sentences: &[Span]) -> Vec<bool> {
-    let first = |count: usize| quotes[..count].iter().flatten().copied().collect::<Vec<_>>();
-    let covered = |count| gold.iter().filter(|&&passage| overlap(&first(count), &[passage]).recall >= COVERED).count();
-    let is_picky = overlap(&first(quotes.len()), sentences).precision >= LEAST_PRECISION;
-    (0..quotes.len()).map(|count| is_picky && covered(count + 1) > covered(count)).collect()
+/// Whether `quotes` cover a gold passage that the first `earlier` of them do not, and are picky.
+fn adds_gold(sample: &Sample, quotes: &[Option<Span>], earlier: usize) -> bool {
+    let [before, all] = [&quotes[..earlier], quotes].map(|quotes| quotes.iter().flatten().copied().collect::<Vec<_>>());
+    let gold = sample.evidence_near(&all);
+    let covered =
+        |quotes: &[Span]| gold.iter().filter(|&&passage| overlap(quotes, &[passage]).recall >= COVERED).count();
+    covered(&all) > covered(&before) && overlap(&all, &gold_sentences(sample, &all)).precision >= LEAST_PRECISION
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sample::SampleDocument;
 
-    fn reached(quotes: &[(usize, usize)]) -> Vec<bool> {
+    /// Each quote's milestone, and whether the reply is grounded. Of ten sentences of ten bytes, two are gold.
+    fn reached(quotes: &[(usize, usize)]) -> (Vec<bool>, bool) {
         let span = |(start, end)| Span { document: 0, start, end };
-        let gold = [(0, 10), (50, 60)].map(span);
-        let found = |&(start, end): &(usize, usize)| (start < end).then(|| span((start, end)));
-        milestones(&quotes.iter().map(found).collect::<Vec<_>>(), &gold, &gold)
+        let text: String = ('a'..='j').map(|letter| format!("It is {letter}{letter}. ")).collect();
+        let documents = vec![SampleDocument { title: None, text: text.into() }];
+        let sample = Sample { documents, evidence: [(0, 9), (50, 59)].map(span).into(), ..Sample::default() };
+        let quotes: Vec<_> = quotes.iter().map(|&(start, end)| (start < end).then(|| span((start, end)))).collect();
+        let milestones = (1..=quotes.len()).map(|count| ends_in_milestone(&sample, &quotes[..count]));
+        (milestones.collect(), is_grounded(&sample, &quotes))
     }
 
     #[test]
     fn a_milestone_is_a_verified_quote_of_new_gold() {
-        assert_eq!(reached(&[(50, 60), (20, 30), (0, 10)]), [true, false, true]);
-        assert_eq!(reached(&[(0, 10), (0, 10), (1, 9)]), [true, false, false]);
-        assert_eq!(reached(&[(0, 0), (0, 3), (3, 6)]), [false, false, true]);
+        assert_eq!(reached(&[(50, 59), (20, 29), (0, 9)]), (vec![true, false, true], true));
+        assert_eq!(reached(&[(0, 9), (0, 9), (1, 8)]), (vec![true, false, false], true));
+        assert_eq!(reached(&[(0, 0), (0, 3), (3, 6)]), (vec![false, false, true], false));
     }
 
     #[test]
-    fn quoting_everything_earns_nothing() {
-        assert_eq!(reached(&[(0, 100)]), [false]);
-        assert_eq!(reached(&(0..10).map(|tenth| (10 * tenth, 10 * tenth + 10)).collect::<Vec<_>>()), [false; 10]);
+    fn padding_costs_the_success_and_later_milestones_but_no_earlier_one() {
+        assert_eq!(reached(&[(0, 99)]), (vec![false], false));
+        assert_eq!(reached(&[(0, 9), (10, 49), (60, 99), (50, 59)]), (vec![true, false, false, false], false));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::ensure;
-use ear_core::{Span, is_boundary, sentences, spell_reply};
+use ear_core::{Span, Tokenizer, is_boundary, sentences, spell_reply};
 use ear_model::training::{Choice, TrainingSequence};
 use ear_pipeline::AnswerPlan;
 use ear_retrieval::is_stop_word;
@@ -29,12 +29,20 @@ pub fn sft_example(
 ) -> TrainingSequence {
     let (documents, planner) = (sample.sources(), &prompt_format.planner);
     let quotes: Vec<&str> = gold.iter().map(|span| span.text(&documents)).collect();
-    let (texts, thinking) = (prose(sample, &quotes), planner.frames.frame(false).thinking);
+    let (texts, thinking) = (prose(sample, &quotes), planner.frames.frame_for(&plan.question).thinking);
     let reply = spell_reply(&planner.tokenizer, thinking, texts.each_ref().map(String::as_str), &quotes);
     let prompt = &plan.prompt_plan.prompt.tokens;
     let tokens = [&prompt[..], &reply].concat();
     let choice = |after| Choice { after, token: tokens[after], among: None };
     TrainingSequence { choices: (prompt.len()..tokens.len()).map(choice).collect(), tokens }
+}
+
+/// A taught reply has no thoughts, and learning that would teach a thinking model to stop thinking.
+pub fn without_loss_on_thinking(prompt_format: &PromptFormat, mut example: TrainingSequence) -> TrainingSequence {
+    let analysis = prompt_format.planner.tokenizer.vocabulary().control("<analysis>");
+    let thinking = example.choices.iter().position(|choice| Some(choice.token) == analysis);
+    example.choices.drain(..thinking.unwrap_or(0));
+    example
 }
 
 /// The analysis, the reasoning and the answer that go with `quotes`.

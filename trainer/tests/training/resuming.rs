@@ -1,6 +1,7 @@
 //! Checkpoints: after a kill, a loss that is not finite, and damage.
 
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::time::Duration;
 
 use crate::support::*;
@@ -107,4 +108,26 @@ fn without_mpi_one_of_several_tasks_is_refused_before_it_writes() {
     assert!(!task.path("run").exists());
     // As in a batch script, outside srun.
     succeed(task.command("run", &["sft.steps=1"]).env("SLURM_NTASKS", "2"));
+}
+
+#[test]
+fn a_signal_saves_the_step_that_was_under_way() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    let (task, settings) = (Task::new(Tiny::dense()), ["sft.steps=100000", "checkpoint_seconds=3600"]);
+    let steps = || std::fs::read_to_string(task.path("run/metrics.jsonl")).unwrap_or_default();
+    for signal in [Signal::TERM, Signal::INT] {
+        let before = steps();
+        let child = task.command("run", &settings).arg("--resume").stderr(Stdio::piped()).spawn().unwrap();
+        while steps().len() <= before.len() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        let ended = child.wait_with_output().unwrap();
+        let told = String::from_utf8(ended.stderr).unwrap();
+        assert_eq!(ended.status.code(), Some(1), "{told}");
+        assert!(told.contains(&format!("saved up to step {};", steps().lines().count())), "{told}");
+        // A step that was not saved would be taken again, in another time.
+        assert!(task.path("run").join(CHECKPOINT).exists() && steps().starts_with(&before));
+    }
 }

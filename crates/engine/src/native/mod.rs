@@ -57,6 +57,10 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
         all.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
+    fn fingerprint(&self) -> Option<&str> {
+        Some(&self.fingerprint)
+    }
+
     fn base(&self) -> Option<SharedBase> {
         self.base.clone()
     }

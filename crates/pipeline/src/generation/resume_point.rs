@@ -101,7 +101,8 @@ impl Answerer {
 
     pub(super) fn fingerprint_of(&self, plan: &AnswerPlan, documents: &[Document]) -> String {
         let Question { constraint, max_evidence, temperature, seed, samples, thinking, .. } = &plan.question;
-        let model = (&self.name, self.planner.tokenizer.fingerprint(), self.engine.info().name);
+        let model =
+            (&self.name, self.planner.tokenizer.fingerprint(), self.engine.info().name, self.engine.fingerprint());
         let settings = json!([model, format!("{constraint:?}"), plan.max_tokens, max_evidence, temperature, seed]);
         let mut start = Sha256::new_with_prefix(json!([settings, samples, thinking]).to_string());
         if plan.question.truncation != Truncation::default() {

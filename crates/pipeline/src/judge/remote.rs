@@ -40,6 +40,8 @@ pub struct RemoteJudge {
     model: String,
     /// Set once it has kept to the format only under a schema.
     needs_schema: AtomicBool,
+    /// Set once it has answered only without a temperature, as reasoning models do.
+    refuses_temperature: AtomicBool,
 }
 
 /// The reply that is asked for: an object with one key.
@@ -58,10 +60,13 @@ impl Form<'_> {
     }
 }
 
+#[derive(Default)]
 struct Failure {
     cause: String,
     /// None if trying again would not help.
     pause: Option<Duration>,
+    /// Whether another request might do.
+    is_bad_request: bool,
 }
 
 impl Retryable for Failure {
@@ -83,7 +88,9 @@ impl RemoteJudge {
         let client = builder.connect_timeout(CONNECTING).timeout(REPLYING).build();
         let client = client.map_err(|error| unusable(&root_cause(&error)))?;
 
-        let mut judge = Self { client, base, model: model.unwrap_or_default().to_owned(), needs_schema: false.into() };
+        let (needs_schema, refuses_temperature) = Default::default();
+        let mut judge =
+            Self { client, base, model: model.unwrap_or_default().to_owned(), needs_schema, refuses_temperature };
         if model.is_none() {
             let listed = retrying(&|| false, || attempt(judge.client.get(judge.route("models"))));
             let listed =
@@ -131,7 +138,7 @@ impl RemoteJudge {
         read: impl Fn(&str) -> Option<T>,
     ) -> Result<T, PipelineError> {
         let messages = json!([{"role": "system", "content": system}, {"role": "user", "content": user}]);
-        let free = json!({"model": self.model, "messages": messages, "temperature": 0});
+        let free = json!({"model": self.model, "messages": messages});
         let mut bound = free.clone();
         bound["response_format"] = form.response_format();
         let verdict_of = |reply: Value| {
@@ -153,9 +160,21 @@ impl RemoteJudge {
     }
 
     fn chat(&self, body: &Value, is_cancelled: &dyn Fn() -> bool) -> Result<Value, String> {
-        let (route, body) = (self.route("chat/completions"), body.to_string());
-        let request = || self.client.post(route.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
-        retrying(is_cancelled, || attempt(request())).map_err(|failure| failure.cause)
+        let send = |body: &Value| {
+            let (route, body) = (self.route("chat/completions"), body.to_string());
+            let request =
+                || self.client.post(route.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+            retrying(is_cancelled, || attempt(request()))
+        };
+        let mut greedy = body.clone();
+        greedy["temperature"] = 0.into();
+        let reply = match (!self.refuses_temperature.load(Ordering::Relaxed)).then(|| send(&greedy)) {
+            None | Some(Err(Failure { is_bad_request: true, .. })) => {
+                send(body).inspect(|_| self.refuses_temperature.store(true, Ordering::Relaxed))
+            }
+            Some(reply) => reply,
+        };
+        reply.map_err(|failure| failure.cause)
     }
 
     fn route(&self, name: &str) -> Url {
@@ -164,19 +183,21 @@ impl RemoteJudge {
 }
 
 fn attempt(request: RequestBuilder) -> Result<Value, Failure> {
-    let broken = |error: &dyn Error| Failure { cause: root_cause(error), pause: Some(Duration::ZERO) };
+    let broken =
+        |error: &dyn Error| Failure { cause: root_cause(error), pause: Some(Duration::ZERO), is_bad_request: false };
     let response = request.send().map_err(|error| match error.is_timeout() && !error.is_connect() {
         // A judge that is this slow would be as slow again.
-        true => Failure { cause: format!("it did not answer in {} seconds", REPLYING.as_secs()), pause: None },
+        true => Failure { cause: format!("it did not answer in {} seconds", REPLYING.as_secs()), ..Failure::default() },
         false => broken(&error.without_url()),
     })?;
     let status = response.status();
     if !status.is_success() {
         let advice = if status == StatusCode::UNAUTHORIZED { format!("; check {KEY}") } else { String::new() };
         let pause = is_passing(status.as_u16()).then(|| asked_pause(response.headers().get(RETRY_AFTER)));
-        return Err(Failure { cause: format!("it answered {status}{advice}"), pause });
+        let is_bad_request = matches!(status, StatusCode::BAD_REQUEST | StatusCode::UNPROCESSABLE_ENTITY);
+        return Err(Failure { cause: format!("it answered {status}{advice}"), pause, is_bad_request });
     }
     let mut body = Vec::new();
     response.take(LONGEST_REPLY).read_to_end(&mut body).map_err(|error| broken(&error))?;
-    serde_json::from_slice(&body).map_err(|_| Failure { cause: "its reply is not JSON".into(), pause: None })
+    serde_json::from_slice(&body).map_err(|_| Failure { cause: "its reply is not JSON".into(), ..Failure::default() })
 }
