@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
 
 use image::GrayImage;
 
@@ -54,7 +54,7 @@ fn supervise(
     watcher: &mut dyn Watcher,
 ) -> Result<(Report, Vec<u8>), Error> {
     let cannot_run = |error: io::Error| ErrorKind::Internal.because(format!("cannot run the file's parser: {error}"));
-    let mut child = start().map_err(cannot_run)?;
+    let mut child = take_spare().map_err(cannot_run)?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or_else(garbled)?;
     let last = std::thread::scope(|scope| {
         let ((to_child, replies), (reports, from_child)) = (mpsc::channel(), mpsc::sync_channel(0));
@@ -96,6 +96,19 @@ fn supervise(
             ErrorKind::Damaged.because(format!("the file is damaged: its parser crashed ({})", ended.status))
         }
     })
+}
+
+/// Starting this program takes longer than reading most files does, so from the first file on, the next child waits ready.
+fn take_spare() -> io::Result<Child> {
+    static SPARES: LazyLock<Mutex<mpsc::Receiver<io::Result<Child>>>> = LazyLock::new(|| {
+        let (sender, receiver) = mpsc::sync_channel(0);
+        // A child is killed when the thread that started it ends, which this one never does.
+        std::thread::spawn(move || while sender.send(start()).is_ok() {});
+        Mutex::new(receiver)
+    });
+    let spare = SPARES.lock().unwrap_or_else(PoisonError::into_inner).recv().ok().and_then(Result::ok);
+    // It may have failed to start long ago, or been killed while it waited.
+    spare.and_then(|mut child| matches!(child.try_wait(), Ok(None)).then_some(child)).map_or_else(start, Ok)
 }
 
 fn start() -> io::Result<Child> {
