@@ -3,7 +3,7 @@
 python scripts/bench_documents.py target/release/ear-server FILE... [--password P] [--texts DIR]
 
 OCR is off. A spreadsheet is compared with LibreOffice's CSV of each sheet, and any other office file with the PDF that
-LibreOffice prints of it.
+LibreOffice prints of it. That repeats a document's header on each page, so --as-text takes the text that it saves instead.
 """
 
 import argparse
@@ -23,9 +23,8 @@ AIM = 97
 WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 LIMITS = {"text_bytes": 1 << 28, "unpacked_bytes": 1 << 28, "ocr_pages": 1, "memory_bytes": 2 << 30, "seconds": 60}
 SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1"
-CONVERSIONS = {"xlsx": SHEETS, "xls": SHEETS, "ods": SHEETS} | dict.fromkeys(
-    ["docx", "odt", "rtf", "pptx", "odp", "html"], "pdf"
-)
+TEXTS = ["docx", "odt", "rtf"]
+CONVERSIONS = {"xlsx": SHEETS, "xls": SHEETS, "ods": SHEETS} | dict.fromkeys([*TEXTS, "pptx", "odp", "html"], "pdf")
 
 
 def timed(command: list[str], stdin: bytes = b"") -> tuple[bytes, float]:
@@ -53,15 +52,16 @@ def words(text: str) -> Counter[str]:
     return Counter(WORD.findall(re.sub(r"-\n+", "", unicodedata.normalize("NFKC", text))))
 
 
-def peer_text(file: Path, kind: str, password: str, folder: Path) -> tuple[str, float]:
+def peer_text(file: Path, kind: str, password: str, folder: Path, as_text: bool = False) -> tuple[str, float]:
     """With pdftotext's time. What LibreOffice made is kept in `folder`."""
     if kind == "pdf":
         output, seconds = timed(["pdftotext", "-upw", password, str(file), "-"])
         return output.decode(errors="replace"), seconds
-    folder /= f"{file.name}.peer"
+    form = "txt:Text (encoded):UTF8" if as_text and kind in TEXTS else CONVERSIONS[kind]
+    folder /= f"{file.name}.peer.{form[:3]}"
     if not folder.exists():
         folder.mkdir(parents=True)
-        convert = ["soffice", "--headless", "--convert-to", CONVERSIONS[kind], "--outdir", str(folder), str(file)]
+        convert = ["soffice", "--headless", "--convert-to", form, "--outdir", str(folder), str(file)]
         subprocess.run(convert, capture_output=True, check=True)
     made = sorted(folder.iterdir())
     texts = [peer_text(one, "pdf", "", folder)[0] if one.suffix == ".pdf" else one.read_text() for one in made]
@@ -74,6 +74,9 @@ def main() -> None:
     parser.add_argument("files", nargs="+", type=Path)
     parser.add_argument("--password", default="", help="of the PDFs that have one")
     parser.add_argument("--texts", type=Path, help="a folder to keep the texts of both sides in")
+    parser.add_argument(
+        "--as-text", action="store_true", help="compare DOCX, ODT and RTF with LibreOffice's plain text"
+    )
     options = parser.parse_args()
 
     counts: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -88,7 +91,7 @@ def main() -> None:
             document = report["Extracted"]["extracted"]
             kind, comparison = document["format"], ""
             if kind == "pdf" or kind in CONVERSIONS:
-                other, peer_seconds = peer_text(file, kind, options.password, folder)
+                other, peer_seconds = peer_text(file, kind, options.password, folder, options.as_text)
                 ours, theirs = words(text), words(other)
                 counts[kind].append(((ours & theirs).total(), theirs.total()))
                 comparison = f" (pdftotext {peer_seconds:.3f})" if peer_seconds else ""

@@ -3,6 +3,7 @@
 
 import argparse
 import sys
+from itertools import accumulate
 from pathlib import Path
 from statistics import fmean
 
@@ -13,6 +14,7 @@ from starter_check import positive
 
 BINS = 5
 THRESHOLDS = [tenths / 10 for tenths in range(10)]
+MARKED = [0, 0.5, 0.7, 0.9]
 
 # A support, and whether what it was given to is right.
 Judged = tuple[float, bool]
@@ -35,7 +37,28 @@ def judge_answer(line: Line) -> Judged | None:
     return reply["support"], not found["wrong_evidence"] and found.get("answer", 100) > 0
 
 
-def report_answers(file: Path) -> None:
+def plot(judged: list[Judged], questions: int, file: Path) -> None:
+    """A point for each `min_support` that lets one more answer through."""
+    from matplotlib import pyplot
+
+    ranked = sorted(judged, key=lambda one: -one[0])
+    right = list(accumulate(is_right for _, is_right in ranked))
+
+    def point(count: int) -> tuple[float, float]:
+        return 100 * count / questions, 100 * right[count - 1] / count
+
+    figure, axes = pyplot.subplots(figsize=(6, 3.5), layout="constrained")
+    axes.plot(*zip(*map(point, range(1, len(ranked) + 1)), strict=True))
+    for threshold in MARKED:
+        if count := sum(support >= threshold for support, _ in ranked):
+            axes.plot(*point(count), "ko")
+            axes.annotate(str(threshold), point(count), (0, 8), textcoords="offset points", ha="center")
+    axes.set(xlabel="Questions answered (%), with min_support at the dots", ylabel="Answers that are right (%)")
+    axes.set(xlim=(0, 100), ylim=(0, 105))
+    figure.savefig(file)
+
+
+def report_answers(file: Path, picture: Path | None) -> None:
     lines = [line for line in read_replies(file).values() if line["gold_places"] or not line["question"]["answers"]]
     judged = [found for line in lines if (found := judge_answer(line))]
     if not judged:
@@ -45,6 +68,8 @@ def report_answers(file: Path) -> None:
         kept = [100.0 * is_right for support, is_right in judged if support >= threshold]
         print(f"| {threshold} | {100 * len(kept) / len(lines):.1f} | {cell(kept)} |")
     print(f"\n{len(lines)} questions, {len(judged)} answers; calibration error {calibration_error(judged):.3f}")
+    if picture:
+        plot(judged, len(lines), picture)
 
 
 def report_claims(file: Path, url: str, limit: int | None) -> None:
@@ -69,7 +94,9 @@ def report_claims(file: Path, url: str, limit: int | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("answers").add_argument("file", type=Path, help="the --replies of answer_check.py")
+    answers = commands.add_parser("answers")
+    answers.add_argument("file", type=Path, help="the --replies of answer_check.py")
+    answers.add_argument("--plot", type=Path, metavar="PICTURE", help="also draw the table; this needs matplotlib")
     claims = commands.add_parser("claims")
     claims.add_argument("file", type=Path, help="JSON Lines of `claim`, `evidence` (sentences) and `label`")
     claims.add_argument("--url", default="http://127.0.0.1:8080")
@@ -77,7 +104,7 @@ def main() -> None:
     options = parser.parse_args()
     try:
         if options.command == "answers":
-            report_answers(options.file)
+            report_answers(options.file, options.plot)
         else:
             report_claims(options.file, options.url.rstrip("/"), options.limit)
     except OSError as error:
