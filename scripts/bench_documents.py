@@ -3,7 +3,7 @@
 python scripts/bench_documents.py target/release/ear-server FILE... [--password P] [--texts DIR]
 
 OCR is off. A spreadsheet is compared with LibreOffice's CSV of each sheet, and any other office file with the PDF that
-LibreOffice prints of it. That repeats a document's header on each page, so --as-text takes the text that it saves instead.
+LibreOffice prints of it. That repeats a document's header on each page, so --as-text takes its plain text instead.
 """
 
 import argparse
