@@ -87,11 +87,11 @@ impl Frame {
     }
 
     pub fn rect_from_page(self, area: Rect) -> Rect {
-        Rect::around(area.corners().map(|corner| self.point_from_page(corner)))
+        if self.sin == 0.0 { area } else { Rect::around(area.corners().map(|corner| self.point_from_page(corner))) }
     }
 
     pub fn on_page(self, area: Rect) -> Rect {
-        if self.sin == 0.0 { area } else { Self { sin: -self.sin, ..self }.rect_from_page(area) }
+        Self { sin: -self.sin, ..self }.rect_from_page(area)
     }
 
     /// On the page, in fractions of it.

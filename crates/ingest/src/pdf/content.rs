@@ -14,7 +14,7 @@ use super::layers::Layers;
 use super::matrix::{IDENTITY, bounds, product};
 use super::shapes::{Fill, Path, Shapes};
 use super::streams::Unpacker;
-use super::typesetting::{Pen, TextState};
+use super::typesetting::{Pen, TextState, items_of};
 use crate::marks::MarkedText;
 use crate::page::{Glyph, Rect};
 
@@ -142,7 +142,7 @@ impl<'a> Interpreter<'a> {
             match (operator, instruction.operands().next()) {
                 (b"Tj" | b"TJ" | b"'" | b"\"", _) => match (&text.font, instruction.operands().last()) {
                     (Some(font), Some(Object::Array(items))) => {
-                        pen.show(items.iter(), (font, &text), &graphics, &mut self.drawing.glyphs)
+                        pen.show(items_of(items), (font, &text), &graphics, &mut self.drawing.glyphs)
                     }
                     (Some(font), item) => {
                         pen.show(item.cloned().into_iter(), (font, &text), &graphics, &mut self.drawing.glyphs)

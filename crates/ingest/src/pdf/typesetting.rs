@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use hayro_syntax::object::Object;
+use hayro_syntax::object::{Array, Object};
+use hayro_syntax::reader::{Reader, ReaderContext, ReaderExt};
 
 use super::font::Font;
 use super::graphics::Graphics;
@@ -26,6 +27,21 @@ pub struct TextState {
 pub struct Pen {
     line: Matrix,
     place: Matrix,
+}
+
+/// The items of an array in a page's content. The array's own iterator would first try to read each number as a
+/// reference, which no content holds, and that is a tenth of the work on a typeset page.
+pub fn items_of<'a>(array: &Array<'a>) -> impl Iterator<Item = Object<'a>> {
+    let (mut reader, context) = (Reader::new(array.data()), ReaderContext::dummy());
+    std::iter::from_fn(move || {
+        reader.skip_white_spaces_and_comments();
+        reader.read(&context)
+    })
+}
+
+/// Much quicker than `hypot`, and as good at the size of a page.
+fn length(x: f32, y: f32) -> f32 {
+    (x * x + y * y).sqrt()
 }
 
 impl Pen {
@@ -72,13 +88,13 @@ impl Pen {
             (font.is_vertical(), state.stretch + 1.0, product(self.place, graphics.matrix));
         // The pen only shifts here, so the glyphs share their direction and size.
         let [a, b, c, d, ..] = product([state.size * stretch, 0.0, 0.0, state.size, 0.0, 0.0], start);
-        let ((along_x, along_y), size) = if is_vertical { ((-c, -d), a.hypot(b)) } else { ((a, b), c.hypot(d)) };
+        let ((along_x, along_y), size) = if is_vertical { ((-c, -d), length(a, b)) } else { ((a, b), length(c, d)) };
         let rotation = if along_y == 0.0 && along_x > 0.0 {
             0
         } else {
             ((along_y.atan2(along_x).to_degrees() / 15.0).round() as i8).rem_euclid(24)
         };
-        let (frame, em) = (Frame::new(rotation, (1.0, 1.0)), along_x.hypot(along_y));
+        let (frame, em) = (Frame::new(rotation, (1.0, 1.0)), length(along_x, along_y));
 
         let paint = if state.mode == 1 { graphics.stroke } else { graphics.fill };
         let alpha =
@@ -93,6 +109,8 @@ impl Pen {
 
         let shift = |by: f32| if is_vertical { (0.0, by) } else { (by * stretch, 0.0) };
         let clip = frame.rect_from_page(graphics.clip.grown(0.1 * size, 0.2 * size));
+        let (origin, (x, y)) = (frame.point_from_page(point(0.0, state.rise, start)), shift(1.0));
+        let step = frame.point_from_page((x * start[0] + y * start[2], x * start[1] + y * start[3]));
         let mut advance = 0.0;
         for item in items {
             let bytes = match &item {
@@ -103,28 +121,32 @@ impl Pen {
                 }
                 _ => continue,
             };
-            font.for_each(bytes, |character| {
-                let ((x, y), width) = (shift(advance), if is_vertical { 1.0 } else { character.width });
-                let (left, baseline) = frame.point_from_page(point(x, y + state.rise, start));
-                let (text, right, index) = (character.text.clone(), left + width * em, glyphs.len() as u32);
-                let is_seen = !is_hidden && clip.contains(((left + right) / 2.0, baseline - 0.3 * size));
-                let visibility = if is_seen { shown } else { Visibility::Hidden };
-                glyphs.push(Glyph {
-                    text,
-                    left,
-                    right,
-                    baseline,
-                    size,
-                    index,
-                    rotation,
-                    is_added: false,
-                    visibility,
-                    colour,
-                    is_faint,
-                });
-                let gaps = state.character_gap + if character.is_word_gap { state.word_gap } else { 0.0 };
-                advance += if is_vertical { -state.size } else { width * state.size } + gaps;
-            });
+            font.for_each(
+                bytes,
+                #[inline(always)]
+                |character| {
+                    let width = if is_vertical { 1.0 } else { character.width };
+                    let (left, baseline) = (origin.0 + advance * step.0, origin.1 + advance * step.1);
+                    let (text, right, index) = (character.text.clone(), left + width * em, glyphs.len() as u32);
+                    let is_seen = !is_hidden && clip.contains(((left + right) / 2.0, baseline - 0.3 * size));
+                    let visibility = if is_seen { shown } else { Visibility::Hidden };
+                    glyphs.push(Glyph {
+                        text,
+                        left,
+                        right,
+                        baseline,
+                        size,
+                        index,
+                        rotation,
+                        is_added: false,
+                        visibility,
+                        colour,
+                        is_faint,
+                    });
+                    let gaps = state.character_gap + if character.is_word_gap { state.word_gap } else { 0.0 };
+                    advance += if is_vertical { -state.size } else { width * state.size } + gaps;
+                },
+            );
         }
         let (x, y) = shift(advance);
         self.place = moved(x, y, self.place);
