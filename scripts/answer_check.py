@@ -8,8 +8,10 @@ import argparse
 import json
 import re
 import sys
+import threading
 import unicodedata
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -79,22 +81,28 @@ def gold_places(task: Task) -> list[tuple[int, int]]:
     return [found.span() for part in parts for found in re.finditer(re.escape(part), task.document["text"])]
 
 
-def ask_each(url: str, tasks: list[Task]) -> Iterator[Line]:
+def ask_each(url: str, tasks: list[Task], parallel: int) -> Iterator[Line]:
     stored: dict[tuple[str, str], str] = {}
-    for task in tasks:
+    storing = threading.Lock()
+
+    def ask(task: Task) -> Line:
         key = (task.set_name, task.document["id"])
-        if key not in stored:
-            upload = {"text": task.document["text"], "title": (task.document.get("title") or "")[:200] or None}
-            stored[key] = call("POST", f"{url}/v1/documents", upload)["id"]
-            wait_until_indexed(url, stored[key])
+        with storing:
+            if key not in stored:
+                upload = {"text": task.document["text"], "title": (task.document.get("title") or "")[:200] or None}
+                stored[key] = call("POST", f"{url}/v1/documents", upload)["id"]
+                wait_until_indexed(url, stored[key])
         request = {"question": task.question["question"], "documents": [{"id": stored[key]}]}
-        yield {
+        return {
             "set": task.set_name,
             "number": task.number,
             "question": task.question,
             "gold_places": gold_places(task),
             "reply": call("POST", f"{url}/v1/answers", request),
         }
+
+    with ThreadPoolExecutor(parallel) as pool:
+        yield from pool.map(ask, tasks)
 
 
 def whole_lines(file: Path) -> list[bytes]:
@@ -114,7 +122,7 @@ def read_replies(file: Path) -> dict[tuple[str, int], Line]:
     return replies
 
 
-def complete(file: Path, url: str, tasks: list[Task]) -> list[Line]:
+def complete(file: Path, url: str, tasks: list[Task], parallel: int) -> list[Line]:
     """A line for each task. Those that the file lacks are asked, and appended as they come."""
     with file.open("ab") as log:
         replies = read_replies(file)
@@ -123,7 +131,7 @@ def complete(file: Path, url: str, tasks: list[Task]) -> list[Line]:
                 raise SystemExit(f"{file} has another question {task.number} of {task.set_name}; name a new file")
         log.truncate(sum(map(len, whole_lines(file))))
         missing = [task for task in tasks if (task.set_name, task.number) not in replies]
-        for done, line in enumerate(ask_each(url, missing), len(tasks) - len(missing) + 1):
+        for done, line in enumerate(ask_each(url, missing, parallel), len(tasks) - len(missing) + 1):
             log.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
             log.flush()
             replies[line["set"], line["number"]] = line
@@ -204,6 +212,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--replies", type=Path, required=True, help="JSON Lines; each reply is appended here")
     parser.add_argument("--url", default="http://127.0.0.1:8080")
     parser.add_argument("--limit", type=positive, help="this many questions of each set, evenly spaced")
+    parser.add_argument("--parallel", type=positive, default=1, help="questions under way at once")
     parser.add_argument(
         "--unscored", nargs="*", default=UNSCORED_SETS, metavar="SET", help="sets with no `answer` figure: %(default)s"
     )
@@ -222,7 +231,7 @@ def main() -> None:
         if options.files:
             rounds = zip_longest(*(read_set(file, options.limit) for file in options.files))
             tasks = [task for one_of_each in rounds for task in one_of_each if task]
-            lines = complete(options.replies, options.url.rstrip("/"), tasks)
+            lines = complete(options.replies, options.url.rstrip("/"), tasks, options.parallel)
         else:
             lines = list(read_replies(options.replies).values())
     except OSError as error:

@@ -11,6 +11,7 @@ mod connections;
 mod crashes;
 mod engine;
 mod files;
+mod folders;
 mod follow_ups;
 mod hub;
 mod kv_pool;

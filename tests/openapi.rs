@@ -1,6 +1,6 @@
 //! The specification and its browser.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -25,10 +25,12 @@ fn every_reference_resolves_and_every_example_runs() {
         resolve(rest.split('"').next().unwrap());
     }
 
-    let mut ran = Vec::new();
+    let lease =
+        json!({"question": "Deposit?", "documents": [{"text": "The deposit is 1,800 euros."}], "max_tokens": 1});
+    let (answer, mut ran) = (server.answer(&lease), Vec::new());
     for (path, item) in specification["paths"].as_object().unwrap() {
         if let Value::String(schema) = &item["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"] {
-            server.post(path, &resolve(schema)["examples"][0]).json();
+            server.post(&path.replace("{id}", answer["id"].as_str().unwrap()), &resolve(schema)["examples"][0]).json();
             ran.push(path);
         }
     }
@@ -37,8 +39,11 @@ fn every_reference_resolves_and_every_example_runs() {
         ran,
         [
             "/v1/answers",
+            "/v1/answers/{id}/feedback",
+            "/v1/batches",
             "/v1/chat/completions",
             "/v1/check",
+            "/v1/collections",
             "/v1/documents",
             "/v1/messages",
             "/v1/search",

@@ -11,12 +11,14 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import crowd, endurance, exhaustion, kills, limits, scaling
+from . import batches, crowd, endurance, exhaustion, kills, limits, scaling
 from .servers import Bench, Unmet
 
 CHECKS = {
     "kills-sqlite": kills.on_sqlite,
     "kills-postgres": kills.on_postgres,
+    "batches-sqlite": batches.on_sqlite,
+    "batches-postgres": batches.on_postgres,
     "crowd": crowd.run,
     "endurance": endurance.run,
     "full-disk": exhaustion.full_disk,

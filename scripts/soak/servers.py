@@ -57,10 +57,10 @@ def call(port: int, method: str, path: str, body: Any = None, headers: dict[str,
         return Reply(0, repr(error), time.monotonic() - started)
     finally:
         connection.close()
-    seconds = time.monotonic() - started
-    return Reply(
-        response.status, json.loads(text) if "json" in response.getheader("Content-Type", "") else text, seconds
-    )
+    seconds, kind = time.monotonic() - started, response.getheader("Content-Type", "")
+    if "ndjson" in kind:
+        return Reply(response.status, [json.loads(line) for line in text.split("\n") if line], seconds)
+    return Reply(response.status, json.loads(text) if "json" in kind else text, seconds)
 
 
 def listed(port: int, what: str, headers: dict[str, str] | None = None) -> Iterator[Any]:

@@ -1,17 +1,15 @@
 //! The command line. Every flag is also an `EAR_*` environment variable.
 
 mod admin;
+mod models;
 mod serving;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use ear_engine::{RemoteKind, RemoteOptions};
-use ear_ingest::{Limits, OCR_LANGUAGES};
-use ear_model::PrecisionChoice;
 
 pub use admin::{BackupOptions, KeyCommand, KeyOptions, LimitOptions, StoreOptions};
+pub use models::{EngineChoice, FileSettings, ModelOptions};
 pub use serving::{AccessOptions, JobOptions, UpkeepOptions};
 
 use crate::http::wire::{AnswerType, QuoteUnit, Quoting, ReadingChoice};
@@ -31,127 +29,16 @@ pub enum Command {
     Serve(ServeOptions),
     /// Answer one question about files, with no server
     Ask(AskOptions),
+    /// Put a folder's files into a collection, on a running server or in the data folder
+    Add(AddOptions),
+    /// Ask each of some questions of each of a folder's files, with no server
+    Batch(BatchOptions),
+    /// Serve the data folder's documents to an assistant, by MCP over standard input and output
+    Mcp(ServiceOptions),
     /// Manage API keys
     Keys(KeyOptions),
     /// Copy a SQLite database, also while it is in use
     Backup(BackupOptions),
-}
-
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Model")]
-pub struct ModelOptions {
-    /// A hub name, a folder, a GGUF file, or one of a repository's as in `owner/model:Q4_K_M` [default: the adapter's
-    /// base, else Qwen/Qwen3-4B-Instruct-2507, or a smaller one where that cannot be had]
-    #[arg(long, env = "EAR_MODEL")]
-    pub model: Option<String>,
-    /// What runs the model
-    #[arg(long, env = "EAR_ENGINE", value_enum, default_value_t = EngineChoice::Auto)]
-    pub engine: EngineChoice,
-    /// The base URL of a vLLM, SGLang or llama.cpp server that runs --model (its key is EAR_REMOTE_API_KEY)
-    #[arg(long, env = "EAR_REMOTE_URL", hide_env_values = true, value_name = "URL")]
-    pub remote_url: Option<String>,
-    /// The model to ask that server for [default: the first that it lists]
-    #[arg(long, env = "EAR_REMOTE_MODEL", value_name = "NAME", requires = "remote_url")]
-    pub remote_model: Option<String>,
-    /// What that server is: vllm, sglang or llama.cpp [default: what it says]
-    #[arg(long, env = "EAR_REMOTE_KIND", value_name = "KIND", requires = "remote_url")]
-    pub remote_kind: Option<RemoteKind>,
-    /// How long that server may make no progress, as in its queue or while it reads
-    #[arg(long, env = "EAR_REMOTE_TIMEOUT", default_value_t = RemoteOptions::default().timeout.as_secs(),
-          value_parser = value_parser!(u64).range(1..=86_400), value_name = "SECONDS")]
-    pub remote_timeout: u64,
-    /// The folder of a LoRA adapter in PEFT's format, or `none` [default: the starter, for SmolLM2-360M-Instruct]
-    #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
-    pub adapter: Option<PathBuf>,
-    /// What picks among `samples`: the folder of a judge's adapter for the same model, the base URL of a server with
-    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none` [default: the starter's, for
-    /// SmolLM2-360M-Instruct]
-    #[arg(long, env = "EAR_JUDGE", hide_env_values = true, value_name = "DIR|URL")]
-    pub judge: Option<String>,
-    /// The model to ask for at the judge's URL [default: the first that it lists]
-    #[arg(long, env = "EAR_JUDGE_MODEL", value_name = "NAME")]
-    pub judge_model: Option<String>,
-    /// How the native engine keeps weights: auto, f32, bf16, or on a CPU int8 or int4
-    #[arg(long, env = "EAR_PRECISION", default_value = "auto")]
-    pub precision: PrecisionChoice,
-    /// How it keeps the KV. On a CPU, int8 about halves its memory and its files
-    #[arg(long, env = "EAR_KV_PRECISION", default_value = "auto", value_parser = ["auto", "int8"])]
-    pub kv_precision: String,
-    /// The native engine's CPU threads [default: all cores]
-    #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
-    /// How many questions the native or the remote engine works on at once
-    #[arg(long, env = "EAR_MAX_BATCH", default_value_t = 8, value_parser = value_parser!(u16).range(1..=256))]
-    pub max_batch: u16,
-    /// The native engine's memory for running and cached KV [default: half of what is free]
-    #[arg(long, env = "EAR_KV_MEMORY", value_parser = value_parser!(u32).range(1..), value_name = "MIB")]
-    pub kv_memory: Option<u32>,
-    /// Tokens of prompt and reply together [default: what the model allows, up to 139264]
-    #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
-    pub max_context: Option<NonZeroUsize>,
-    /// The most document tokens that `auto` and `select` read [default: as in the adapter's manifest, else
-    /// 2048 on a CPU and the context on a GPU]
-    #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
-    pub read_budget: Option<NonZeroUsize>,
-    /// What finds passages by meaning: a hub name, a folder, or `none` [default:
-    /// sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2]
-    #[arg(long, env = "EAR_EMBEDDER", value_name = "MODEL|none")]
-    pub embedder: Option<String>,
-    /// What ranks the best passages: a hub name, the folder of a model or of an adapter, or `none` [default:
-    /// cross-encoder/ms-marco-MiniLM-L6-v2, with the built-in adapter]
-    #[arg(long, env = "EAR_PICKER", value_name = "MODEL|none")]
-    pub picker: Option<String>,
-    /// What tells whether an answer follows from its quotes: a hub name, a folder, or `none` [default:
-    /// MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7]
-    #[arg(long, env = "EAR_CHECKER", value_name = "MODEL|none")]
-    pub checker: Option<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Files")]
-pub struct FileSettings {
-    /// How long reading one file may take, and again each page that needs OCR
-    #[arg(long, env = "EAR_PARSE_TIMEOUT", default_value_t = Limits::default().seconds,
-          value_parser = value_parser!(u64).range(1..=86_400), value_name = "SECONDS")]
-    pub parse_timeout: u64,
-    /// How much memory that may take
-    #[arg(long, env = "EAR_PARSE_MEMORY", default_value_t = Limits::default().memory_bytes >> 20,
-          value_parser = value_parser!(u64).range(128..=1 << 20), value_name = "MIB")]
-    pub parse_memory: u64,
-    /// How much a file may unpack to
-    #[arg(long, env = "EAR_MAX_UNPACKED", default_value_t = (Limits::default().unpacked_bytes >> 20) as u16,
-          value_parser = value_parser!(u16).range(1..), value_name = "MIB")]
-    pub max_unpacked: u16,
-    /// The languages of scans, by Tesseract's names, or `none` to read no scans
-    #[arg(long, env = "EAR_OCR_LANGUAGES", default_value = OCR_LANGUAGES, value_name = "NAME+NAME")]
-    pub ocr_languages: String,
-    /// How many pages of one file may need OCR
-    #[arg(long, env = "EAR_MAX_OCR_PAGES", default_value_t = Limits::default().ocr_pages as u16,
-          value_parser = value_parser!(u16).range(1..), value_name = "PAGES")]
-    pub max_ocr_pages: u16,
-}
-
-impl FileSettings {
-    pub fn options(&self, text_bytes: usize) -> ear_ingest::Options {
-        let limits = Limits {
-            text_bytes,
-            unpacked_bytes: usize::from(self.max_unpacked) << 20,
-            ocr_pages: self.max_ocr_pages.into(),
-            memory_bytes: self.parse_memory << 20,
-            seconds: self.parse_timeout,
-        };
-        let ocr_languages = Some(self.ocr_languages.clone()).filter(|languages| languages != "none");
-        ear_ingest::Options { ocr_languages, limits, ..ear_ingest::Options::default() }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum EngineChoice {
-    /// Remote with --remote-url; otherwise mistralrs on a GPU where it can serve the model, and else native
-    Auto,
-    Mistralrs,
-    Native,
-    Remote,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -162,21 +49,13 @@ pub enum LogFormat {
     Json,
 }
 
+// Of every command that runs the services, with or without a port.
 #[derive(Args)]
-pub struct ServeOptions {
-    /// The address to listen on
-    #[arg(long, env = "EAR_HOST", default_value = "127.0.0.1")]
-    pub host: String,
-    /// 0 takes any free port, and logs it
-    #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
-    pub port: u16,
+pub struct ServiceOptions {
     #[command(flatten)]
     pub store: StoreOptions,
-    /// The native engine's disk space for documents' KV; 0 keeps none
-    #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
-    pub kv_disk: u32,
-    /// Memory for the indexes that were used last; 0 reads each from the database every time
-    #[arg(long, env = "EAR_INDEX_MEMORY", default_value_t = 512, value_name = "MIB")]
+    /// Memory for the indexes that were used last. A collection that is searched may have half as much text
+    #[arg(long, env = "EAR_INDEX_MEMORY", default_value_t = 1024, value_name = "MIB")]
     pub index_memory: u32,
     /// How many questions may wait for the model, and how many searches for a core; the next gets 429
     #[arg(long, env = "EAR_MAX_QUEUE", default_value_t = 32)]
@@ -189,6 +68,25 @@ pub struct ServeOptions {
     #[arg(long, env = "EAR_REQUEST_TIMEOUT", default_value_t = 3600, value_parser = value_parser!(u32).range(1..),
           value_name = "SECONDS")]
     pub request_timeout: u32,
+    #[command(flatten)]
+    pub jobs: JobOptions,
+    #[command(flatten)]
+    pub files: FileSettings,
+    #[command(flatten)]
+    pub model: ModelOptions,
+}
+
+#[derive(Args)]
+pub struct ServeOptions {
+    /// The address to listen on
+    #[arg(long, env = "EAR_HOST", default_value = "127.0.0.1")]
+    pub host: String,
+    /// 0 takes any free port, and logs it
+    #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
+    pub port: u16,
+    /// The native engine's disk space for documents' KV; 0 keeps none
+    #[arg(long, env = "EAR_KV_DISK", default_value_t = 20_480, value_name = "MIB")]
+    pub kv_disk: u32,
     /// How long running requests and jobs get to finish after SIGTERM or Ctrl-C
     #[arg(long, env = "EAR_SHUTDOWN_GRACE", default_value_t = 25, value_name = "SECONDS")]
     pub shutdown_grace: u32,
@@ -196,15 +94,45 @@ pub struct ServeOptions {
     #[arg(long, env = "EAR_LOG_FORMAT", value_enum, default_value_t = LogFormat::Auto)]
     pub log_format: LogFormat,
     #[command(flatten)]
+    pub service: ServiceOptions,
+    #[command(flatten)]
     pub access: AccessOptions,
     #[command(flatten)]
-    pub jobs: JobOptions,
-    #[command(flatten)]
     pub upkeep: UpkeepOptions,
+}
+
+#[derive(Args)]
+pub struct AddOptions {
+    /// With the folders in it. Hidden files are left out
+    pub folder: PathBuf,
+    /// It is made if need be
+    #[arg(long, env = "EAR_COLLECTION", value_name = "NAME")]
+    pub collection: String,
+    /// For each file, as JSON such as {"year": 2024}
+    #[arg(long, env = "EAR_METADATA", value_name = "JSON")]
+    pub metadata: Option<String>,
+    /// A running server, whose key is EAR_API_KEY [default: this machine's, unless a database is named]
+    #[arg(long, env = "EAR_URL", hide_env_values = true)]
+    pub url: Option<String>,
+    /// Where this machine's server is looked for
+    #[arg(long, env = "EAR_PORT", default_value_t = 8080)]
+    pub port: u16,
     #[command(flatten)]
-    pub files: FileSettings,
+    pub service: ServiceOptions,
+}
+
+#[derive(Args)]
+pub struct BatchOptions {
+    /// With the folders in it. Hidden files are left out
+    pub folder: PathBuf,
+    /// One question a line, or a CSV with the columns `question` and `answer_type`
+    #[arg(long, env = "EAR_QUESTIONS", value_name = "FILE")]
+    pub questions: PathBuf,
+    /// The results: .xlsx, .csv or .jsonl
+    #[arg(long, env = "EAR_OUT", value_name = "FILE")]
+    pub out: PathBuf,
     #[command(flatten)]
-    pub model: ModelOptions,
+    pub service: ServiceOptions,
 }
 
 #[derive(Args)]

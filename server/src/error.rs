@@ -78,6 +78,10 @@ impl ApiError {
         Self::new(Code::NotFound, format!("there is no {what} with the id {id:?}"))
     }
 
+    pub fn no_collection(name: &str) -> Self {
+        Self::new(Code::NotFound, format!("there is no collection named {name:?}"))
+    }
+
     pub fn timed_out(limit: Duration) -> Self {
         Self::new(Code::Timeout, format!("the request took longer than the limit of {} seconds", limit.as_secs()))
     }

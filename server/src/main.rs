@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use cli::{Cli, Command};
-use commands::{admin, ask, serve};
+use commands::{add, admin, ask, batch, mcp, serve};
 
 /// It takes huge pages and keeps freed buffers, both of which the model's speed depends on.
 #[global_allocator]
@@ -29,6 +29,9 @@ fn main() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(options) => serve::run(options),
         Command::Ask(options) => ask::run(options),
+        Command::Add(options) => add::run(options),
+        Command::Batch(options) => batch::run(options),
+        Command::Mcp(options) => mcp::run(options),
         Command::Keys(options) => admin::keys(options),
         Command::Backup(options) => admin::backup(options),
     };

@@ -35,6 +35,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// One with no key.
+    pub fn unlimited(owner: Owner) -> Self {
+        Self { owner, limits: None, idempotency_key: None }
+    }
+
     /// How many of a queue's places it may hold: at least one.
     pub fn share_of(&self, places: usize) -> usize {
         self.limits.map_or(places, |limits| (places * limits.queue_share as usize / 100).max(1))

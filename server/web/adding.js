@@ -1,6 +1,7 @@
 // The ways in for a new document: the file picker, a drop, and pasting.
 
 import { find } from "./dom.js";
+import { addDropped } from "./folders.js";
 import { openDialog } from "./navigation.js";
 import { upload } from "./uploading.js";
 
@@ -11,7 +12,7 @@ const dialog = find("dialog", "paste-dialog");
 const form = find("form", "paste-form");
 const pasted = find("textarea", "paste-text");
 
-/** @param {FileList | null | undefined} files */
+/** @param {FileList | File[] | null} files */
 function addFiles(files) {
   for (const file of files ?? []) {
     const body = new FormData();
@@ -40,7 +41,10 @@ document.addEventListener("drop", (event) => {
   document.body.classList.remove("dropping");
   if (!event.dataTransfer?.types.includes("Files")) return;
   event.preventDefault();
-  addFiles(event.dataTransfer.files);
+  const items = [...event.dataTransfer.items].filter(({ kind }) => kind === "file");
+  addFiles(items.flatMap((item) => (item.webkitGetAsEntry()?.isDirectory ? [] : (item.getAsFile() ?? []))));
+  for (const entry of items.map((item) => item.webkitGetAsEntry()))
+    if (entry?.isDirectory) addDropped(/** @type {FileSystemDirectoryEntry} */ (entry));
 });
 
 find("button", "add-text").addEventListener("click", () => openDialog(dialog));

@@ -8,6 +8,8 @@ import "./adding.js";
 import "./asking.js";
 import "./checking.js";
 import "./claims.js";
+import "./feedback.js";
 import "./history.js";
 import "./previous.js";
+import "./reviewing.js";
 import "./stored.js";

@@ -6,7 +6,7 @@ import { find } from "./dom.js";
 import { currentView, onTravel, step } from "./navigation.js";
 import { highlight } from "./viewer.js";
 
-const NAMES = /** @type {const} */ (["ask", "check", "claims", "history"]);
+const NAMES = /** @type {const} */ (["ask", "check", "claims", "review", "history"]);
 /** @typedef {typeof NAMES[number]} Tab */
 
 /** @type {Partial<Record<Tab, Findings>>} */

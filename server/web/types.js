@@ -72,7 +72,21 @@
  * @property {{tokens_read: number, tokens_total: number, passages?: Place[]}} reading
  * @property {{total_ms: number}} timings
  * @property {string[]} warnings
+ * @property {{correct: boolean, answer: string | null, evidence: Evidence[]}} [feedback]
  */
+
+/**
+ * @typedef {object} Batch
+ * @property {string} id
+ * @property {string} created_at
+ * @property {"queued" | "running" | "completed" | "cancelled"} status
+ * @property {string[]} questions
+ * @property {number} done
+ * @property {number} total
+ * @property {number | null} seconds_left
+ */
+
+/** @typedef {{document_title: string | null, question_index: number, reply: Answer | null}} Result */
 
 /**
  * @typedef {{name: "progress", data: {tokens_read: number, tokens_total: number}}

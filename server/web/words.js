@@ -119,6 +119,16 @@ export function supportOf({ status, support }) {
 }
 
 /**
+ * Empty unless a user has marked it.
+ * @param {Answer} answer
+ */
+export function feedbackOf({ feedback }) {
+  if (!feedback) return "";
+  if (feedback.answer === null) return feedback.correct ? "Confirmed" : "Marked as wrong";
+  return `Corrected: ${feedback.answer || "the documents do not say"}`;
+}
+
+/**
  * @param {Answer} answer
  * @returns {Status}
  */

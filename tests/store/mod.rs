@@ -1,10 +1,13 @@
 //! All that depends on the database, on SQLite and on PostgreSQL alike.
 
 mod background;
+mod batches;
+mod collections;
 mod crashes;
 mod deleting;
 mod documents;
 mod erasing;
+mod feedback;
 mod full_disk;
 mod indexing;
 mod keys;
@@ -34,10 +37,15 @@ fn in_background(request: Value) -> Value {
     with(request, json!({"background": true}))
 }
 
-/// Of a document or an answer.
+/// Of a document, an answer or a batch.
 fn path_of(stored: &Value) -> String {
     let id = stored["id"].as_str().unwrap();
-    format!("/v1/{}/{id}", if id.starts_with("doc_") { "documents" } else { "answers" })
+    let kind = match &id[..3] {
+        "doc" => "documents",
+        "ans" => "answers",
+        _ => "batches",
+    };
+    format!("/v1/{kind}/{id}")
 }
 
 impl Server {
@@ -50,6 +58,14 @@ impl Server {
     #[track_caller]
     fn listed(&self, what: &str) -> Vec<Value> {
         self.get(&format!("/v1/{what}?limit=200")).json()["data"].as_array().unwrap().clone()
+    }
+
+    /// The lines of a reply in JSON Lines.
+    #[track_caller]
+    fn lines(&self, path: &str) -> Vec<Value> {
+        let reply = self.get(path);
+        assert_eq!(reply.status, 200, "{}", reply.text);
+        reply.text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     /// Waits until a background answer is as `wanted`.

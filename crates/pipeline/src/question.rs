@@ -98,7 +98,7 @@ impl Question {
     }
 
     /// A follow-up after the questions that it may lean on. None for any other.
-    pub(crate) fn with_earlier(&self) -> Option<String> {
+    pub fn with_earlier(&self) -> Option<String> {
         let questions = self.earlier.iter().map(|earlier| earlier.question.as_str()).chain([self.text.as_str()]);
         (!self.earlier.is_empty()).then(|| one_line(&questions.collect::<Vec<_>>().join(" ")))
     }

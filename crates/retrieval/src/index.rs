@@ -79,14 +79,13 @@ impl DocumentIndex {
         bytes
     }
 
-    /// None if the bytes are damaged, of another version, or of another text.
-    pub fn from_bytes(bytes: &[u8], text: &str) -> Option<Self> {
+    /// None if the bytes are damaged, or of another version.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         let (body, checksum) = bytes.split_last_chunk()?;
         let [version, text_checksum, tables @ ..] = body.as_chunks().0 else { return None };
         let (text_checksum, mut tables) = (u32::from_le_bytes(*text_checksum), tables);
-        let is_sound = u32::from_le_bytes(*checksum) == crc32fast::hash(body)
-            && u32::from_le_bytes(*version) == Self::VERSION
-            && text_checksum == crc32fast::hash(text.as_bytes());
+        let is_sound =
+            u32::from_le_bytes(*checksum) == crc32fast::hash(body) && u32::from_le_bytes(*version) == Self::VERSION;
         is_sound.then_some(())?;
         Some(Self {
             text_checksum,
@@ -97,6 +96,15 @@ impl DocumentIndex {
             postings: read_table(&mut tables)?,
             vectors: Vec::new(),
         })
+    }
+
+    /// Its offsets are of no use in any other text.
+    pub fn is_of(&self, text: &str) -> bool {
+        self.text_checksum == crc32fast::hash(text.as_bytes())
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        !self.vectors.is_empty()
     }
 
     /// Takes what [`crate::Retriever::embed`] gave for all the passages, joined in order. Less is not used.

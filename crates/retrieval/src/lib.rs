@@ -13,6 +13,7 @@ mod language;
 mod passages;
 mod pieces;
 mod retriever;
+mod shortlist;
 mod terms;
 mod vectors;
 

@@ -145,12 +145,12 @@ proptest! {
     fn a_stored_index_opens_only_whole_and_for_its_own_text(text in text(), at: prop::sample::Index, bit in 0..8_u8) {
         let index = DocumentIndex::new(&text);
         let mut bytes = index.to_bytes();
-        prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &text), Some(index));
-        prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &(text.clone() + "x")), None);
-        prop_assert_eq!(DocumentIndex::from_bytes(&bytes[..at.index(bytes.len())], &text), None);
+        prop_assert!(index.is_of(&text) && !index.is_of(&(text.clone() + "x")));
+        prop_assert_eq!(DocumentIndex::from_bytes(&bytes), Some(index));
+        prop_assert_eq!(DocumentIndex::from_bytes(&bytes[..at.index(bytes.len())]), None);
         let damaged = at.index(bytes.len());
         bytes[damaged] ^= 1 << bit;
-        prop_assert_eq!(DocumentIndex::from_bytes(&bytes, &text), None);
+        prop_assert_eq!(DocumentIndex::from_bytes(&bytes), None);
     }
 
     #[test]

@@ -2,23 +2,23 @@
 
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use ear_ingest::{Options, Progress, Watcher};
 
+use super::terminal::{StatusLine, harmless};
 use super::{loading, logging};
 use crate::cli::{AskOptions, LogFormat};
 use crate::http::wire::{Answer, AnswerRequest};
+use crate::limits::MAX_FILE_BYTES;
 use crate::owner::Owner;
 use crate::service::answering::{AnswerEvent, Listener, Prepared};
 use crate::service::files::document_of;
 use crate::service::loaded_document::LoadedDocument;
 use crate::service::records::{AnswerRecord, AnswerStatus, LocationRecord, StepRecord, place_name};
-
-const MAX_FILE_BYTES: usize = 256 << 20;
 
 pub fn run(options: AskOptions) -> anyhow::Result<()> {
     logging::init(LogFormat::Text);
@@ -131,21 +131,8 @@ fn origin(location: &LocationRecord, documents: &[LoadedDocument]) -> String {
     format!("{title}, {place}, characters {}-{}{by_ocr}", location.start, location.end)
 }
 
-/// Control characters are shown, not sent: a document must not be able to drive the terminal.
 fn indented(text: &str) -> String {
-    let shown = |c: char| if c.is_control() && c != '\t' { c.escape_default().to_string() } else { c.to_string() };
-    text.lines().map(|line| format!("  {}", line.chars().map(shown).collect::<String>())).collect::<Vec<_>>().join("\n")
-}
-
-/// Progress on one line of the terminal.
-struct StatusLine;
-
-impl StatusLine {
-    fn show(&self, status: &str) {
-        if io::stderr().is_terminal() {
-            eprint!("\r\x1b[K{status}");
-        }
-    }
+    text.lines().map(|line| format!("  {}", harmless(line))).collect::<Vec<_>>().join("\n")
 }
 
 impl Watcher for StatusLine {

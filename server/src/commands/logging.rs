@@ -7,8 +7,17 @@ use tracing_subscriber::EnvFilter;
 use crate::cli::LogFormat;
 
 pub fn init(format: LogFormat) {
+    init_from("info", format);
+}
+
+/// For a command that shows its own progress, which a line for each answer would bury.
+pub fn init_quietly() {
+    init_from("info,ear_server=warn", LogFormat::Text);
+}
+
+fn init_from(levels: &str, format: LogFormat) {
     // Other crates' lines may quote what they were given; their errors reach us as values.
-    let filter = EnvFilter::try_from_env("EAR_LOG").unwrap_or_else(|_| EnvFilter::new("off,ear=info"));
+    let filter = EnvFilter::try_from_env("EAR_LOG").unwrap_or_else(|_| EnvFilter::new(format!("off,ear={levels}")));
     let on_terminal = stderr().is_terminal();
     let builder = tracing_subscriber::fmt().with_env_filter(filter).with_writer(stderr).with_target(false);
     match format {

@@ -9,9 +9,9 @@ use axum::http::{HeaderMap, header};
 use axum::middleware::Next;
 use axum::response::Response;
 
-use super::body;
 use super::origins::Origins;
 use super::state::HttpSettings;
+use super::{body, mcp};
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 use crate::service::access::Access;
@@ -19,8 +19,6 @@ use crate::service::access::Access;
 /// They hold nothing of any owner, and are asked by names that the server cannot know.
 pub const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
 const API: &str = "/v1/";
-/// How many an owner's requests under way may hold together.
-const LARGEST_BODIES: usize = 8;
 
 pub async fn admit(
     State(access): State<Arc<Access>>,
@@ -41,7 +39,7 @@ pub async fn admit(
             return Err(error);
         }
     };
-    let account = access.open_account(&caller, LARGEST_BODIES * settings.max_body_bytes());
+    let account = access.open_account(&caller, settings.max_held_bytes());
     parts.extensions.insert(caller);
     let mut response = account.charge_for(next.run(Request::from_parts(parts, body))).await;
     // A proxy's cache does not know that `x-api-key` tells owners apart.
@@ -52,11 +50,12 @@ pub async fn admit(
 /// None outside the API.
 async fn identify(access: &Access, origins: &Origins, parts: &Parts) -> Result<Option<Caller>, ApiError> {
     let (path, is_local) = (parts.uri.path(), origins.check(parts));
-    if PROBES.contains(&path) || (!path.starts_with(API) && (is_local.is_ok() || access.has_keys().await?)) {
+    let is_api = path.starts_with(API) || path == mcp::PATH;
+    if PROBES.contains(&path) || (!is_api && (is_local.is_ok() || access.has_keys().await?)) {
         return Ok(None);
     }
     if !access.has_keys().await? {
-        return is_local.map(|()| Some(Caller { owner: Owner::local(), limits: None, idempotency_key: None }));
+        return is_local.map(|()| Some(Caller::unlimited(Owner::local())));
     }
     let needed =
         || ApiError::new(Code::Unauthorized, "an API key is needed, in `Authorization: Bearer` or in `x-api-key`");

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::extract::{Id, JsonBody};
 use super::sse::event_stream;
-use super::wire::{Answer, AnswerRequest, PageQuery, Paginated, StreamEvent, requested};
+use super::wire::{Answer, AnswerRequest, PageQuery, Paginated, StreamEvent};
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
@@ -32,22 +32,21 @@ pub async fn create(
     State(answers): State<Arc<Answers>>,
     State(jobs): State<Arc<Jobs>>,
     caller: Caller,
-    JsonBody(request): JsonBody<AnswerRequest>,
+    JsonBody(mut request): JsonBody<AnswerRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
-    let question = request.check()?;
-    let documents = match request.documents {
-        Some(documents) => requested(documents)?,
-        None if question.previous.is_some() => Vec::new(),
-        None => return Err(ApiError::invalid("missing field `documents`")),
-    };
+    let (question, documents) = (request.check()?, request.take_documents()?);
     if request.background == Some(true) {
         let answer = Answer::from(jobs.accept(&caller, question, documents).await?);
         let location = [(header::LOCATION, format!("/v1/answers/{}", answer.id))];
         return Ok((StatusCode::ACCEPTED, location, Json(answer)).into_response());
     }
     let events = answers.submit(caller, Submission { question, documents, warnings: Vec::new(), arrived }).await?;
-    if request.stream == Some(true) { Ok(as_stream(events)) } else { as_one_reply(events).await }
+    if request.stream == Some(true) {
+        Ok(as_stream(events))
+    } else {
+        Ok(Json(whole_reply(events).await?).into_response())
+    }
 }
 
 fn as_stream(mut events: UnboundedReceiver<AnswerEvent>) -> Response {
@@ -61,10 +60,10 @@ fn as_stream(mut events: UnboundedReceiver<AnswerEvent>) -> Response {
     event_stream(stream::poll_fn(move |context| events.poll_recv(context).map(|event| event.map(encode))))
 }
 
-async fn as_one_reply(mut events: UnboundedReceiver<AnswerEvent>) -> Result<Response, ApiError> {
+pub async fn whole_reply(mut events: UnboundedReceiver<AnswerEvent>) -> Result<Answer, ApiError> {
     while let Some(event) = events.recv().await {
         match event {
-            AnswerEvent::Done(answer) => return Ok(Json(Answer::from(*answer)).into_response()),
+            AnswerEvent::Done(answer) => return Ok(Answer::from(*answer)),
             AnswerEvent::Error(error) => return Err(error),
             _ => {}
         }
@@ -73,6 +72,8 @@ async fn as_one_reply(mut events: UnboundedReceiver<AnswerEvent>) -> Result<Resp
 }
 
 /// List answers
+///
+/// Those of batches are in their results instead.
 #[utoipa::path(get, path = "/v1/answers", tag = "answers", operation_id = "list_answers", params(PageQuery),
     responses((status = OK, description = "Newest first", body = Paginated<Answer>)))]
 pub async fn list(

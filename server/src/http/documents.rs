@@ -8,14 +8,15 @@ use axum::response::{IntoResponse, Response};
 use futures::{FutureExt, StreamExt, stream};
 use tokio::sync::mpsc;
 
-use super::extract::Id;
+use super::extract::{Id, Parameters};
 use super::sse::event_stream;
-use super::wire::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, PageQuery, Paginated, UploadEvent};
+use super::upload::UploadRequest;
+use super::wire::{DeletionPreview, DocumentInfo, DocumentQuery, DocumentUpload, NewDocument, Paginated, UploadEvent};
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
 use crate::service::PageRequest;
 use crate::service::deletions::Deletions;
-use crate::service::documents::{Documents, Upload};
+use crate::service::documents::Documents;
 
 /// Store a document
 ///
@@ -28,6 +29,8 @@ use crate::service::documents::{Documents, Upload};
         ("X-Document-Title" = Option<String>, Header, description = "For a file sent as the body"),
         ("X-Document-Encoding" = Option<String>, Header, description = "Of a text, an HTML file or a mail; detected if left out"),
         ("X-Document-Password" = Option<String>, Header, description = "Of a PDF"),
+        ("X-Document-Collection" = Option<String>, Header, description = "A collection to add it to"),
+        ("X-Document-Metadata" = Option<String>, Header, description = "A JSON object"),
     ),
     request_body(content(
         (NewDocument = "application/json"),
@@ -42,14 +45,17 @@ pub async fn create(
     State(documents): State<Arc<Documents>>,
     caller: Caller,
     headers: HeaderMap,
-    upload: Upload,
+    UploadRequest(upload, filing): UploadRequest,
 ) -> Result<Response, ApiError> {
     if !headers.get(header::ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/event-stream")) {
-        return Ok((StatusCode::CREATED, Json(DocumentInfo::from(documents.upload(&caller, upload, None).await?)))
+        return Ok((
+            StatusCode::CREATED,
+            Json(DocumentInfo::from(documents.upload(&caller, upload, &filing, None).await?)),
+        )
             .into_response());
     }
     let (sender, mut progress) = mpsc::unbounded_channel();
-    let stored = async move { documents.upload(&caller, upload, Some(sender)).await };
+    let stored = async move { documents.upload(&caller, upload, &filing, Some(sender)).await };
     let progress =
         stream::poll_fn(move |context| progress.poll_recv(context)).map(|progress| Ok(UploadEvent::from(progress)));
     let ending = stored.map(|stored| stored.map(|record| UploadEvent::Done(Box::new(record.into())))).into_stream();
@@ -64,14 +70,15 @@ pub async fn create(
 }
 
 /// List documents
-#[utoipa::path(get, path = "/v1/documents", tag = "documents", operation_id = "list_documents", params(PageQuery),
+#[utoipa::path(get, path = "/v1/documents", tag = "documents", operation_id = "list_documents", params(DocumentQuery),
     responses((status = OK, description = "Newest first", body = Paginated<DocumentInfo>)))]
 pub async fn list(
     State(documents): State<Arc<Documents>>,
     owner: Owner,
-    page: PageRequest,
+    Parameters(query): Parameters<DocumentQuery>,
 ) -> Result<Json<Paginated<DocumentInfo>>, ApiError> {
-    Ok(Json(documents.list(&owner, page).await?.into()))
+    let page = PageRequest::new(query.limit, query.cursor.as_deref())?;
+    Ok(Json(documents.list(&owner, query.collection.as_deref(), page).await?.into()))
 }
 
 /// Describe a document

@@ -53,10 +53,10 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
     Ok(value)
 }
 
-/// The `{id}` of a route.
-pub struct Id(pub String);
+/// The `{id}` of a route, or a tuple of several.
+pub struct Id<T = String>(pub T);
 
-impl<S: Send + Sync> FromRequestParts<S> for Id {
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Id<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
@@ -65,12 +65,23 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
     }
 }
 
-impl<S: Send + Sync> FromRequestParts<S> for PageRequest {
+/// Those after the question mark.
+pub struct Parameters<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequestParts<S> for Parameters<T> {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
-        let query = Query::<PageQuery>::try_from_uri(&parts.uri)
-            .map_err(|rejection| ApiError::invalid(rejection.body_text()))?;
+        let query = Query::try_from_uri(&parts.uri).map_err(|rejection| ApiError::invalid(rejection.body_text()));
+        query.map(|Query(parameters)| Self(parameters))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for PageRequest {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let Parameters::<PageQuery>(query) = Parameters::from_request_parts(parts, state).await?;
         Self::new(query.limit, query.cursor.as_deref())
     }
 }

@@ -2,17 +2,23 @@
 
 mod access;
 mod answers;
+mod batches;
 mod body;
 mod check;
+pub mod checklist;
+mod collections;
 mod compatible;
 mod connections;
 mod documents;
 mod errors;
 mod extract;
+mod feedback;
 mod health;
+pub mod mcp;
 mod observe;
 mod openapi;
 mod origins;
+pub mod results;
 mod router;
 mod search;
 mod sources;

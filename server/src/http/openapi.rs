@@ -17,6 +17,8 @@ use super::errors::ProblemDetails;
         (name = "search", description = "The search by itself"),
         (name = "verify", description = "The checks of quotes and of claims by themselves"),
         (name = "documents", description = "Documents stored once and asked about by id"),
+        (name = "collections", description = "Named sets of documents"),
+        (name = "batches", description = "Each of some questions, asked of each of some documents"),
         (name = "compatible", description = "The same answers, for Anthropic's and OpenAI's clients"),
         (name = "operations", description = "Health and metrics"),
     ),

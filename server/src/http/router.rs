@@ -15,17 +15,23 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::compatible::{self, anthropic, openai};
 use super::state::{HttpSettings, RouterState};
-use super::{access, answers, body, check, documents, health, observe, openapi, search, sources, verify, web};
+use super::{
+    access, answers, batches, body, check, collections, documents, feedback, health, mcp, observe, openapi, search,
+    sources, verify, web,
+};
 use crate::error::{ApiError, Code};
 use crate::service::wiring::Services;
 
 pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
     let (timeout, cors) = (settings.request_timeout, settings.origins.cors());
+    let assistant = mcp::over_http(services.clone(), &settings);
     let state = RouterState { services, settings: Arc::new(settings) };
     let (routes, specification) = OpenApiRouter::with_openapi(openapi::preamble())
         .routes(routes!(answers::create, answers::list))
         .routes(routes!(answers::get, answers::delete))
         .routes(routes!(answers::cancel))
+        .routes(routes!(feedback::give))
+        .routes(routes!(feedback::export))
         .routes(routes!(search::search))
         .routes(routes!(verify::verify))
         .routes(routes!(check::check))
@@ -35,6 +41,15 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
         .routes(routes!(documents::deletion))
         .routes(routes!(sources::file))
         .routes(routes!(sources::page))
+        .routes(routes!(collections::create, collections::list))
+        .routes(routes!(collections::get, collections::delete))
+        .routes(routes!(collections::put_file))
+        .routes(routes!(collections::remove))
+        .routes(routes!(batches::create, batches::list))
+        .routes(routes!(batches::get, batches::delete))
+        .routes(routes!(batches::results))
+        .routes(routes!(batches::cancel))
+        .routes(routes!(batches::read_checklist))
         .routes(routes!(anthropic::route::create))
         .routes(routes!(openai::routes::create))
         .routes(routes!(openai::routes::models))
@@ -58,6 +73,7 @@ pub fn router(services: Arc<Services>, settings: HttpSettings) -> Router {
         .layer(middleware::from_fn_with_state(state.clone(), body::buffer))
         .layer(DefaultBodyLimit::disable());
     let mut router = routes
+        .route_service(mcp::PATH, assistant)
         .merge(docs)
         .merge(web::router())
         .fallback(async |uri: Uri| {

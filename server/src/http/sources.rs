@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::extract::Id;
 use super::upload::utf8;
-use crate::error::{ApiError, Code};
+use crate::error::ApiError;
 use crate::owner::Owner;
 use crate::service::documents::Documents;
 
@@ -48,11 +47,10 @@ pub async fn file(
 pub async fn page(
     State(documents): State<Arc<Documents>>,
     owner: Owner,
-    path: Result<Path<(String, String)>, PathRejection>,
+    Id((id, page)): Id<(String, String)>,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, ApiError> {
     const PASSWORD: &str = "x-document-password";
-    let Path((id, page)) = path.map_err(|rejection| ApiError::new(Code::NotFound, rejection.body_text()))?;
     let password = headers.get(PASSWORD).map(|value| utf8(PASSWORD, value.as_bytes())).transpose()?;
     let png = documents.page(&owner, &id, &page, password).await?;
     Ok(([(header::CONTENT_TYPE, "image/png"), (header::CACHE_CONTROL, "no-store")], png))

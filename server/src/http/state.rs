@@ -8,9 +8,12 @@ use axum::extract::FromRef;
 use super::origins::Origins;
 use crate::service::access::Access;
 use crate::service::answers::Answers;
+use crate::service::batches::Batches;
+use crate::service::collections::Collections;
 use crate::service::compute::Compute;
 use crate::service::deletions::Deletions;
 use crate::service::documents::Documents;
+use crate::service::feedback::Feedbacks;
 use crate::service::files::Files;
 use crate::service::health::Health;
 use crate::service::jobs::Jobs;
@@ -22,6 +25,8 @@ use crate::service::wiring::Services;
 /// JSON's escapes can make a text this many times longer.
 const BODY_PER_TEXT: usize = 4;
 const SMALLEST_BODY_LIMIT: usize = 1 << 20;
+/// How many an owner's requests under way may hold together.
+const LARGEST_BODIES: usize = 8;
 
 pub struct HttpSettings {
     pub origins: Origins,
@@ -32,6 +37,10 @@ pub struct HttpSettings {
 impl HttpSettings {
     pub(super) fn max_body_bytes(&self) -> usize {
         (self.max_text_bytes * BODY_PER_TEXT).max(SMALLEST_BODY_LIMIT)
+    }
+
+    pub(super) fn max_held_bytes(&self) -> usize {
+        LARGEST_BODIES * self.max_body_bytes()
     }
 }
 
@@ -54,8 +63,11 @@ macro_rules! parts {
 parts!(
     Arc<Access> = services.access,
     Arc<Answers> = services.answers,
+    Arc<Batches> = services.batches,
+    Arc<Collections> = services.collections,
     Arc<Deletions> = services.deletions,
     Arc<Documents> = services.documents,
+    Arc<Feedbacks> = services.feedbacks,
     Arc<Files> = services.files,
     Arc<Health> = services.health,
     Arc<HttpSettings> = settings,

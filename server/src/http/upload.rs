@@ -6,14 +6,18 @@ use axum::http::header;
 
 use super::extract::{JsonBody, body_bytes};
 use super::state::RouterState;
-use super::wire::{DocumentUpload, NewDocument};
+use super::wire::{DocumentUpload, NewDocument, check_metadata, check_name};
 use crate::error::{ApiError, Code};
 use crate::limits;
+use crate::service::Filing;
 use crate::service::documents::Upload;
 use crate::service::files::FileDetails;
 use crate::service::loaded_document::LoadedDocument;
+use crate::service::records::Metadata;
 
-impl FromRequest<RouterState> for Upload {
+pub struct UploadRequest(pub Upload, pub Filing);
+
+impl FromRequest<RouterState> for UploadRequest {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, state: &RouterState) -> Result<Self, ApiError> {
@@ -25,21 +29,36 @@ impl FromRequest<RouterState> for Upload {
             title: header("x-document-title")?,
             encoding: header("x-document-encoding")?,
             password: header("x-document-password")?,
+            collection: header("x-document-collection")?,
+            metadata: header("x-document-metadata")?,
         };
         match content_type.split(';').next().unwrap_or_default().trim() {
             "application/json" => {
-                let JsonBody(NewDocument { text, title }) = JsonBody::from_request(request, state).await?;
+                let JsonBody(NewDocument { text, title, collection, metadata }) =
+                    JsonBody::from_request(request, state).await?;
                 limits::check_text_bytes(text.len(), state.settings.max_text_bytes)?;
-                return LoadedDocument::new(text, title.or(upload.title)).map(|document| Self::Text(document.into()));
+                let filing = filing(collection.or(upload.collection), metadata.or(parsed(upload.metadata)?))?;
+                return Ok(Self(Upload::Text(LoadedDocument::new(text, title.or(upload.title))?.into()), filing));
             }
             "multipart/form-data" => read_form(request, &mut upload).await?,
             _ => upload.file = Some(body_bytes(request).await?),
         }
-        let DocumentUpload { file, title, encoding, password } = upload;
+        let DocumentUpload { file, title, encoding, password, collection, metadata } = upload;
         let bytes = file.ok_or_else(|| ApiError::invalid("the form has no field `file`"))?;
         let is_url_encoded = content_type.starts_with("application/x-www-form-urlencoded");
-        Ok(Self::File(bytes.into(), FileDetails { title, encoding, password }, is_url_encoded))
+        let file = Upload::File(bytes.into(), FileDetails { title, encoding, password }, is_url_encoded);
+        Ok(Self(file, filing(collection, parsed(metadata)?)?))
     }
+}
+
+fn parsed(metadata: Option<String>) -> Result<Option<Metadata>, ApiError> {
+    let broken = |error| ApiError::invalid(format!("`metadata` is not a JSON object: {error}"));
+    metadata.map(|json| serde_json::from_str(&json).map_err(broken)).transpose()
+}
+
+fn filing(collection: Option<String>, metadata: Option<Metadata>) -> Result<Filing, ApiError> {
+    let metadata = metadata.map(|metadata| check_metadata("metadata", metadata)).transpose()?;
+    Ok(Filing { collection: collection.as_deref().map(check_name).transpose()?, metadata, file: None })
 }
 
 async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), ApiError> {
@@ -62,9 +81,11 @@ async fn read_form(request: Request, upload: &mut DocumentUpload) -> Result<(), 
             "title" => &mut upload.title,
             "encoding" => &mut upload.encoding,
             "password" => &mut upload.password,
+            "collection" => &mut upload.collection,
+            "metadata" => &mut upload.metadata,
             _ => {
                 return Err(ApiError::invalid(format!(
-                    "unknown field `{name}`, expected `file`, `title`, `encoding` or `password`"
+                    "unknown field `{name}`, expected `file`, `title`, `encoding`, `password`, `collection` or `metadata`"
                 )));
             }
         };

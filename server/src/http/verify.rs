@@ -19,6 +19,14 @@ pub async fn verify(
     owner: Owner,
     JsonBody(request): JsonBody<VerifyRequest>,
 ) -> Result<Json<Verification>, ApiError> {
-    let (evidence, warnings) = verifications.verify(&owner, requested(request.documents)?, request.quotes).await?;
-    Ok(Json(Verification { evidence: evidence.into_iter().map(Into::into).collect(), warnings }))
+    verified(&verifications, &owner, request).await.map(Json)
+}
+
+pub async fn verified(
+    verifications: &Verifications,
+    owner: &Owner,
+    request: VerifyRequest,
+) -> Result<Verification, ApiError> {
+    let (evidence, warnings) = verifications.verify(owner, requested(request.documents)?, request.quotes).await?;
+    Ok(Verification { evidence: evidence.into_iter().map(Into::into).collect(), warnings })
 }

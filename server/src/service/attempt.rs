@@ -78,10 +78,12 @@ fn outcome_of(error: ApiError, attempt: u32, attempts: u32) -> AttemptOutcome {
 
 async fn answer(jobs: &Jobs, lease: &Lease, progress: watch::Sender<SavedProgress>) -> Result<AnswerRecord, ApiError> {
     let waited = (chrono::Utc::now().timestamp_millis() - lease.created_at).max(0) as u64;
-    let (question, documents) = question_of(lease.request()?);
+    let mut request = lease.request()?;
+    let (shortlist, (question, documents)) = (request.shortlist.take(), question_of(request));
     let accepted = jobs.store.answer(&lease.owner, &lease.id).await?;
     let AnswerRecord { id, created_at, .. } = accepted.ok_or_else(|| ApiError::not_found("answer", &lease.id))?;
-    let mut prepared = jobs.planning.prepare(&lease.owner, question, documents, Instant::now()).await?;
+    let mut prepared =
+        jobs.planning.prepare(&lease.owner, question, documents, Instant::now()).await?.shortlisted(shortlist);
 
     let (answerer, point) = (jobs.model.answerer()?, lease.resume_point.clone());
     let resume = move || {

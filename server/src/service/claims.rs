@@ -1,13 +1,12 @@
 //! Checks anyone's claims against documents. It takes its turn with the searches, and stores nothing.
 
-use ear_pipeline::{Answerer, PipelineError};
-use ear_retrieval::Corpus;
+use ear_pipeline::PipelineError;
 use tokio_util::sync::CancellationToken;
 
-use super::loaded_document::{LoadedDocument, file_warnings, texts_of};
-use super::loader::RequestedDocument;
+use super::loaded_document::texts_of;
 use super::quote_checker::QuoteChecker;
-use super::search::Searches;
+use super::search::{Searched, Searches};
+use super::selection::RequestedDocument;
 use crate::error::ApiError;
 use crate::owner::Caller;
 use crate::store::records::QuoteRecord;
@@ -34,12 +33,13 @@ impl Searches {
     ) -> Result<JudgedClaims, ApiError> {
         let gone = CancellationToken::new();
         let _when_dropped = gone.clone().drop_guard();
-        let check = move |answerer: &Answerer, documents: &[LoadedDocument], corpus: &Corpus| {
+        let queries = claims.clone();
+        let check = move |Searched { answerer, documents, corpus, warnings, .. }: Searched| {
             let checker = answerer.checker.as_ref().ok_or(PipelineError::NoChecker("checking claims"))?;
             let texts = texts_of(documents);
             let quotes = QuoteChecker::new(documents, &texts);
             let cite = |span| quotes.with_context(quotes.cite(span), |span| corpus.table_context(&texts, span));
-            let mut judged = JudgedClaims { claims: Vec::new(), warnings: file_warnings(documents) };
+            let mut judged = JudgedClaims { claims: Vec::new(), warnings };
             for text in claims.into_iter().take_while(|_| !gone.is_cancelled()) {
                 let mut checked = checker.check_claim(corpus, &texts, &text)?;
                 let (is_supported, evidence) =
@@ -50,6 +50,6 @@ impl Searches {
             }
             Ok(judged)
         };
-        Ok(self.in_turn(caller, documents, check).await?.0)
+        Ok(self.in_turn(caller, documents, queries, check).await?.0)
     }
 }

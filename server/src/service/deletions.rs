@@ -119,7 +119,7 @@ impl Deletions {
     }
 
     /// Stops the jobs that went, and drops what is cached of the `documents` that did.
-    async fn forget(&self, owner: &Owner, documents: Vec<String>) -> Result<(), ApiError> {
+    pub(super) async fn forget(&self, owner: &Owner, documents: Vec<String>) -> Result<(), ApiError> {
         self.job_doubts.send_replace(());
         for id in documents {
             self.indexes.cache.forget(owner, &id);

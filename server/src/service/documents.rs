@@ -15,7 +15,7 @@ use super::model_slot::ModelSlot;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
 use crate::store::records::DocumentRecord;
-use crate::store::{Listing, PageRequest, Store};
+use crate::store::{Filing, Listing, PageRequest, Store};
 
 pub struct Documents {
     pub(super) store: Store,
@@ -38,6 +38,7 @@ impl Documents {
         &self,
         caller: &Caller,
         upload: Upload,
+        filing: &Filing,
         progress: Option<UnboundedSender<Progress>>,
     ) -> Result<DocumentRecord, ApiError> {
         // Not only after minutes of reading.
@@ -54,11 +55,16 @@ impl Documents {
                 document
             }
         };
-        self.add(caller, document).await
+        self.add(caller, document, filing).await
     }
 
     /// Its terms are stored with it. Its vectors are left to the indexer.
-    async fn add(&self, caller: &Caller, mut document: LoadedDocument) -> Result<DocumentRecord, ApiError> {
+    async fn add(
+        &self,
+        caller: &Caller,
+        mut document: LoadedDocument,
+        filing: &Filing,
+    ) -> Result<DocumentRecord, ApiError> {
         let (answerer, kind, owner) = (self.model.answerer()?, self.model.index_kind()?, caller.owner.clone());
         let measure = move || {
             document.id = Some(document.id_for(&owner));
@@ -67,14 +73,22 @@ impl Documents {
         };
         let (terms, document) = self.compute.run(measure).await?;
         let row = document.new_row(&kind).expect("an upload is not stored, and has just been measured");
-        let record = self.disk.write(|| self.store.add_document(caller, &row, &terms)).await?;
+        let record = self.disk.write(|| self.store.add_document(caller, &row, &terms, filing)).await?;
         self.indexes.queued.notify_one();
         Ok(record)
     }
 
     /// While the model loads, no index counts as ready: it may be another embedder's.
-    pub async fn list(&self, owner: &Owner, page: PageRequest) -> Result<Listing<DocumentRecord>, ApiError> {
-        Ok(self.store.documents(owner, page, &self.model.index_kind().unwrap_or_default()).await?)
+    pub async fn list(
+        &self,
+        owner: &Owner,
+        collection: Option<&str>,
+        page: PageRequest,
+    ) -> Result<Listing<DocumentRecord>, ApiError> {
+        if let Some(name) = collection {
+            self.store.collection(owner, name).await?.ok_or_else(|| ApiError::no_collection(name))?;
+        }
+        Ok(self.store.documents(owner, collection, page, &self.model.index_kind().unwrap_or_default()).await?)
     }
 
     /// As an item of [`Self::list`].

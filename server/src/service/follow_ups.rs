@@ -2,7 +2,7 @@
 
 use ear_pipeline::{Exchange, Question};
 
-use super::loader::RequestedDocument;
+use super::selection::RequestedDocument;
 use crate::error::ApiError;
 use crate::owner::Owner;
 use crate::store::Store;
@@ -22,7 +22,7 @@ pub async fn follow(
         return Err(ApiError::invalid("`previous` is not finished yet"));
     }
     if documents.is_empty() {
-        let ids = previous.document_ids.iter().map(|id| id.clone().map(RequestedDocument::Stored));
+        let ids = previous.document_ids.iter().map(|id| id.clone().map(RequestedDocument::stored));
         let gone = || ApiError::invalid("a document of `previous` was deleted; give `documents`");
         *documents = ids.collect::<Option<_>>().ok_or_else(gone)?;
     }

@@ -94,7 +94,10 @@ impl Indexer {
         let (started, id) = (Instant::now(), lease.document.clone());
         let row = self.store.indexes(&lease.owner, &[&id], kind).await?.remove(&id);
         let Some((row, text)) = row.zip(self.text(lease).await?) else { return Ok(None) };
-        let open = move || Some(OpenDocument { index: open(&row, None, &text)?, id, text, opening: started.elapsed() });
+        let open = move || {
+            let index = open(&row, None).filter(|index| index.is_of(&text))?;
+            Some(OpenDocument { index, id, text, opening: started.elapsed() })
+        };
         let document = tokio::task::spawn_blocking(open).await?;
         if document.is_none() {
             self.indexes.rebuild(&lease.owner, &lease.document, kind).await?;

@@ -14,6 +14,9 @@ use crate::error::ApiError;
 use crate::owner::Owner;
 use crate::store::{IndexKind, IndexRow, Store, Terms};
 
+/// So few that their rows take little memory beside the indexes that are made of them.
+const READ_AT_ONCE: usize = 250;
+
 #[derive(Clone)]
 pub struct Indexes {
     pub store: Store,
@@ -28,46 +31,70 @@ impl Indexes {
     /// An index that is not ready comes without vectors, or not at all: retrieval makes up for that, and warns.
     /// An inline document gets the index of its stored twin, as chat clients send theirs with every question.
     pub async fn attach(&self, owner: &Owner, documents: Vec<LoadedDocument>) -> Result<Vec<LoadedDocument>, ApiError> {
-        let (kind, to_hash) = (self.model.index_kind()?, owner.clone());
+        let to_hash = owner.clone();
         let identify = move || Ok((documents.iter().map(|document| document.id_for(&to_hash)).collect(), documents));
         let (ids, mut documents): (Vec<String>, _) = self.compute.run(identify).await?;
-        for (id, document) in ids.iter().zip(&mut documents) {
-            document.index = self.cache.get(owner, id);
-        }
-        let uncached = ids.iter().zip(&documents).filter(|(_, document)| document.index.is_none());
-        let mut wanted = Vec::from_iter(uncached.map(|(id, _)| id.as_str()).collect::<HashSet<_>>());
-        let mut rows = self.store.indexes(owner, &wanted, &kind).await?;
-        // Only now, so that an index which gets ready in between is not taken for one that has lost vectors.
-        wanted.retain(|&id| kind.has_vectors() && rows.get(id).is_some_and(|row| row.record.is_ready()));
-        let mut vectors = self.store.vectors(owner, &wanted, &kind).await?;
-
-        let (has_vectors, cache, whose) = (kind.has_vectors(), self.cache.clone(), owner.clone());
-        let open_all = move || {
-            let (mut opened, mut damaged) = (HashMap::new(), Vec::new());
-            for (id, document) in ids.into_iter().zip(&mut documents) {
-                if let Some(row) = rows.remove(&id) {
-                    let is_ready = row.record.is_ready();
-                    let vectors = (has_vectors && is_ready).then(|| vectors.remove(&id).unwrap_or_default());
-                    let bytes = row.terms.iter().chain(vectors.iter().map(|(_, bytes)| bytes)).map(Vec::len).sum();
-                    let Some(index) = open(&row, vectors, &document.text).map(Arc::new) else {
-                        damaged.push(id);
-                        continue;
-                    };
-                    if is_ready {
-                        cache.insert(&whose, &id, index.clone(), bytes);
-                    }
-                    opened.insert(id.clone(), index);
-                }
-                document.index = document.index.take().or_else(|| opened.get(&id).cloned());
+        let indexes = self.fetch(owner, &Vec::from_iter(ids.iter().map(String::as_str))).await?;
+        let match_up = move || {
+            let mut damaged = HashSet::new();
+            for ((id, document), index) in ids.into_iter().zip(&mut documents).zip(indexes) {
+                document.index = index;
+                damaged.extend(document.index.take_if(|index| !index.is_of(&document.text)).map(|_| id));
             }
             Ok((documents, damaged))
         };
-        let (documents, damaged) = self.compute.run(open_all).await?;
-        for id in damaged {
-            // The request needs no stored index, and the next one finds the damage again.
-            _ = self.rebuild(owner, &id, &kind).await.inspect_err(ApiError::log);
+        let (documents, damaged) = self.compute.run(match_up).await?;
+        self.rebuild_each(owner, damaged).await.map(|()| documents)
+    }
+
+    /// One for each of `ids`, from memory or from the store.
+    pub async fn fetch(&self, owner: &Owner, ids: &[&str]) -> Result<Vec<Option<Arc<DocumentIndex>>>, ApiError> {
+        let cached: Vec<_> = ids.iter().map(|id| self.cache.get(owner, id)).collect();
+        let uncached = ids.iter().zip(&cached).filter(|(_, index)| index.is_none()).map(|(&id, _)| id);
+        let mut read = HashMap::new();
+        for ids in Vec::from_iter(uncached.collect::<HashSet<_>>()).chunks(READ_AT_ONCE) {
+            read.extend(self.read(owner, ids).await?);
         }
-        Ok(documents)
+        Ok(cached.into_iter().zip(ids).map(|(index, &id)| index.or_else(|| read.get(id).cloned())).collect())
+    }
+
+    async fn read(&self, owner: &Owner, ids: &[&str]) -> Result<Vec<(String, Arc<DocumentIndex>)>, ApiError> {
+        let kind = self.model.index_kind()?;
+        let (rows, has_vectors) = (self.store.indexes(owner, ids, &kind).await?, kind.has_vectors());
+        // Only now, so that an index which gets ready in between is not taken for one that has lost vectors.
+        let ready = rows.iter().filter(|(_, row)| has_vectors && row.record.is_ready()).map(|(id, _)| id.as_str());
+        let ready = Vec::from_iter(ready);
+        let mut vectors = self.store.vectors(owner, &ready, &kind).await?;
+
+        let (cache, whose) = (self.cache.clone(), owner.clone());
+        let open_all = move || {
+            let (mut opened, mut damaged) = (Vec::new(), HashSet::new());
+            for (id, row) in rows {
+                let is_ready = row.record.is_ready();
+                let vectors = (has_vectors && is_ready).then(|| vectors.remove(&id).unwrap_or_default());
+                let bytes = row.terms.iter().chain(vectors.iter().map(|(_, bytes)| bytes)).map(Vec::len).sum();
+                let Some(index) = open(&row, vectors).map(Arc::new) else {
+                    damaged.insert(id);
+                    continue;
+                };
+                if is_ready {
+                    cache.insert(&whose, &id, index.clone(), bytes);
+                }
+                opened.push((id, index));
+            }
+            Ok((opened, damaged))
+        };
+        let (opened, damaged) = self.compute.run(open_all).await?;
+        self.rebuild_each(owner, damaged).await.map(|()| opened)
+    }
+
+    async fn rebuild_each(&self, owner: &Owner, damaged: HashSet<String>) -> Result<(), ApiError> {
+        for id in damaged {
+            self.cache.forget(owner, &id);
+            // The request needs no stored index, and the next one finds the damage again.
+            _ = self.rebuild(owner, &id, &self.model.index_kind()?).await.inspect_err(ApiError::log);
+        }
+        Ok(())
     }
 
     /// Drops from memory those of documents that expired, or were deleted elsewhere or while they were read.
@@ -94,8 +121,8 @@ pub fn terms_of(text: &str) -> Terms {
 }
 
 /// None if it is damaged. `vectors` come with the number of their passages.
-pub fn open(row: &IndexRow, vectors: Option<(usize, Vec<u8>)>, text: &str) -> Option<DocumentIndex> {
-    let index = DocumentIndex::from_bytes(row.terms.as_ref()?, text)?;
+pub fn open(row: &IndexRow, vectors: Option<(usize, Vec<u8>)>) -> Option<DocumentIndex> {
+    let index = DocumentIndex::from_bytes(row.terms.as_ref()?)?;
     let passages = index.passage_count();
     match vectors {
         _ if passages != row.record.passages => None,

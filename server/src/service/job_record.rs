@@ -3,7 +3,7 @@
 use ear_core::QuoteUnit;
 use ear_pipeline::{AnswerType, Question, ReadingMode};
 
-use super::loader::RequestedDocument;
+use super::selection::RequestedDocument;
 use crate::store::records::{AnswerTypeRecord, JobDocument, JobRecord, ModeRecord, QuotingRecord, UnitRecord};
 
 pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
@@ -39,6 +39,7 @@ pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
             AnswerType::Schema(schema) => Some(AnswerTypeRecord::Schema(schema)),
         },
         previous: question.previous.clone(),
+        shortlist: None,
     }
 }
 
@@ -73,12 +74,13 @@ pub fn question_of(job: JobRecord) -> (Question, Vec<RequestedDocument>) {
         Some(AnswerTypeRecord::Choices(choices)) => AnswerType::Choices(choices),
         Some(AnswerTypeRecord::Schema(schema)) => AnswerType::Schema(schema),
     };
-    (question, job.documents.into_iter().map(|document| RequestedDocument::Stored(document.id)).collect())
+    (question, job.documents.into_iter().map(|document| RequestedDocument::stored(document.id)).collect())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::service::selection::OneDocument;
 
     #[test]
     fn a_question_comes_back_from_its_job_as_it_was() {
@@ -101,7 +103,7 @@ mod tests {
             let json = serde_json::to_string(&record_of(&question, vec!["doc_1".into()])).unwrap();
             let (restored, documents) = question_of(serde_json::from_str(&json).unwrap());
             assert_eq!(format!("{restored:?}"), format!("{question:?}"));
-            assert!(matches!(&documents[..], [RequestedDocument::Stored(id)] if id == "doc_1"));
+            assert!(matches!(&documents[..], [RequestedDocument::One(OneDocument::Stored(id))] if id == "doc_1"));
         }
     }
 }

@@ -9,15 +9,15 @@ use tokio::sync::{Notify, watch};
 
 use super::disk_space::DiskSpace;
 use super::job_record::record_of;
-use super::loader::RequestedDocument;
 use super::metrics::Metrics;
 use super::model_slot::ModelSlot;
 use super::planning::Planning;
+use super::selection::RequestedDocument;
 use super::shutdown::Shutdown;
 use super::sweep::Sweeper;
 use crate::error::ApiError;
 use crate::owner::{Caller, Owner};
-use crate::store::records::AnswerRecord;
+use crate::store::records::{AnswerRecord, JobRecord};
 use crate::store::{Lease, NewJob, Store};
 
 #[derive(Clone, Copy)]
@@ -58,7 +58,10 @@ impl Jobs {
         self.store.check_job_room(caller, self.limits.max_jobs).await?;
         let prepared = self.planning.prepare(&caller.owner, question, documents, Instant::now()).await?;
         let (answer, prepared) = self.planning.compute.run(move || Ok((prepared.outline(&answerer), prepared))).await?;
-        let request = record_of(&prepared.plan.question, prepared.document_ids());
+        let request = JobRecord {
+            shortlist: prepared.shortlist.clone(),
+            ..record_of(&prepared.plan.question, prepared.document_ids())
+        };
         let inline = &prepared.inline_rows(&kind);
         let job = || NewJob { answer: &answer, request: &request, inline };
         let earlier = self.disk.write(|| self.store.add_job(caller, job(), self.limits.max_jobs)).await?;
@@ -74,9 +77,9 @@ impl Jobs {
         Ok(running == 0 || (running < concurrency && self.model.queue()?.permits.has_free()))
     }
 
-    /// The owner, id and crashes of those that may be claimed next.
-    pub(super) async fn due(&self, limit: usize) -> Result<Vec<(Owner, String, u32)>, ApiError> {
-        Ok(self.store.due_jobs(limit).await?)
+    /// The owner, id and crashes of those that may be claimed next; with `only`, of that batch.
+    pub(super) async fn due(&self, limit: usize, only: Option<&str>) -> Result<Vec<(Owner, String, u32)>, ApiError> {
+        Ok(self.store.due_jobs(limit, only).await?)
     }
 
     /// None if another attempt was quicker.

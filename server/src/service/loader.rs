@@ -4,30 +4,38 @@ use std::collections::HashMap;
 
 use super::account;
 use super::loaded_document::LoadedDocument;
+use super::selection::{OneDocument, RequestedDocument, Selector};
 use crate::error::ApiError;
 use crate::limits;
 use crate::owner::Owner;
 use crate::store::Store;
-
-pub enum RequestedDocument {
-    /// By its id.
-    Stored(String),
-    Loaded(Box<LoadedDocument>),
-}
+use crate::store::records::ShortlistRecord;
 
 #[derive(Clone)]
 pub struct Loader {
     pub store: Store,
+    pub selector: Selector,
     /// Of one request's documents together.
     pub max_text_bytes: usize,
 }
 
 impl Loader {
-    pub async fn load(&self, owner: &Owner, wanted: Vec<RequestedDocument>) -> Result<Vec<LoadedDocument>, ApiError> {
+    /// `queries` are what large collections are searched for.
+    pub async fn load(
+        &self,
+        owner: &Owner,
+        wanted: Vec<RequestedDocument>,
+        queries: Vec<String>,
+    ) -> Result<(Vec<LoadedDocument>, Option<ShortlistRecord>), ApiError> {
+        let (wanted, shortlist) = self.selector.select(owner, wanted, queries).await?;
+        Ok((self.load_each(owner, wanted).await?, shortlist))
+    }
+
+    pub async fn load_each(&self, owner: &Owner, wanted: Vec<OneDocument>) -> Result<Vec<LoadedDocument>, ApiError> {
         // How often each is named.
         let mut uses = HashMap::<String, usize>::new();
         for document in &wanted {
-            if let RequestedDocument::Stored(id) = document {
+            if let OneDocument::Stored(id) = document {
                 *uses.entry(id.clone()).or_default() += 1;
             }
         }
@@ -39,8 +47,8 @@ impl Loader {
         let mut stored: HashMap<_, LoadedDocument> = rows.into_iter().map(|row| (row.id.clone(), row.into())).collect();
 
         let take = |(position, document)| match document {
-            RequestedDocument::Loaded(document) => Ok(*document),
-            RequestedDocument::Stored(id) => {
+            OneDocument::Loaded(document) => Ok(*document),
+            OneDocument::Stored(id) => {
                 let left = uses.entry(id.clone()).and_modify(|left| *left -= 1).or_default();
                 let document = if *left == 0 { stored.remove(&id) } else { stored.get(&id).cloned() };
                 document.ok_or_else(|| missing(position, &id))
@@ -49,12 +57,12 @@ impl Loader {
         wanted.into_iter().enumerate().map(take).collect()
     }
 
-    fn check_sizes(&self, wanted: &[RequestedDocument], sizes: HashMap<String, usize>) -> Result<(), ApiError> {
+    fn check_sizes(&self, wanted: &[OneDocument], sizes: HashMap<String, usize>) -> Result<(), ApiError> {
         let (mut bytes, mut to_read) = (0, 0);
         for (position, document) in wanted.iter().enumerate() {
             match document {
-                RequestedDocument::Loaded(document) => bytes += document.text.len(),
-                RequestedDocument::Stored(id) => to_read += sizes.get(id).ok_or_else(|| missing(position, id))?,
+                OneDocument::Loaded(document) => bytes += document.text.len(),
+                OneDocument::Stored(id) => to_read += sizes.get(id).ok_or_else(|| missing(position, id))?,
             }
             limits::check_text_bytes(bytes + to_read, self.max_text_bytes)?;
         }

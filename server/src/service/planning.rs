@@ -9,8 +9,9 @@ use super::answering::Prepared;
 use super::compute::Compute;
 use super::follow_ups::follow;
 use super::indexes::Indexes;
-use super::loader::{Loader, RequestedDocument};
+use super::loader::Loader;
 use super::model_slot::ModelSlot;
+use super::selection::RequestedDocument;
 use crate::error::ApiError;
 use crate::owner::Owner;
 
@@ -33,11 +34,13 @@ impl Planning {
     ) -> Result<Prepared, ApiError> {
         let (answerer, busy) = (self.model.answerer()?, self.activity.begin());
         follow(&self.loader.store, owner, &mut question, &mut documents).await?;
-        let documents = self.indexes.attach(owner, self.loader.load(owner, documents).await?).await?;
+        let queries = [question.text.clone()].into_iter().chain(question.with_earlier()).collect();
+        let (documents, shortlist) = self.loader.load(owner, documents, queries).await?;
+        let documents = self.indexes.attach(owner, documents).await?;
         let owner = owner.clone();
         let plan = move || {
             let _busy = busy;
-            Prepared::new(&answerer, owner, &question, documents, arrived)
+            Prepared::new(&answerer, owner, &question, documents, arrived).map(|own| own.shortlisted(shortlist))
         };
         self.compute.run(plan).await
     }

@@ -59,6 +59,11 @@ impl Queue {
         Ok(QueueTicket { _held: (permit, held), waiting: Some(Waiting(self.depth.clone())) })
     }
 
+    /// Whether no request waits in it, or is being served.
+    pub fn is_empty(&self) -> bool {
+        self.places.available_permits() == self.concurrency + self.max_waiting
+    }
+
     pub async fn wait(&self, caller: &Caller, ticket: &mut QueueTicket) -> Permit {
         let permit = self.permits.take(&caller.owner).await;
         ticket.waiting = None;

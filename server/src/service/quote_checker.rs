@@ -34,6 +34,7 @@ impl<'a> QuoteChecker<'a> {
             occurrences: check.occurrences,
             location: check.span.map(|span| self.locator.locate(span)),
             also_at: check.also_at.into_iter().map(|span| self.locator.locate(span)).collect(),
+            document_title: check.span.and_then(|span| self.texts[span.document].title.map(String::from)),
             context: Vec::new(),
         }
     }

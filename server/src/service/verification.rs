@@ -6,9 +6,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::compute::Compute;
 use super::loaded_document::{file_warnings, texts_of};
-use super::loader::{Loader, RequestedDocument};
+use super::loader::Loader;
 use super::metrics::Metrics;
 use super::quote_checker::QuoteChecker;
+use super::selection::RequestedDocument;
 use crate::error::ApiError;
 use crate::limits;
 use crate::owner::Owner;
@@ -32,7 +33,7 @@ impl Verifications {
         limits::check_count(quotes.len(), limits::QUOTES, "`quotes`")?;
         let quoted_bytes = quotes.iter().map(String::len).sum();
         limits::check_text_bytes(quoted_bytes, self.loader.max_text_bytes).map_err(|error| error.within("quotes"))?;
-        let documents = self.loader.load(owner, documents).await?;
+        let (documents, _) = self.loader.load(owner, documents, Vec::new()).await?;
         let warnings = file_warnings(&documents);
 
         let abandoned = self.stopping.child_token();

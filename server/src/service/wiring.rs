@@ -9,10 +9,14 @@ use tokio::sync::{Notify, watch};
 use super::access::Access;
 use super::activity::Activity;
 use super::answers::Answers;
+use super::batches::Batches;
+use super::collections::Collections;
 use super::compute::{Compute, cores};
 use super::deletions::Deletions;
 use super::disk_space::DiskSpace;
 use super::documents::Documents;
+use super::fair_semaphore::FairSemaphore;
+use super::feedback::Feedbacks;
 use super::files::Files;
 use super::health::Health;
 use super::in_flight_keys::InFlightKeys;
@@ -26,6 +30,7 @@ use super::model_slot::ModelSlot;
 use super::planning::Planning;
 use super::queue::Queue;
 use super::search::Searches;
+use super::selection::Selector;
 use super::shutdown::Shutdown;
 use super::sweep::Sweeper;
 use super::verification::Verifications;
@@ -46,8 +51,11 @@ pub struct ServiceSettings {
 pub struct Services {
     pub access: Arc<Access>,
     pub answers: Arc<Answers>,
+    pub batches: Arc<Batches>,
+    pub collections: Arc<Collections>,
     pub deletions: Arc<Deletions>,
     pub documents: Arc<Documents>,
+    pub feedbacks: Arc<Feedbacks>,
     pub files: Arc<Files>,
     pub health: Arc<Health>,
     pub indexer: Arc<Indexer>,
@@ -58,6 +66,7 @@ pub struct Services {
     /// For parsing and other work that uses no model.
     pub compute: Compute,
     model: ModelSlot,
+    is_answering: watch::Sender<bool>,
     max_queue: usize,
 }
 
@@ -71,7 +80,6 @@ impl Services {
         let files = Arc::new(Files::new(settings.file_options.clone()));
         let job_doubts = watch::Sender::new(());
         let disk = DiskSpace::new(store.clone(), model.clone());
-        let loader = Loader { store: store.clone(), max_text_bytes };
         let sweeper = Sweeper::new(store.clone(), model.clone(), shutdown.tasks.clone());
         let indexes = Indexes {
             store: store.clone(),
@@ -80,6 +88,9 @@ impl Services {
             cache: Arc::new(IndexCache::new(index_memory, metrics.index_memory.clone())),
             queued: Arc::default(),
         };
+        let shortlisting = FairSemaphore::new(1).into();
+        let selector = Selector { indexes: indexes.clone(), max_text_bytes, index_memory, shortlisting };
+        let loader = Loader { store: store.clone(), selector, max_text_bytes };
         let planning = Planning {
             model: model.clone(),
             loader: loader.clone(),
@@ -87,7 +98,44 @@ impl Services {
             compute: ranking.clone(),
             activity: activity.clone(),
         };
+        let documents = Arc::new(Documents {
+            store: store.clone(),
+            model: model.clone(),
+            compute: compute.clone(),
+            disk: disk.clone(),
+            indexes: indexes.clone(),
+            files: files.clone(),
+        });
+        let deletions = Arc::new(Deletions {
+            disk: disk.clone(),
+            store: store.clone(),
+            model: model.clone(),
+            compute: compute.clone(),
+            sweeper: sweeper.clone(),
+            indexes: indexes.clone(),
+            job_doubts: job_doubts.clone(),
+            shutdown: shutdown.clone(),
+        });
+        let jobs = Arc::new(Jobs {
+            store: store.clone(),
+            model: model.clone(),
+            disk: disk.clone(),
+            planning: planning.clone(),
+            sweeper: sweeper.clone(),
+            metrics: metrics.clone(),
+            shutdown: shutdown.clone(),
+            limits: job_limits,
+            added: Notify::new(),
+            doubts: job_doubts.clone(),
+        });
         Ok(Self {
+            batches: Arc::new(Batches { store: store.clone(), jobs: jobs.clone(), deletions: deletions.clone() }),
+            collections: Arc::new(Collections {
+                store: store.clone(),
+                documents: documents.clone(),
+                deletions: deletions.clone(),
+            }),
+            feedbacks: Arc::new(Feedbacks { loader: loader.clone(), compute: compute.clone(), disk: disk.clone() }),
             access: Arc::new(Access::new(store.clone())),
             answers: Arc::new(Answers {
                 store: store.clone(),
@@ -101,24 +149,8 @@ impl Services {
                 shutdown: shutdown.clone(),
                 timeout: request_timeout,
             }),
-            documents: Arc::new(Documents {
-                store: store.clone(),
-                model: model.clone(),
-                compute: compute.clone(),
-                disk: disk.clone(),
-                indexes: indexes.clone(),
-                files: files.clone(),
-            }),
-            deletions: Arc::new(Deletions {
-                disk: disk.clone(),
-                store: store.clone(),
-                model: model.clone(),
-                compute: compute.clone(),
-                sweeper: sweeper.clone(),
-                indexes: indexes.clone(),
-                job_doubts: job_doubts.clone(),
-                shutdown: shutdown.clone(),
-            }),
+            documents,
+            deletions,
             files,
             health: Arc::new(Health {
                 store: store.clone(),
@@ -134,18 +166,7 @@ impl Services {
                 metrics: metrics.clone(),
                 lease: job_limits.lease,
             }),
-            jobs: Arc::new(Jobs {
-                store: store.clone(),
-                model: model.clone(),
-                disk,
-                planning,
-                sweeper,
-                metrics: metrics.clone(),
-                shutdown: shutdown.clone(),
-                limits: job_limits,
-                added: Notify::new(),
-                doubts: job_doubts,
-            }),
+            jobs,
             searches: Arc::new(Searches {
                 model: model.clone(),
                 queue: Queue::new("searches", cores(), max_queue, metrics.search_queue_depth.clone()),
@@ -164,6 +185,7 @@ impl Services {
             metrics,
             compute,
             model,
+            is_answering: watch::Sender::new(false),
             max_queue,
         })
     }
@@ -173,5 +195,10 @@ impl Services {
         let concurrency = answerer.engine.info().concurrency;
         self.model
             .fill(answerer, Queue::new("questions", concurrency, self.max_queue, self.metrics.queue_depth.clone()));
+        self.is_answering.send_replace(true);
+    }
+
+    pub async fn until_answering(&self) {
+        _ = self.is_answering.subscribe().wait_for(|&is_answering| is_answering).await;
     }
 }

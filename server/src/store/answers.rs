@@ -7,7 +7,7 @@ use super::columns::{damaged, from_json, now, sought, to_json};
 use super::database::Store;
 use super::documents::{NewDocumentRow, longest_text};
 use super::paging::{Listing, PageRequest};
-use super::records::{AnswerRecord, AnswerStatus, REPLY_FORMAT};
+use super::records::{AnswerRecord, AnswerStatus, FeedbackRecord, REPLY_FORMAT};
 use super::transaction::OwnerTransaction;
 use crate::error::{ApiError, Code};
 use crate::owner::{Caller, Owner};
@@ -46,11 +46,35 @@ impl Store {
         query.fetch_optional(&self.pool).await?.as_ref().map(reply).transpose()
     }
 
+    /// Without those of batches.
     pub async fn answers(&self, owner: &Owner, page: PageRequest) -> sqlx::Result<Listing<AnswerRecord>> {
         let sql = select_reply!(
-            "WHERE owner = $1 AND (created_at, id) < ($2, $3) ORDER BY created_at DESC, id DESC LIMIT $4"
+            "WHERE owner = $1 AND pair_key IS NULL AND (created_at, id) < ($2, $3) \
+             ORDER BY created_at DESC, id DESC LIMIT $4"
         );
         page.fetch(&self.pool, sql, &[owner.as_str()], reply).await
+    }
+
+    pub async fn answers_with_feedback(&self, owner: &Owner) -> sqlx::Result<Vec<String>> {
+        let query = sqlx::query_scalar("SELECT id FROM answers WHERE owner = $1 AND has_feedback = 1 ORDER BY id");
+        query.bind(owner.as_str()).fetch_all(&self.pool).await
+    }
+
+    /// Takes the place of any earlier feedback. `seen` is the answer as it was when the quotes were found.
+    pub async fn set_feedback(
+        &self,
+        caller: &Caller,
+        seen: &AnswerRecord,
+        feedback: &FeedbackRecord,
+    ) -> Result<AnswerRecord, ApiError> {
+        let mut transaction = self.begin(&caller.owner).await?;
+        let answer = transaction.answer(&seen.id).await?.filter(|answer| answer.document_ids == seen.document_ids);
+        let gone = || ApiError::new(Code::NotFound, "the answer, or one of its documents, was deleted meanwhile");
+        let answer = AnswerRecord { feedback: Some(feedback.clone()), ..answer.ok_or_else(gone)? };
+        transaction.set_reply(&answer.id, &answer).await?;
+        transaction.check_room(caller)?;
+        transaction.commit().await?;
+        Ok(answer)
     }
 
     /// Those of `ids` that exist, and are not damaged.
@@ -107,14 +131,18 @@ impl OwnerTransaction<'_> {
     }
 
     pub async fn set_reply(&mut self, id: &str, answer: &AnswerRecord) -> sqlx::Result<()> {
-        const UPDATE: &str =
-            "UPDATE answers SET reply_format = $3, reply = $4, bytes = $5 WHERE owner = $1 AND id = $2";
+        const UPDATE: &str = "UPDATE answers SET reply_format = $3, reply = $4, bytes = $5, has_feedback = $6 WHERE owner = $1 AND id = $2";
         let size =
             sqlx::query_scalar("SELECT bytes FROM answers WHERE owner = $1 AND id = $2").bind(self.owner).bind(id);
         let (before, reply): (i64, _) = (size.fetch_one(self.connection()).await?, to_json(answer)?);
         self.added += reply.len() as i64 - before;
         let update = sqlx::query(UPDATE).bind(self.owner).bind(id).bind(REPLY_FORMAT).bind(&reply);
-        update.bind(reply.len() as i64).execute(self.connection()).await.map(drop)
+        update
+            .bind(reply.len() as i64)
+            .bind(i64::from(answer.feedback.is_some()))
+            .execute(self.connection())
+            .await
+            .map(drop)
     }
 }
 

@@ -69,20 +69,26 @@ impl Store {
 impl OwnerTransaction<'_> {
     /// As [`Store::delete_answer`].
     pub async fn delete_answer(&mut self, id: &str) -> sqlx::Result<Option<Vec<String>>> {
-        const UNLISTED: &str = "DELETE FROM documents WHERE owner = $1 AND id = $2 AND is_inline = 1 AND NOT EXISTS \
-                                (SELECT 1 FROM answer_documents WHERE owner = $1 AND document_id = $2) \
-                                RETURNING bytes + source_bytes";
         let listed = self.ids(DOCUMENTS_OF, id).await?;
         if self.delete("DELETE FROM answers WHERE owner = $1 AND id = $2 RETURNING bytes", id).await? == 0 {
             return Ok(None);
         }
+        self.delete_unlisted(listed).await.map(Some)
+    }
+
+    /// Those of `documents` that are inline, and that no answer or batch lists. Returns their ids.
+    pub(super) async fn delete_unlisted(&mut self, documents: Vec<String>) -> sqlx::Result<Vec<String>> {
+        const UNLISTED: &str = "DELETE FROM documents WHERE owner = $1 AND id = $2 AND is_inline = 1 \
+                                AND NOT EXISTS (SELECT 1 FROM answer_documents WHERE owner = $1 AND document_id = $2) \
+                                AND NOT EXISTS (SELECT 1 FROM batch_documents WHERE owner = $1 AND document_id = $2) \
+                                RETURNING bytes + source_bytes";
         let mut deleted = Vec::new();
-        for document in listed {
+        for document in documents {
             if self.delete(UNLISTED, &document).await? > 0 {
                 deleted.push(document);
             }
         }
-        Ok(Some(deleted))
+        Ok(deleted)
     }
 
     /// One that no answer lists. Returns whether it existed.
@@ -107,9 +113,5 @@ impl OwnerTransaction<'_> {
             deleted.push(id.to_owned());
         }
         Ok(Some(deleted).filter(|deleted| !deleted.is_empty()))
-    }
-
-    async fn ids(&mut self, sql: &'static str, id: &str) -> sqlx::Result<Vec<String>> {
-        sqlx::query_scalar(sql).bind(self.owner).bind(id).fetch_all(self.connection()).await
     }
 }

@@ -4,6 +4,7 @@ use ear_ingest::{EXTRACTOR_VERSION, Format, PageMap};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use super::collections::Filing;
 use super::columns::{damaged, from_json, now, sought, to_json};
 use super::database::Store;
 use super::indexes::{IndexKind, Terms, index_record};
@@ -21,7 +22,7 @@ macro_rules! select_record {
     ($rest:literal) => {
         concat!(
             "SELECT id, created_at, title, tokens, characters, bytes, warnings, format, encoding, extractor_version, ",
-            "page_starts, passages, remaining FROM documents LEFT JOIN document_indexes ",
+            "page_starts, metadata, passages, remaining FROM documents LEFT JOIN document_indexes ",
             "ON document_indexes.owner = $1 AND document_id = id AND kind = $2 WHERE documents.owner = $1 ",
             $rest
         )
@@ -67,19 +68,24 @@ impl Store {
         caller: &Caller,
         document: &NewDocumentRow<'_>,
         terms: &Terms,
+        filing: &Filing,
     ) -> Result<DocumentRecord, ApiError> {
-        const RENEW: &str = "UPDATE documents SET renewed_at = $3, is_inline = 0 WHERE owner = $1 AND id = $2";
         let mut transaction = self.begin_adding(&caller.owner, longest_text(std::slice::from_ref(document))).await?;
         let renewed_at = (!transaction.insert_document(document).await?).then(now);
-        let renew = sqlx::query(RENEW).bind(transaction.owner).bind(document.id).bind(renewed_at);
-        renew.execute(transaction.connection()).await?;
         transaction.check_room(caller)?;
         transaction.insert_terms(document.id, document.index_kind, terms).await?;
-        let query = sqlx::query(select_record!("AND id = $3")).bind(transaction.owner);
-        let row =
-            query.bind(document.index_kind.as_str()).bind(document.id).fetch_one(transaction.connection()).await?;
-        transaction.commit().await?;
-        Ok(record(&row)?)
+        transaction.finish_upload(document.id, renewed_at, filing, document.index_kind).await
+    }
+
+    /// As if a stored document had been uploaded again.
+    pub async fn renew_document(
+        &self,
+        owner: &Owner,
+        id: &str,
+        filing: &Filing,
+        kind: &IndexKind,
+    ) -> Result<DocumentRecord, ApiError> {
+        self.begin(owner).await?.finish_upload(id, Some(now()), filing, kind).await
     }
 
     /// Refuses a question if the caller's limit has no room for its inline documents and one byte of its answer.
@@ -109,9 +115,18 @@ impl Store {
     pub async fn documents(
         &self,
         owner: &Owner,
+        collection: Option<&str>,
         page: PageRequest,
         kind: &IndexKind,
     ) -> sqlx::Result<Listing<DocumentRecord>> {
+        if let Some(collection) = collection {
+            let sql = select_record!(
+                "AND EXISTS (SELECT 1 FROM collection_documents AS members \
+                 WHERE members.owner = $1 AND collection = $3 AND members.document_id = id) \
+                 AND (created_at, id) < ($4, $5) ORDER BY created_at DESC, id DESC LIMIT $6"
+            );
+            return page.fetch(&self.pool, sql, &[owner.as_str(), kind.as_str(), collection], record).await;
+        }
         let sql = select_record!("AND (created_at, id) < ($3, $4) ORDER BY created_at DESC, id DESC LIMIT $5");
         page.fetch(&self.pool, sql, &[owner.as_str(), kind.as_str()], record).await
     }
@@ -147,6 +162,25 @@ impl Store {
 }
 
 impl OwnerTransaction<'_> {
+    async fn finish_upload(
+        mut self,
+        id: &str,
+        renewed_at: Option<i64>,
+        filing: &Filing,
+        kind: &IndexKind,
+    ) -> Result<DocumentRecord, ApiError> {
+        const RENEW: &str = "UPDATE documents SET renewed_at = $3, is_inline = 0 WHERE owner = $1 AND id = $2";
+        let renew = sqlx::query(RENEW).bind(self.owner).bind(id).bind(renewed_at);
+        if renew.execute(self.connection()).await?.rows_affected() == 0 {
+            return Err(ApiError::not_found("document", id));
+        }
+        self.file_document(id, filing).await?;
+        let query = sqlx::query(select_record!("AND id = $3")).bind(self.owner).bind(kind.as_str()).bind(id);
+        let row = query.fetch_one(self.connection()).await?;
+        self.commit().await?;
+        Ok(record(&row)?)
+    }
+
     /// Returns whether it is new, in which case it counts as inline. One that is there keeps its row, and takes the newer token count.
     pub async fn insert_document(&mut self, document: &NewDocumentRow<'_>) -> sqlx::Result<bool> {
         const FIND: &str = "SELECT tokenizer FROM documents WHERE owner = $1 AND id = $2";
@@ -218,6 +252,7 @@ fn record(row: &AnyRow) -> sqlx::Result<DocumentRecord> {
         pages: pages(row)?.count(),
         extraction: extraction(row)?,
         warnings: warnings(row)?,
+        metadata: from_json("document's metadata", &row.try_get::<String, _>("metadata")?)?,
         index: index_record(row)?,
     })
 }

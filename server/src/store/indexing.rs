@@ -154,7 +154,7 @@ mod tests {
     const TERM: Duration = Duration::from_secs(3600);
 
     async fn add(store: &Store, kind: &IndexKind, owner: &str, id: &str, passages: usize) {
-        let caller = Caller { owner: Owner::named(owner.into()), limits: None, idempotency_key: None };
+        let caller = Caller::unlimited(Owner::named(owner.into()));
         let (pages, extraction) = (&Default::default(), &Default::default());
         let (text, tokenizer, index_kind) = ("Text.", "", kind);
         let row = NewDocumentRow {
@@ -170,7 +170,7 @@ mod tests {
             file: None,
             index_kind,
         };
-        store.add_document(&caller, &row, &Terms { bytes: vec![0], passages }).await.unwrap();
+        store.add_document(&caller, &row, &Terms { bytes: vec![0], passages }, &Default::default()).await.unwrap();
     }
 
     #[tokio::test]

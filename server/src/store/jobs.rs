@@ -60,8 +60,6 @@ impl Store {
         job: NewJob<'_>,
         max_jobs: usize,
     ) -> Result<Option<AnswerRecord>, ApiError> {
-        const INSERT: &str =
-            "INSERT INTO jobs (owner, id, created_at, request_format, request) VALUES ($1, $2, $3, $4, $5)";
         let mut transaction = self.begin_adding(&caller.owner, longest_text(job.inline)).await?;
         if let Some(earlier) = earlier(transaction.connection(), caller).await? {
             return Ok(Some(earlier));
@@ -76,8 +74,7 @@ impl Store {
         check_job_room(transaction.connection(), caller, max_jobs).await?;
         transaction.insert_answer(caller, job.answer, job.inline).await?;
         transaction.check_room(caller)?;
-        let insert = sqlx::query(INSERT).bind(transaction.owner).bind(&job.answer.id).bind(now()).bind(REQUEST_FORMAT);
-        insert.bind(to_json(job.request)?).execute(transaction.connection()).await?;
+        transaction.insert_job(&job.answer.id, job.request, None).await?;
         transaction.commit().await?;
         Ok(None)
     }
@@ -88,11 +85,14 @@ impl Store {
     }
 
     /// The owner, id and crashes of the jobs that may be claimed next. Owners take turns; each one's oldest job is first.
-    pub async fn due_jobs(&self, limit: usize) -> sqlx::Result<Vec<(Owner, String, u32)>> {
+    /// With `only`, those of that batch alone.
+    pub async fn due_jobs(&self, limit: usize, only: Option<&str>) -> sqlx::Result<Vec<(Owner, String, u32)>> {
         const DUE: &str = "SELECT jobs.owner, id, crashes + CASE WHEN lease IS NULL THEN 0 ELSE 1 END \
                            FROM jobs JOIN owners ON owners.owner = jobs.owner \
-                           WHERE lease_until <= $1 AND request_format = $2 ORDER BY served_at, created_at, id LIMIT $3";
+                           WHERE lease_until <= $1 AND request_format = $2 AND ($4 = '' OR batch_id = $4) \
+                           ORDER BY served_at, created_at, id LIMIT $3";
         let query = sqlx::query_as(DUE).bind(self.clock().await?).bind(REQUEST_FORMAT).bind(limit as i64);
+        let query = query.bind(only.unwrap_or_default());
         let due: Vec<(String, String, i64)> = self.promptly(query.fetch_all(&self.pool)).await?;
         Ok(due.into_iter().map(|(owner, id, crashes)| (Owner::named(owner), id, crashes as u32)).collect())
     }
@@ -204,6 +204,13 @@ impl Store {
 }
 
 impl OwnerTransaction<'_> {
+    pub(super) async fn insert_job(&mut self, id: &str, request: &JobRecord, batch: Option<&str>) -> sqlx::Result<()> {
+        const INSERT: &str = "INSERT INTO jobs (owner, id, created_at, request_format, request, batch_id) \
+                              VALUES ($1, $2, $3, $4, $5, $6)";
+        let insert = sqlx::query(INSERT).bind(self.owner).bind(id).bind(now()).bind(REQUEST_FORMAT);
+        insert.bind(to_json(request)?).bind(batch).execute(self.connection()).await.map(drop)
+    }
+
     async fn set_status(&mut self, id: &str, status: AnswerStatus) -> sqlx::Result<()> {
         let query = sqlx::query("UPDATE answers SET status = $3 WHERE owner = $1 AND id = $2");
         query.bind(self.owner).bind(id).bind(status.name()).execute(self.connection()).await.map(drop)

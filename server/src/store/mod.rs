@@ -1,7 +1,9 @@
-//! Documents, their indexes, answers, jobs and keys in a database. Every query of users' data names its owner, and
-//! is written in the SQL that SQLite and PostgreSQL share.
+//! Documents, their indexes, collections, answers, jobs, batches and keys in a database. Every query of users' data
+//! names its owner, and is written in the SQL that SQLite and PostgreSQL share.
 
 mod answers;
+mod batches;
+mod collections;
 mod columns;
 mod database;
 mod deletion;
@@ -13,6 +15,7 @@ mod jobs;
 mod keys;
 mod opening;
 mod paging;
+mod pairs;
 pub mod records;
 mod reserve;
 mod restores;
@@ -22,6 +25,8 @@ mod sqlite;
 mod sqlite_file;
 mod transaction;
 
+pub use batches::NewBatch;
+pub use collections::{Filing, Member};
 pub use database::Store;
 pub use documents::{DocumentRow, NewDocumentRow};
 pub use errors::STORE_ERRORS;
@@ -31,3 +36,4 @@ pub use jobs::{AttemptOutcome, Lease, NewJob};
 pub use keys::Key;
 pub use opening::Missing;
 pub use paging::{Listing, PageRequest};
+pub use pairs::PairStart;

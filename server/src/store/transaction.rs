@@ -82,8 +82,18 @@ impl OwnerTransaction<'_> {
         Ok(freed.len())
     }
 
+    /// The same for one that selects one text a row.
+    pub async fn ids(&mut self, sql: &'static str, id: &str) -> sqlx::Result<Vec<String>> {
+        sqlx::query_scalar(sql).bind(self.owner).bind(id).fetch_all(self.connection()).await
+    }
+
     pub fn check_room(&self, caller: &Caller) -> Result<(), ApiError> {
-        if self.added > 0 { check_room(caller, self.stored, self.added) } else { Ok(()) }
+        self.check_room_with(caller, 0)
+    }
+
+    /// With the bytes that are `to_come` from what it starts.
+    pub fn check_room_with(&self, caller: &Caller, to_come: i64) -> Result<(), ApiError> {
+        if self.added > 0 { check_room(caller, self.stored, self.added + to_come) } else { Ok(()) }
     }
 
     pub async fn commit(mut self) -> sqlx::Result<()> {

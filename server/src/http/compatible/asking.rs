@@ -22,7 +22,7 @@ use crate::service::documents::Documents;
 use crate::service::files::{FileDetails, Files};
 use crate::service::health::Health;
 use crate::service::loaded_document::LoadedDocument;
-use crate::service::loader::RequestedDocument;
+use crate::service::selection::RequestedDocument;
 
 /// What both vendors' routes need.
 #[derive(Clone)]
@@ -78,7 +78,7 @@ impl Asker {
             limits::check_text_bytes(bytes, self.max_text_bytes)?;
             account::hold(document.text.len() + document.layout.len())?;
             origin.title = origin.title.or_else(|| document.title.clone());
-            documents.push(RequestedDocument::Loaded(document.into()));
+            documents.push(RequestedDocument::from(document));
             origins.push(origin);
         }
         let events = self.answers.submit(caller, Submission { question, documents, warnings, arrived }).await?;

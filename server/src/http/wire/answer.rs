@@ -4,6 +4,7 @@ use utoipa::ToSchema;
 
 use super::check::{Calculation, Claim};
 use super::evidence::{Evidence, Location};
+use super::feedback::Feedback;
 use super::step::Step;
 use crate::error::Code;
 use crate::http::errors::ProblemDetails;
@@ -42,7 +43,8 @@ pub struct Answer {
     /// Present for a follow-up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous: Option<String>,
-    /// The ids of the request's documents, in order; null for one that is not stored, or was deleted.
+    /// The ids of the request's documents, in order, with a collection's in its place; null for one that is not stored,
+    /// or was deleted.
     #[serde(default)]
     pub document_ids: Vec<Option<String>>,
     /// Present if the model thought first.
@@ -74,6 +76,9 @@ pub struct Answer {
     pub timings: Timings,
     /// Whatever was cut or left unread, and reasons to doubt the model.
     pub warnings: Vec<String>,
+    /// Present once a user has marked it right or wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Feedback>,
     /// Present if the status is `failed`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
@@ -100,7 +105,10 @@ pub enum ReadingMode {
 pub struct ReadingReport {
     pub mode: ReadingMode,
     pub tokens_read: usize,
+    /// Of the documents in `document_ids`.
     pub tokens_total: usize,
+    /// More than `document_ids` has, if those are the best of a large collection.
+    pub documents_searched: usize,
     /// In modes `select` and `agent`, the passages read, in document order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passages: Vec<Location>,
@@ -179,6 +187,7 @@ impl From<AnswerEvent> for StreamEvent {
 impl From<AnswerRecord> for Answer {
     fn from(record: AnswerRecord) -> Self {
         let check = record.check.unwrap_or_default();
+        let reading = ReadingReport::new(record.reading, record.document_ids.len());
         Self {
             id: record.id,
             created_at: record.created_at,
@@ -199,23 +208,26 @@ impl From<AnswerRecord> for Answer {
             claims: check.claims.into_iter().map(Into::into).collect(),
             value: check.value,
             calculations: check.calculations.into_iter().map(Into::into).collect(),
-            reading: record.reading.into(),
+            reading,
             usage: record.usage.into(),
             timings: record.timings.into(),
             warnings: record.warnings,
+            feedback: record.feedback.map(Into::into),
             error: record.failure.map(|failure| Failure { code: failure.code, detail: failure.detail }),
         }
     }
 }
 
-impl From<ReadingRecord> for ReadingReport {
-    fn from(ReadingRecord { mode, tokens_read, tokens_total, passages }: ReadingRecord) -> Self {
+impl ReadingReport {
+    fn new(record: ReadingRecord, documents: usize) -> Self {
+        let ReadingRecord { mode, tokens_read, tokens_total, documents_searched, passages } = record;
         let mode = match mode {
             ModeRecord::Auto | ModeRecord::Whole => ReadingMode::Whole,
             ModeRecord::Select => ReadingMode::Select,
             ModeRecord::Agent => ReadingMode::Agent,
         };
-        Self { mode, tokens_read, tokens_total, passages: passages.into_iter().map(Into::into).collect() }
+        let passages = passages.into_iter().map(Into::into).collect();
+        Self { mode, tokens_read, tokens_total, documents_searched: documents_searched.unwrap_or(documents), passages }
     }
 }
 

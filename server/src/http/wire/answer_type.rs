@@ -1,7 +1,7 @@
 use std::str::FromStr;
 
 use ear_core::is_blank;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
@@ -10,7 +10,7 @@ use crate::limits;
 
 /// The model can write only an answer of this form, which is given parsed as `value`. A `date` is YYYY-MM-DD, and a
 /// `list` holds strings.
-#[derive(Clone, Default, Deserialize, ToSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AnswerType {
     #[default]

@@ -7,8 +7,8 @@ use super::evidence::Evidence;
 use crate::error::ApiError;
 use crate::limits;
 use crate::service::claims::{JudgedClaim, JudgedClaims};
-use crate::service::loader::RequestedDocument;
 use crate::service::records::{CalculationRecord, ClaimRecord};
+use crate::service::selection::RequestedDocument;
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]

@@ -2,15 +2,16 @@ use ear_ingest::Progress;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::metadata::check_metadata;
 use super::object::only_from_objects;
 use crate::error::ApiError;
 use crate::http::errors::ProblemDetails;
 use crate::limits;
 use crate::service::loaded_document::LoadedDocument;
-use crate::service::loader::RequestedDocument;
-use crate::service::records::{DocumentRecord, IndexRecord};
+use crate::service::records::{DocumentRecord, IndexRecord, Metadata};
+use crate::service::selection::RequestedDocument;
 
-/// Either a stored document's `id`, or `text` with an optional `title`.
+/// A stored document's `id`, or `text` with an optional `title`, or a `collection` with an optional `where`.
 #[derive(Deserialize, ToSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct DocumentRef {
@@ -18,6 +19,11 @@ pub struct DocumentRef {
     pub text: Option<String>,
     #[schema(max_length = 1000)]
     pub title: Option<String>,
+    pub collection: Option<String>,
+    /// Only the documents whose `metadata` has each of these values, or one of an array of them.
+    #[serde(rename = "where")]
+    #[schema(value_type = Option<Object>)]
+    pub filter: Option<Metadata>,
 }
 
 only_from_objects!(DocumentRef);
@@ -29,11 +35,18 @@ pub fn requested(documents: Vec<DocumentRef>) -> Result<Vec<RequestedDocument>, 
     }
     limits::check_count(documents.len(), limits::DOCUMENTS, "`documents`")?;
     let check = |document| match document {
-        DocumentRef { id: Some(id), text: None, title: None } => Ok(RequestedDocument::Stored(id)),
-        DocumentRef { id: None, text: Some(text), title } => {
-            Ok(RequestedDocument::Loaded(LoadedDocument::new(text, title)?.into()))
+        DocumentRef { id: Some(id), text: None, title: None, collection: None, filter: None } => {
+            Ok(RequestedDocument::stored(id))
         }
-        _ => Err(ApiError::invalid("give either `id` alone, or `text` with an optional `title`")),
+        DocumentRef { id: None, text: Some(text), title, collection: None, filter: None } => {
+            Ok(LoadedDocument::new(text, title)?.into())
+        }
+        DocumentRef { id: None, text: None, title: None, collection: Some(name), filter } => {
+            Ok(RequestedDocument::Collection { name, filter: check_metadata("where", filter.unwrap_or_default())? })
+        }
+        _ => Err(ApiError::invalid(
+            "give either `id` alone, or `text` with an optional `title`, or `collection` with an optional `where`",
+        )),
     };
     let within = |(index, document)| check(document).map_err(|error| error.within(&format!("documents[{index}]")));
     documents.into_iter().enumerate().map(within).collect()
@@ -47,6 +60,11 @@ pub struct NewDocument {
     pub text: String,
     #[schema(max_length = 1000)]
     pub title: Option<String>,
+    /// A collection to add it to, which is made if need be.
+    pub collection: Option<String>,
+    /// Strings, numbers and booleans, for `where` to go by. They take the place of any that the document has.
+    #[schema(value_type = Option<Object>)]
+    pub metadata: Option<Metadata>,
 }
 
 // The empty examples keep /docs from filling the form with "string".
@@ -65,6 +83,12 @@ pub struct DocumentUpload {
     /// Of a PDF.
     #[schema(examples(""))]
     pub password: Option<String>,
+    /// A collection to add it to, which is made if need be.
+    #[schema(examples(""))]
+    pub collection: Option<String>,
+    /// A JSON object, such as `{"year": 2024}`.
+    #[schema(examples(""))]
+    pub metadata: Option<String>,
 }
 
 /// The `data` of an upload's server-sent event, by the event's name.
@@ -133,6 +157,8 @@ pub struct DocumentInfo {
     pub extractor_version: Option<u32>,
     /// All that was guessed, changed or left out.
     pub warnings: Vec<String>,
+    #[schema(value_type = Object)]
+    pub metadata: Metadata,
     pub index: IndexState,
     pub index_progress: IndexProgress,
 }
@@ -170,6 +196,7 @@ impl From<DocumentRecord> for DocumentInfo {
             encoding: record.extraction.encoding,
             extractor_version: record.extraction.extractor_version,
             warnings: record.warnings,
+            metadata: record.metadata,
             index: if index.is_some_and(IndexRecord::is_ready) { IndexState::Ready } else { IndexState::Pending },
             index_progress: IndexProgress {
                 done: index.map_or(0, |index| index.done),

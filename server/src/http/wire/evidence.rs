@@ -25,6 +25,9 @@ pub struct Evidence {
     /// Null when not found.
     #[schema(required)]
     pub location: Option<Location>,
+    /// Present if the document of `location` has a title.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document_title: Option<String>,
     /// Up to 20 of the other places.
     pub also_at: Vec<Location>,
     /// Present for a table's row: the caption, which gives the unit, and the header.
@@ -42,7 +45,7 @@ pub struct TableContext {
 /// A stretch of a document's text, in three units. Ends are exclusive.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Location {
-    /// The document's position in the request, from 0.
+    /// The document's position in the request, from 0, with a collection's documents in its place.
     pub document_index: usize,
     /// Null for a document that is not stored.
     #[schema(required)]
@@ -117,10 +120,18 @@ pub struct Verification {
 }
 
 impl From<QuoteRecord> for Evidence {
-    fn from(QuoteRecord { text, kind, occurrences, location, also_at, context }: QuoteRecord) -> Self {
+    fn from(QuoteRecord { text, kind, occurrences, location, document_title, also_at, context }: QuoteRecord) -> Self {
         let also_at = also_at.into_iter().map(Into::into).collect();
         let context = context.into_iter().map(|(text, at)| TableContext { text, location: at.into() }).collect();
-        Self { text, kind: kind.into(), occurrences, location: location.map(Into::into), also_at, context }
+        Self {
+            text,
+            kind: kind.into(),
+            occurrences,
+            location: location.map(Into::into),
+            document_title,
+            also_at,
+            context,
+        }
     }
 }
 

@@ -2,9 +2,13 @@
 
 mod answer;
 mod answer_type;
+mod batch;
 mod check;
+mod collection;
 mod document;
 mod evidence;
+mod feedback;
+mod metadata;
 pub(super) mod object;
 mod paginated;
 mod question;
@@ -13,10 +17,14 @@ mod step;
 
 pub use answer::{Answer, Status, StreamEvent, Usage};
 pub use answer_type::AnswerType;
+pub use batch::{Batch, BatchQuestion, BatchRequest, Checklist, ResultLine};
 pub use check::{CheckRequest, CheckResults};
+pub use collection::{Collection, FiledDocument, NewCollection, Outcome, check_name};
 pub use document::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, UploadEvent, requested};
 pub use evidence::{Evidence, Location, Verification, VerifyRequest};
+pub use feedback::{FeedbackRequest, SampleLine};
+pub use metadata::check_metadata;
 pub(crate) use object::only_from_objects;
-pub use paginated::{PageQuery, Paginated};
+pub use paginated::{DocumentQuery, PageQuery, Paginated};
 pub use question::{AnswerRequest, QuoteUnit, Quoting, ReadingChoice};
 pub use search::{SearchRequest, SearchResults};

@@ -14,6 +14,19 @@ pub struct PageQuery {
     pub cursor: Option<String>,
 }
 
+#[derive(Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct DocumentQuery {
+    /// Only this collection's.
+    pub collection: Option<String>,
+    /// Items on a page.
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    pub limit: Option<u32>,
+    /// The `next_cursor` of the page before.
+    pub cursor: Option<String>,
+}
+
 /// Part of a list, newest first.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Page)]

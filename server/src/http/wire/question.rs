@@ -3,13 +3,14 @@ use std::ops::RangeInclusive;
 use clap::ValueEnum;
 use ear_core::{Truncation, is_blank};
 use ear_pipeline::{Question, ReadingMode};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::answer_type::AnswerType;
-use super::document::DocumentRef;
+use super::document::{DocumentRef, requested};
 use crate::error::ApiError;
 use crate::limits;
+use crate::service::selection::RequestedDocument;
 
 /// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
 /// and the verifier judges them.
@@ -33,7 +34,7 @@ pub enum QuoteUnit {
 /// `whole` refuses what does not fit; `select` reads the best passages; `auto` reads whole what
 /// is within the server's reading budget, and else selects or, with an adapter that was trained only so, reads as an
 /// `agent`, in which the model searches in turns.
-#[derive(Clone, Copy, Default, Deserialize, ToSchema, ValueEnum)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum ReadingChoice {
     #[default]
@@ -105,6 +106,15 @@ pub struct AnswerRequest {
 }
 
 impl AnswerRequest {
+    /// Empty for those of `previous`.
+    pub fn take_documents(&mut self) -> Result<Vec<RequestedDocument>, ApiError> {
+        match self.documents.take() {
+            Some(documents) => requested(documents),
+            None if self.previous.is_some() => Ok(Vec::new()),
+            None => Err(ApiError::invalid("missing field `documents`")),
+        }
+    }
+
     pub fn check(&self) -> Result<Question, ApiError> {
         check_words("question", &self.question)?;
         if self.background == Some(true) && self.stream == Some(true) {

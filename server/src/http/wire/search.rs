@@ -38,6 +38,7 @@ impl SearchRequest {
 pub struct SearchResults {
     /// Best first; empty when nothing matches.
     passages: Vec<Passage>,
+    documents_searched: usize,
     /// Such as that a document was searched by words alone.
     warnings: Vec<String>,
 }
@@ -50,11 +51,18 @@ struct Passage {
     #[schema(minimum = 0, maximum = 1)]
     score: f32,
     location: Location,
+    #[schema(required)]
+    document_title: Option<String>,
 }
 
 impl From<FoundPassages> for SearchResults {
-    fn from(FoundPassages { passages, warnings }: FoundPassages) -> Self {
-        let passage = |FoundPassage { text, score, location }| Passage { text, score, location: location.into() };
-        Self { passages: passages.into_iter().map(passage).collect(), warnings }
+    fn from(FoundPassages { passages, documents_searched, warnings }: FoundPassages) -> Self {
+        let passage = |FoundPassage { text, score, document_title, location }| Passage {
+            text,
+            score,
+            location: location.into(),
+            document_title,
+        };
+        Self { passages: passages.into_iter().map(passage).collect(), documents_searched, warnings }
     }
 }

@@ -7,6 +7,7 @@ use ear_pipeline::{AnswerPlan, Answerer, Question, ResumePoint};
 use crate::error::ApiError;
 use crate::owner::Owner;
 use crate::service::loaded_document::{LoadedDocument, file_warnings, take_indexes, texts_of};
+use crate::store::records::ShortlistRecord;
 use crate::store::{IndexKind, NewDocumentRow};
 
 pub struct Prepared {
@@ -16,6 +17,7 @@ pub struct Prepared {
     pub arrived: Instant,
     /// About the request and its files; the reply repeats them.
     pub warnings: Vec<String>,
+    pub shortlist: Option<ShortlistRecord>,
     pub(super) ready: Instant,
 }
 
@@ -37,7 +39,13 @@ impl Prepared {
         let indexes = take_indexes(&mut documents);
         let plan = answerer.plan(question, &texts_of(&documents), &indexes, tokens_total)?;
         let warnings = file_warnings(&documents);
-        Ok(Self { documents, plan, owner, arrived, warnings, ready: Instant::now() })
+        Ok(Self { documents, plan, owner, arrived, warnings, shortlist: None, ready: Instant::now() })
+    }
+
+    /// Says how its documents were picked.
+    pub fn shortlisted(mut self, shortlist: Option<ShortlistRecord>) -> Self {
+        self.warnings.extend(shortlist.iter().flat_map(|shortlist| shortlist.warnings.clone()));
+        Self { shortlist, ..self }
     }
 
     /// Returns whether the reply will go on from `point`, which another model's or prompt's would not.

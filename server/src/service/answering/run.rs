@@ -45,10 +45,17 @@ pub fn without_documents(answerer: &Answerer, question: String, warnings: Vec<St
         reasoning: String::new(),
         answer: String::new(),
         check: None,
-        reading: ReadingRecord { mode: ModeRecord::Whole, tokens_read: 0, tokens_total: 0, passages: Vec::new() },
+        reading: ReadingRecord {
+            mode: ModeRecord::Whole,
+            tokens_read: 0,
+            tokens_total: 0,
+            documents_searched: None,
+            passages: Vec::new(),
+        },
         usage: UsageRecord::default(),
         timings: TimingsRecord::default(),
         warnings,
+        feedback: None,
         failure: None,
     }
 }
@@ -72,6 +79,7 @@ impl Prepared {
                 mode,
                 tokens_read: prompt_plan.tokens_read,
                 tokens_total: *tokens_total,
+                documents_searched: self.shortlist.as_ref().map(|shortlist| shortlist.documents_searched),
                 passages: passages.iter().map(|&passage| locator.locate_without_boxes(passage)).collect(),
             },
             usage: UsageRecord { prompt_tokens: prompt_plan.prompt.tokens.len(), ..UsageRecord::default() },

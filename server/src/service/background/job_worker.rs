@@ -1,4 +1,4 @@
-//! Claims jobs while the model has room for them.
+//! Claims jobs, and has batches make more, while the model has room for them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use crate::error::ApiError;
 use crate::service::attempt;
-use crate::service::jobs::Jobs;
+use crate::service::batches::Batches;
 
 /// How often to look for jobs that other replicas accepted or lost.
 const POLL: Duration = Duration::from_millis(500);
@@ -24,11 +24,11 @@ struct Worker {
     running: HashMap<Id, (String, bool)>,
 }
 
-/// Returns once `draining` is cancelled and the attempts under way have ended.
-pub async fn run(jobs: Arc<Jobs>, draining: CancellationToken) {
+/// Returns once `draining` is cancelled and the attempts under way have ended. With `only`, it works on that batch alone.
+pub async fn run(batches: Arc<Batches>, only: Option<String>, draining: CancellationToken) {
     let (mut worker, mut is_failing) = (Worker::default(), false);
     while !draining.is_cancelled() {
-        let claimed = worker.claim(&jobs).await;
+        let claimed = worker.claim(&batches, only.as_deref()).await;
         // Once for each outage.
         if let (Err(error), false) = (&claimed, is_failing) {
             tracing::error!(detail = error.detail, "no job can be claimed");
@@ -41,7 +41,7 @@ pub async fn run(jobs: Arc<Jobs>, draining: CancellationToken) {
             Some(ended) = worker.attempts.join_next_with_id() => {
                 worker.running.remove(&ended.map_or_else(|panic| panic.id(), |(id, ())| id));
             }
-            () = jobs.added.notified() => {}
+            () = batches.jobs.added.notified() => {}
             () = tokio::time::sleep(POLL) => {}
             () = draining.cancelled() => {}
         }
@@ -51,16 +51,17 @@ pub async fn run(jobs: Arc<Jobs>, draining: CancellationToken) {
 
 impl Worker {
     /// Returns whether to try again at once.
-    async fn claim(&mut self, jobs: &Arc<Jobs>) -> Result<bool, ApiError> {
-        let running = self.running.len();
+    async fn claim(&mut self, batches: &Batches, only: Option<&str>) -> Result<bool, ApiError> {
+        let (jobs, running) = (&batches.jobs, self.running.len());
         if !jobs.has_room(running)? || self.running.values().any(|&(_, is_suspect)| is_suspect) {
             return Ok(false);
         }
+        let has_advanced = batches.advance(running, only).await?;
         // A job that runs here is due as well if its lease ran out while the database was away.
-        let mut due = jobs.due(running + 1).await?.into_iter();
+        let mut due = jobs.due(running + 1, only).await?.into_iter();
         let next = due.find(|(_, id, _)| self.running.values().all(|(own, _)| own != id));
         let Some((owner, id, _)) = next.filter(|&(.., crashes)| crashes < SUSPECT || running == 0) else {
-            return Ok(false);
+            return Ok(has_advanced);
         };
         if let Some(lease) = jobs.claim(&owner, &id).await? {
             let (span, is_suspect) = (tracing::info_span!("job", answer_id = id), lease.crashes >= SUSPECT);

@@ -1,17 +1,11 @@
-//! What the store keeps. A field's name here is a stored format: the API has its own types, and may change alone.
+//! A reply, and its parts.
 
-use chrono::{DateTime, SecondsFormat};
 use ear_core::{Match, Span};
-use ear_ingest::{Format, Ocr, PageBox};
+use ear_ingest::{Ocr, PageBox};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::Code;
-
-/// The version of an [`AnswerRecord`]'s JSON. A new field needs a default; any other change, a new version.
-pub(super) const REPLY_FORMAT: i64 = 1;
-/// The same for a [`JobRecord`]. A server leaves jobs of other versions to newer replicas.
-pub(super) const REQUEST_FORMAT: i64 = 1;
 
 /// A reply. That of an unfinished job holds what its last resume point did.
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,6 +36,8 @@ pub struct AnswerRecord {
     pub usage: UsageRecord,
     pub timings: TimingsRecord,
     pub warnings: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<FeedbackRecord>,
     /// It has a column of its own.
     #[serde(skip)]
     pub failure: Option<FailureRecord>,
@@ -53,7 +49,9 @@ impl AnswerRecord {
     }
 
     /// As if the document had never been stored. The places in it stay, as they hold none of its text.
-    pub(super) fn without_document(mut self, document: &str) -> Self {
+    pub fn without_document(mut self, document: &str) -> Self {
+        // A correction may be in the document's words.
+        self.feedback.take_if(|feedback| feedback.answer.is_some() || !feedback.quotes.is_empty());
         let is_it = |id: &mut String| id == document;
         for (index, id) in self.document_ids.iter_mut().enumerate() {
             if id.take_if(is_it).is_some() {
@@ -79,6 +77,15 @@ impl AnswerRecord {
         }
         self
     }
+}
+
+/// What a user says of an answer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FeedbackRecord {
+    pub correct: bool,
+    /// The right one. Empty if the documents do not say.
+    pub answer: Option<String>,
+    pub quotes: Vec<QuoteRecord>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -185,6 +192,8 @@ pub struct QuoteRecord {
     pub occurrences: usize,
     pub location: Option<LocationRecord>,
     pub also_at: Vec<LocationRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub document_title: Option<String>,
     /// Its table's caption and header.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub context: Vec<(String, LocationRecord)>,
@@ -270,6 +279,9 @@ pub struct ReadingRecord {
     pub mode: ModeRecord,
     pub tokens_read: usize,
     pub tokens_total: usize,
+    /// None for those that the answer lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub documents_searched: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub passages: Vec<LocationRecord>,
 }
@@ -299,106 +311,4 @@ pub struct TimingsRecord {
     pub prefill_ms: u64,
     pub decode_ms: u64,
     pub total_ms: u64,
-}
-
-/// A background job's question. A field that is null or missing takes its default.
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct JobRecord {
-    pub question: String,
-    pub documents: Vec<JobDocument>,
-    pub quoting: Option<QuotingRecord>,
-    pub quote_unit: Option<UnitRecord>,
-    pub reading: Option<ModeRecord>,
-    pub max_evidence: Option<usize>,
-    pub max_turns: Option<usize>,
-    pub max_tokens: Option<usize>,
-    pub temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub top_p: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub top_k: Option<usize>,
-    pub seed: u64,
-    pub samples: Option<usize>,
-    pub thinking: Option<bool>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub min_support: Option<f32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub answer_type: Option<AnswerTypeRecord>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub previous: Option<String>,
-}
-
-/// Any but text.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum AnswerTypeRecord {
-    Boolean,
-    Number,
-    Date,
-    List,
-    Choices(Vec<String>),
-    Schema(Value),
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct JobDocument {
-    pub id: String,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum QuotingRecord {
-    Constrained,
-    Free,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum UnitRecord {
-    Sentence,
-    Span,
-}
-
-/// A stored document, without its text.
-pub struct DocumentRecord {
-    pub id: String,
-    /// RFC 3339.
-    pub created_at: String,
-    pub title: Option<String>,
-    pub tokens: u64,
-    pub characters: u64,
-    pub bytes: u64,
-    pub pages: Option<u32>,
-    pub extraction: Extraction,
-    pub warnings: Vec<String>,
-    /// None until its terms are stored.
-    pub index: Option<IndexRecord>,
-}
-
-/// How a text was got from its file. The default is for text that came as text.
-#[derive(Clone, Default)]
-pub struct Extraction {
-    pub format: Format,
-    pub encoding: Option<String>,
-    pub extractor_version: Option<u32>,
-}
-
-/// An index whose terms are stored.
-#[derive(Clone, Copy)]
-pub struct IndexRecord {
-    pub passages: usize,
-    /// Those from the first on that have their vectors, or need none.
-    pub done: usize,
-}
-
-impl IndexRecord {
-    pub fn is_ready(self) -> bool {
-        self.done == self.passages
-    }
-}
-
-/// RFC 3339 for milliseconds since 1970.
-pub fn timestamp(milliseconds: i64) -> String {
-    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
