@@ -125,6 +125,21 @@ fn the_instructions_outlive_what_followed_them() {
 }
 
 #[test]
+fn questions_that_arrive_together_read_their_instructions_once() {
+    let model = Tiny::dense();
+    let (engine, together) = (with_room(&model, 30_000), Barrier::new(6));
+    let mut cached = in_parallel(6, |seed| {
+        let mut driver = Calling::new(0, || ());
+        driver.instructions = 3000;
+        let tokens = [random_tokens(99, 3000), vec![seed as u32; 110]].concat();
+        together.wait();
+        driver.run(&*engine, &Prompt { tokens, shared: 3100 }, 0, Keep::Nowhere).unwrap()
+    });
+    cached.sort_unstable();
+    assert_eq!(cached, [0, 3000, 3000, 3000, 3000, 3000]);
+}
+
+#[test]
 fn companions_share_the_budget_but_no_prefix_and_a_judge_runs_though_it_is_full() {
     let (model, adapter) = (Tiny::dense(), Tiny::judge());
     let (engine, adapter) = (with_room(&model, 1200), Adapter::open(adapter.folder()).unwrap());

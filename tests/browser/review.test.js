@@ -74,9 +74,9 @@ pageTest("a batch's results open on their source, and are confirmed, corrected a
   await page.locator("#results button").click();
   await page.locator("#evidence li", { hasText: RENT }).getByRole("button").first().click();
   await assertHighlighted(page, BEFORE_RENT, RENT);
-  await button(page, "Confirm").click();
+  await button(page, "Yes, confirm").click();
   await eventually(() => texts(page, "#feedback-text"), ["Confirmed"]);
-  await button(page, "Correct").click();
+  await button(page, "No, fix it").click();
   await page.getByLabel("The right answer").fill("=Monthly");
   await page.getByLabel("Quotes that show it").fill("Rent is never due.");
   await button(page, "Save").click();

@@ -162,3 +162,14 @@ fn a_batch_needs_room_for_its_answers_and_expires_with_them() {
     eventually("the expiry", || (database.count("owners WHERE stored_bytes <> 0") == 0).then_some(()));
     assert_eq!(["batches", "answers", "documents"].map(|rows| database.count(rows)), [0; 3]);
 }
+
+#[test]
+fn a_damaged_batch_holds_no_other_up() {
+    let database = Database::sqlite();
+    let server = database.serve(&[]);
+    let damaged = server.start_batch(&batch_of(["One."], &["Pets?"]));
+    server.completed(&damaged);
+    database.execute("UPDATE batches SET questions = '[', end_pair = 9");
+    server.completed(&server.start_batch(&batch_of(["Two."], &["Pets?"])));
+    server.get(&path_of(&damaged)).assert_problem(500, "internal", &["damaged"]);
+}

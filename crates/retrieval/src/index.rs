@@ -149,12 +149,22 @@ impl DocumentIndex {
         self.lengths.as_flattened()
     }
 
-    /// The passages that have `term`, and how often each does.
-    pub(crate) fn holders(&self, term: Term) -> impl ExactSizeIterator<Item = (usize, u32)> + use<'_> {
+    pub(crate) fn holders(&self, term: Term) -> Holders<'_> {
         let found = self.terms.binary_search_by_key(&term, |&[high, low, _]| u64::from(high) << 32 | u64::from(low));
         let end_of = |at: usize| self.terms[at][2] as usize;
         let range = found.map_or(0..0, |at| at.checked_sub(1).map_or(0, end_of)..end_of(at));
-        self.postings[range].iter().map(|&[posting]| ((posting >> COUNT_BITS) as usize, posting & MOST_COUNTED))
+        Holders(self.postings[range].as_flattened())
+    }
+}
+
+/// The passages of one document that have a term.
+#[derive(Clone, Copy)]
+pub struct Holders<'a>(&'a [u32]);
+
+impl Holders<'_> {
+    /// Each with how often it has the term.
+    pub fn iter(self) -> impl ExactSizeIterator<Item = (usize, u32)> {
+        self.0.iter().map(|posting| ((posting >> COUNT_BITS) as usize, posting & MOST_COUNTED))
     }
 }
 

@@ -13,7 +13,7 @@ use super::deletions::Deletions;
 use super::job_record::record_of;
 use super::jobs::Jobs;
 use super::selection::{OneDocument, RequestedDocument};
-use crate::error::ApiError;
+use crate::error::{ApiError, Code};
 use crate::limits;
 use crate::owner::{Caller, Owner};
 use crate::store::records::{AnswerRecord, AnswerStatus, BatchRecord, JobRecord, PairRecord};
@@ -128,8 +128,11 @@ impl Batches {
             return Ok(false);
         }
         for (owner, id) in self.store.due_batches(only).await? {
-            if disk.write(|| self.store.advance_batch(&owner, &id, &starter)).await? {
-                return Ok(true);
+            match disk.write(|| self.store.advance_batch(&owner, &id, &starter)).await {
+                Ok(false) => {}
+                // A damaged one must not hold up all other work. Its own routes tell of the damage.
+                Err(error) if error.code == Code::Internal => {}
+                outcome => return outcome,
             }
         }
         Ok(false)
@@ -142,8 +145,8 @@ impl PairStart for Starter {
     }
 
     fn key(&self, request: &JobRecord) -> String {
-        let Answerer { name, prompting, checker, planner, .. } = &*self.answerer;
-        let setup = (env!("CARGO_PKG_VERSION"), name, prompting.read_budget, checker.is_some());
+        let Answerer { name, prompting, checker, planner, engine, .. } = &*self.answerer;
+        let setup = (env!("CARGO_PKG_VERSION"), name, engine.fingerprint(), prompting.read_budget, checker.is_some());
         let parts = serde_json::json!([setup, planner.retriever.embedder_fingerprint(), request]);
         format!("{:x}", Sha256::digest(parts.to_string()))
     }

@@ -43,6 +43,8 @@ struct Prefix<K> {
     kv: Option<KvCache<K>>,
     users: usize,
     is_being_read: bool,
+    /// Whether its reader is still within the instructions, which other prefixes begin with too.
+    is_at_instructions: bool,
     worth: Worth,
     is_forgotten: bool,
 }
@@ -221,6 +223,7 @@ impl<K> Prefix<K> {
             kv: None,
             users: 0,
             is_being_read: false,
+            is_at_instructions: false,
             worth: Worth::Nothing,
             is_forgotten: false,
         }
@@ -270,7 +273,7 @@ impl<K: LayerKv> Reservation<'_, K> {
     /// Waits while another generation reads the prefix. Returns the longest cached start of it.
     pub fn start(&mut self, driver: &dyn Driver) -> Result<Option<CachedPrefix<K>>, EngineError> {
         if self.is_reading {
-            return Ok(self.found.take());
+            return self.start_reading(driver);
         }
         let is_free =
             |state: &State<K>| state.prefixes.iter().any(|prefix| prefix.id == self.prefix && !prefix.is_being_read);
@@ -281,6 +284,25 @@ impl<K: LayerKv> Reservation<'_, K> {
         // Its reader may have been cancelled.
         self.is_reading = found.as_ref().is_none_or(|&(_, tokens)| tokens < prefix.tokens.len());
         prefix.is_being_read = self.is_reading;
+        Ok(found)
+    }
+
+    /// Worked examples can be longer than the passages, so questions that arrive together read them once.
+    fn start_reading(&mut self, driver: &dyn Driver) -> Result<Option<CachedPrefix<K>>, EngineError> {
+        let (Applicant { generation, model, shared, .. }, found) = (self.applicant, self.found.take());
+        let (wanted, instructions) = (&generation.prompt.tokens[..shared], generation.instructions);
+        let lacks_them = |found: &Option<CachedPrefix<K>>| found.as_ref().map_or(0, |found| found.1) < instructions;
+        if instructions >= shared || !lacks_them(&found) {
+            return Ok(found);
+        }
+        let reads_them = |prefix: &Prefix<K>| {
+            let is_same = prefix.serves(model, generation.owner) && prefix.tokens.starts_with(&wanted[..instructions]);
+            prefix.is_being_read && prefix.is_at_instructions && is_same
+        };
+        let (mut state, outcome) = self.pool.wait(driver, |state| !state.prefixes.iter().any(reads_them));
+        outcome?;
+        let found = state.longest_start(model, generation.owner, wanted);
+        state.in_use_by(self.prefix).is_at_instructions = lacks_them(&found);
         Ok(found)
     }
 
@@ -295,7 +317,9 @@ impl<K: LayerKv> Reservation<'_, K> {
             }
         };
         state.prefixes.push(Prefix { worth: Worth::Reused, ..prefix });
+        state.in_use_by(self.prefix).is_at_instructions = false;
         self.pool.make_room(&mut state);
+        self.pool.changed.notify_all();
     }
 
     /// Hands in as much of the prefix as has been read. One that `was_saved` has been used before.
@@ -303,7 +327,7 @@ impl<K: LayerKv> Reservation<'_, K> {
         if std::mem::take(&mut self.is_reading) {
             let mut state = lock(&self.pool.state);
             let prefix = state.in_use_by(self.prefix);
-            (prefix.kv, prefix.is_being_read) = (Some(kv.clone()), false);
+            (prefix.kv, prefix.is_being_read, prefix.is_at_instructions) = (Some(kv.clone()), false, false);
             if was_saved && prefix.worth == Worth::UsedOnce {
                 prefix.worth = Worth::Reused;
             }
