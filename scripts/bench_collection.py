@@ -8,15 +8,11 @@ Memory is the growth in the peak of a fresh server that only searches. It needs 
 
 import argparse
 import statistics
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from bench_search import ROOT, SEARCHES, Prose, wait_for_indexes, write_embedder
+from bench_search import SEARCHES, Prose, bench_with_embedder, wait_for_indexes
 from soak.servers import Bench, Server, call, require
 
 PICKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -79,11 +75,7 @@ def main() -> None:
     options, prose = parser.parse_args(), Prose()
     texts = [prose.text(options.bytes) for _ in range(options.documents)]
     queries = [prose.sentence() for _ in range(SEARCHES)]
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
-        model, embedder = Path(folder, "model"), Path(folder, "embedder")
-        write_embedder(embedder)
-        subprocess.run([sys.executable, ROOT / "tests/clients/tiny.py", model], check=True)
-        bench = Bench(options.binary.resolve(), model, Path(folder), cleanup)
+    with bench_with_embedder(options.binary) as (bench, embedder):
         print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
         for name, database in {"sqlite": bench.sqlite, "postgres": bench.postgres}.items():
             if options.only in (None, name):

@@ -20,7 +20,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from soak.servers import Bench, Server, call, require, wait_for
@@ -81,6 +82,15 @@ def write_embedder(folder: Path) -> None:
     (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(index)) + index + data)
 
 
+@contextmanager
+def bench_with_embedder(binary: Path) -> Iterator[tuple[Bench, Path]]:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
+        model, embedder = Path(folder, "model"), Path(folder, "embedder")
+        write_embedder(embedder)
+        subprocess.run([sys.executable, ROOT / "tests/clients/tiny.py", model], check=True)
+        yield Bench(binary.resolve(), model, Path(folder), cleanup), embedder
+
+
 def upload(server: Server, text: str) -> tuple[str, int]:
     """The document's id, and its number of passages."""
     reply = call(server.port, "POST", "/v1/documents", text.encode(), {"Content-Type": "text/plain"})
@@ -136,11 +146,7 @@ def main() -> None:
     parser.add_argument("--database-url", help="of an empty database; by default a new SQLite file for each case")
     parser.add_argument("--scales", type=float, nargs="+", default=[0.1, 1, 10])
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as cleanup:
-        model, embedder = Path(folder, "model"), Path(folder, "embedder")
-        write_embedder(embedder)
-        subprocess.run([sys.executable, ROOT / "tests/clients/tiny.py", model], check=True)
-        bench = Bench(options.binary.resolve(), model, Path(folder), cleanup)
+    with bench_with_embedder(options.binary) as (bench, embedder):
         print(f"| {COLUMNS} |\n|{'---|' * len(COLUMNS.split('|'))}")
         for is_many, scale in itertools.product([False, True], options.scales):
             count = max(1, round(DOCUMENTS * min(scale, 1))) if is_many else 1

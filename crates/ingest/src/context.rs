@@ -9,6 +9,7 @@ use crate::{Decoded, Error, ErrorKind, Extracted, Format, Options};
 /// Of files within files.
 const DEEPEST_FILE: usize = 8;
 const COMMENT_OPENING: &str = "[Comment";
+pub const TRACKED_CHANGES: &str = "The file has tracked changes, which were read as if accepted.";
 pub const UNREAD_PICTURES: &str = "Pictures were not read.";
 
 pub struct ParseContext<'a> {

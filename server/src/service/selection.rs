@@ -171,11 +171,13 @@ fn shortlist(
     let (named, mut taken) = (candidates.len() - indexes.len(), BTreeSet::new());
     for &ranked in (0..SHORTLISTED).flat_map(|rank| rankings.iter().filter_map(move |ranking| ranking.get(rank))) {
         let (at, member) = members[ranked];
-        if !taken.is_empty() && (member.bytes > room || named + taken.len() >= limits::DOCUMENTS) {
+        if taken.contains(&at) {
+            continue;
+        } else if !taken.is_empty() && (member.bytes > room || named + taken.len() >= limits::DOCUMENTS) {
             break;
-        } else if taken.insert(at) {
-            room = room.saturating_sub(member.bytes);
         }
+        taken.insert(at);
+        room = room.saturating_sub(member.bytes);
     }
 
     let (count, unindexed) = (searched.len(), indexes.len() - searched.len());

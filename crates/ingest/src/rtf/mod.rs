@@ -5,7 +5,7 @@ mod tables;
 mod tree;
 
 use crate::colour::Rgb;
-use crate::context::{ParseContext, UNREAD_PICTURES, comment};
+use crate::context::{ParseContext, TRACKED_CHANGES, UNREAD_PICTURES, comment};
 use crate::math::Term;
 use crate::paragraph::{Look, SMALLEST_TYPE};
 use crate::scripts::Script;
@@ -124,7 +124,7 @@ impl Reader<'_, '_> {
             ..state.look
         };
         if state.is_deleted {
-            self.context.warn("The file has tracked changes, which were read as if accepted.");
+            self.context.warn(TRACKED_CHANGES);
         } else {
             flow.paragraph.write(text, look, &mut self.context.omitted);
         }

@@ -6,7 +6,7 @@ use roxmltree::Node;
 
 use super::looks::Looks;
 use super::numbering::Numbering;
-use crate::context::comment;
+use crate::context::{TRACKED_CHANGES, comment};
 use crate::office::drawing::{Drawings, REFERENCES};
 use crate::office::omml::formula;
 use crate::paragraph::{Look, Paragraph};
@@ -14,7 +14,6 @@ use crate::symbols::{SymbolFont, check_box};
 use crate::xml::{attribute, find, is_on, name, named, number, text, value, within};
 use crate::{Error, numerals, table};
 
-const TRACKED: &str = "The file has tracked changes, which were read as if accepted.";
 const CHANGES: [&str; 6] = ["ins", "del", "moveFrom", "moveTo", "cellIns", "cellDel"];
 /// Word's own limit.
 const MOST_COLUMNS: u32 = 63;
@@ -56,7 +55,7 @@ impl<'b, 'a, 'd, 'p, 'c> BodyParser<'b, 'a, 'd, 'p, 'c> {
     /// The paragraphs and tables in `node` that have text.
     pub fn blocks(&mut self, node: Node) -> Result<Vec<String>, Error> {
         if self.depth == 0 && node.descendants().any(|node| CHANGES.contains(&name(node))) {
-            self.drawings.context.warn(TRACKED);
+            self.drawings.context.warn(TRACKED_CHANGES);
         }
         let mut flow = Flow::default();
         self.depth += 1;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use roxmltree::Node;
 
 use super::styles::{Counters, Inherited, LEVELS, Styles};
-use crate::context::{ParseContext, comment, ink};
+use crate::context::{ParseContext, TRACKED_CHANGES, comment, ink};
 use crate::office::package::{Package, resolved};
 use crate::paragraph::Paragraph;
 use crate::symbols::check_box;
@@ -180,9 +180,7 @@ impl<'a, 'd, 'p, 'c> TextParser<'a, 'd, 'p, 'c> {
                 flow.frames.push(self.blocks(node, own, false)?);
             }
             "object" | "object-ole" | "image" => self.embedded(node, flow)?,
-            "tracked-changes" if node.first_element_child().is_some() => {
-                self.context.warn("The file has tracked changes, which were read as if accepted.")
-            }
+            "tracked-changes" if node.first_element_child().is_some() => self.context.warn(TRACKED_CHANGES),
             own if own.ends_with("-source") || own.ends_with("-decls") => {}
             "forms" | "ruby-text" | "title" | "desc" | "number" | "page-number" | "binary-data" | "event-listeners" => {
             }
