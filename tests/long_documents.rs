@@ -17,7 +17,8 @@ fn a_tiny_qwen3_reads_128k_tokens_whole_in_under_two_gibibytes() {
     let text: String = (0..8192).map(|number| format!("Item {number:09}. ")).collect();
     let reply = assert_stream_joins_to_its_reply(server.stream(&whole(&json!({"text": text}))));
     assert_sound(&reply, &[&text]);
-    assert_eq!(reply["reading"], json!({"mode": "whole", "tokens_read": 131_072, "tokens_total": 131_072}));
+    let read = json!({"mode": "whole", "tokens_read": 131_072, "tokens_total": 131_072, "documents_searched": 1});
+    assert_eq!(reply["reading"], read);
     println!("peak memory: {} MiB", server.peak_memory() >> 20);
     assert!(server.peak_memory() < 2 << 30);
 }

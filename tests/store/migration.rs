@@ -48,7 +48,10 @@ fn with_new_fields(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(with_new_fields).collect(),
         _ if value.get("byte_start").is_some() => with(value, json!({"boxes": [], "label": null, "ocr": null})),
-        Value::Object(fields) => fields.into_iter().map(|(name, own)| (name, with_new_fields(own))).collect(),
+        Value::Object(fields) => {
+            let searched = fields.contains_key("tokens_total").then(|| ("documents_searched".to_owned(), json!(1)));
+            fields.into_iter().map(|(name, own)| (name, with_new_fields(own))).chain(searched).collect()
+        }
         _ => value,
     }
 }
@@ -65,7 +68,7 @@ fn a_database_of_each_earlier_schema_opens_whole(database: Database) {
         let described = json!({
             "id": ID, "created_at": "1970-01-01T00:00:00.000Z", "title": "Lease", "tokens": 1, "characters": 44,
             "bytes": 47, "pages": null, "format": "text", "encoding": null, "extractor_version": null,
-            "warnings": ["Kept."], "index": "ready", "index_progress": {"done": 1, "total": 1},
+            "warnings": ["Kept."], "metadata": {}, "index": "ready", "index_progress": {"done": 1, "total": 1},
         });
         assert_eq!(server.indexed(&described), described);
         assert_eq!(server.get(&format!("/v1/documents/{ID}/text")).text, TEXT);
