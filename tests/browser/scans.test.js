@@ -30,10 +30,9 @@ pageTest("a quote from a scanned contract is highlighted on its line of the scan
   const [outer, inner] = [await sheet.boundingBox(), await mark.boundingBox()];
   const [top, bottom] = [inner.y, inner.y + inner.height].map((y) => ((y - outer.y) / outer.height) * HEIGHT);
   const baseline = 400 + LINE * CONTRACT.indexOf(RENT);
-  assert.ok(
-    top > baseline - 45 && top < baseline - 20 && bottom > baseline && bottom < baseline + 25,
-    `${top} ${bottom}`,
-  );
+  // Whatever the machine's font, it covers the small letters of its own line, and no letter of another.
+  assert.ok(top > baseline - LINE + 15 && top < baseline - 20, `${top}`);
+  assert.ok(bottom > baseline && bottom < baseline + LINE - 40, `${bottom}`);
   assert.ok(Math.abs(((inner.x - outer.x) / outer.width) * WIDTH - 200) < 15);
   const hasInk = (canvas, share) =>
     canvas
