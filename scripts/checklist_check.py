@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs `ear-server batch` on a question set's documents with its commonest questions, and scores the labelled cells.
 
-With --pace it instead times a server's batch beside the same pairs sent one by one. docs/measurements.md has the rules.
+docs/measurements.md says how a cell is graded.
 """
 
 import argparse
@@ -44,11 +44,40 @@ def review(binary: Path, out: Path, tasks: list[Task], texts: dict[str, str], qu
         command = [str(binary.resolve()), "batch", "files", "--questions", "checklist.csv", "--out", results]
         subprocess.run(command, cwd=out, check=True)
     lines = read_json_lines(out / "results.jsonl")
-    replies = {(line["document_title"], list(questions)[line["question_index"]]): line["reply"] for line in lines}
-    labelled = ((task, replies.get((f"{task.document['id']}.txt", task.question["question"]))) for task in tasks)
-    grades = Counter(grade(task, reply) for task, reply in labelled if reply)
     print(f"{len(lines)} cells: {dict(Counter(line['reply']['status'] for line in lines))}")
-    print(f"{grades.total()} have a label: {', '.join(f'{grades[name]} {name}' for name in GRADES)}")
+    replies = {(line["document_title"], list(questions)[line["question_index"]]): line["reply"] for line in lines}
+    report(tasks, [replies[f"{task.document['id']}.txt", task.question["question"]] for task in tasks])
+
+
+def start_batch(url: str, documents: list[dict[str, str]], questions: dict[str, str]) -> str:
+    """Its URL."""
+    asked = [{"question": question, "answer_type": kind} for question, kind in questions.items()]
+    return f"{url}/v1/batches/{call('POST', f'{url}/v1/batches', {'documents': documents, 'questions': asked})['id']}"
+
+
+def wait_until_completed(batch: str) -> None:
+    while call("GET", batch)["status"] != "completed":
+        time.sleep(0.5)
+
+
+def review_labelled(url: str, tasks: list[Task], questions: dict[str, str]) -> None:
+    def start(task: Task) -> str:
+        document, question = task.document, task.question["question"]
+        inline = {"title": f"{document['id']}.txt", "text": document["text"]}
+        return start_batch(url, [inline], {question: questions[question]})
+
+    batches = [start(task) for task in tasks]
+    for batch in batches:
+        wait_until_completed(batch)
+    report(tasks, [call("GET", f"{batch}/results")["reply"] for batch in batches])
+
+
+def report(tasks: list[Task], replies: list[Any]) -> None:
+    grades = [grade(task, reply) for task, reply in zip(tasks, replies, strict=True)]
+    for task, reply, own in zip(tasks, replies, grades, strict=True):
+        if own != "right":
+            print(own, task.question["id"], task.question["answers"], repr(reply.get("attempt") or reply["answer"]))
+    print(f"{len(tasks)} cells have a label: {', '.join(f'{grades.count(name)} {name}' for name in GRADES)}")
 
 
 def compare_pace(url: str, texts: dict[str, str], questions: dict[str, str]) -> None:
@@ -59,19 +88,17 @@ def compare_pace(url: str, texts: dict[str, str], questions: dict[str, str]) -> 
         return {"id": document["id"]}
 
     alone, together = ([stored(title, text) for text in texts.values()] for title in ("A", "B"))
-    asked = [{"question": question, "answer_type": kind} for question, kind in questions.items()]
     call("POST", f"{url}/v1/answers", {"question": "Ready?", "documents": [{"text": "Ready."}]})
-    began = time.monotonic()
+    began, pairs = time.monotonic(), len(texts) * len(questions)
     for document in alone:
-        for question in asked:
-            call("POST", f"{url}/v1/answers", question | {"documents": [document]})
+        for question, kind in questions.items():
+            call("POST", f"{url}/v1/answers", {"question": question, "answer_type": kind, "documents": [document]})
     between = time.monotonic()
-    batch = call("POST", f"{url}/v1/batches", {"documents": together, "questions": asked})
-    while call("GET", f"{url}/v1/batches/{batch['id']}")["status"] != "completed":
-        time.sleep(0.5)
-    slow, fast = (60 * batch["total"] / seconds for seconds in (between - began, time.monotonic() - between))
-    call("DELETE", f"{url}/v1/batches/{batch['id']}")
-    print(f"{batch['total']} pairs: {slow:.2f} a minute one by one, {fast:.2f} as a batch, {fast / slow:.2f} times")
+    batch = start_batch(url, together, questions)
+    wait_until_completed(batch)
+    slow, fast = (60 * pairs / seconds for seconds in (between - began, time.monotonic() - between))
+    call("DELETE", batch)
+    print(f"{pairs} pairs: {slow:.2f} a minute one by one, {fast:.2f} as a batch, {fast / slow:.2f} times")
 
 
 def main() -> None:
@@ -81,15 +108,19 @@ def main() -> None:
     parser.add_argument("--questions", type=positive, default=10)
     parser.add_argument("--binary", type=Path, default=Path("target/release/ear-server"))
     parser.add_argument("--out", type=Path, default=Path("runs/checklist"), help="the same command resumes a run")
-    parser.add_argument("--pace", metavar="URL", help="of a running server")
+    parser.add_argument("--labelled", metavar="URL", help="ask this server only the pairs that have a label")
+    parser.add_argument("--pace", metavar="URL", help="time this server's batch beside the same pairs sent one by one")
     options = parser.parse_args()
     tasks = sorted(read_set(options.file, None), key=lambda task: task.number)
     texts = dict(list({task.document["id"]: task.document["text"] for task in tasks}.items())[: options.documents])
     commonest = Counter(task.question["question"] for task in tasks).most_common(options.questions)
     polar = {task.question["question"] for task in tasks if task.question.get("kind") == "yes_no"}
     questions = {question: "boolean" if question in polar else "text" for question, _ in commonest}
+    tasks = [task for task in tasks if task.document["id"] in texts and task.question["question"] in questions]
     if options.pace:
         compare_pace(options.pace.rstrip("/"), texts, questions)
+    elif options.labelled:
+        review_labelled(options.labelled.rstrip("/"), tasks, questions)
     else:
         review(options.binary, options.out, tasks, texts, questions)
 
