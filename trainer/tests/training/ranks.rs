@@ -116,7 +116,7 @@ fn a_signal_to_one_rank_stops_all_and_the_run_resumes_on_other_numbers_of_ranks(
     let settings = [&EVERYTHING[..], &["rl.steps=12"]].concat();
     TAUGHT.run("ranks-unbroken", &settings);
     let read = |path: &std::path::Path| String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
-    for (count, steps, victim, signal) in [(2, 1, 1, "9"), (3, 4, 0, "15")] {
+    for (count, steps, victim, signal, told) in [(2, 1, 1, "9", "signal 9"), (3, 4, 0, "15", "is saved up to step")] {
         let done = || read(&TAUGHT.path("ranks-broken/metrics.jsonl")).lines().count();
         // One step more, so that a checkpoint holds these.
         let goal = done() + steps + 1;
@@ -132,7 +132,7 @@ fn a_signal_to_one_rank_stops_all_and_the_run_resumes_on_other_numbers_of_ranks(
 
         let output = child.wait_with_output().unwrap();
         let (message, cores) = (String::from_utf8_lossy(&output.stderr), std::thread::available_parallelism().unwrap());
-        assert!(!output.status.success() && message.contains(&format!("signal {signal}")), "{message}");
+        assert!(!output.status.success() && message.contains(told), "{message}");
         assert!(message.contains(&format!("threads: {:?}", vec![(cores.get() / count).max(1); count])), "{message}");
         assert!((0..count).all(|rank| of_process(rank, "environ").is_empty()), "a rank lives on");
     }
