@@ -6,11 +6,11 @@ use super::simd::{Dot, IntegerKernel, IntegerSimd};
 
 const HALF: usize = BLOCK / 2;
 
-/// One row's block, as the product reads it. Its numbers are four bytes a word, or else `as_shorts`.
+/// One row's block, as the product reads it, with four bytes a word. `as_shorts`, a second one holds the rest of its words.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Rounded {
-    pub words: [u32; 2 * STEPS],
+    pub words: [u32; STEPS],
     /// For each half.
     pub scales: [f32; 2],
     /// Each half's total, for the weights' offsets.
@@ -22,6 +22,11 @@ pub struct Rounded {
 /// Whether a step takes two words: its first and third number in 16 bits each, and then the others.
 pub const fn as_shorts(dot: Dot, bits: Bits) -> bool {
     matches!((dot, bits), (Dot::Narrow, Bits::Eight))
+}
+
+/// How many `Rounded` a row's block takes.
+pub const fn parts(dot: Dot, bits: Bits) -> usize {
+    1 + as_shorts(dot, bits) as usize
 }
 
 /// Some rows become `[block, row]`.
@@ -48,21 +53,22 @@ impl IntegerKernel for Rounding<'_> {
 impl Rounding<'_> {
     #[inline(always)]
     fn all<I: IntegerSimd, const BITS: usize>(self) {
-        let rows = self.rows.len().div_ceil(self.stride);
-        self.out.resize(rows * self.inputs.div_ceil(BLOCK), bytemuck::Zeroable::zeroed());
+        let (rows, parts) = (self.rows.len().div_ceil(self.stride), const { parts(I::DOT, Bits::of(BITS)) });
+        self.out.resize(parts * rows * self.inputs.div_ceil(BLOCK), bytemuck::Zeroable::zeroed());
         for (row, values) in self.rows.chunks(self.stride).enumerate() {
             let (whole, rest) = values[..self.inputs].as_chunks::<BLOCK>();
             let mut last = [0.0; BLOCK];
             last[..rest.len()].copy_from_slice(rest);
             for block in 0..self.inputs.div_ceil(BLOCK) {
-                round::<I, BITS>(whole.get(block).unwrap_or(&last), &mut self.out[block * rows + row]);
+                let out = &mut self.out[(block * rows + row) * parts..][..parts];
+                round::<I, BITS>(whole.get(block).unwrap_or(&last), out);
             }
         }
     }
 }
 
 #[inline(always)]
-fn round<I: IntegerSimd, const BITS: usize>(values: &[f32; BLOCK], out: &mut Rounded) {
+fn round<I: IntegerSimd, const BITS: usize>(values: &[f32; BLOCK], out: &mut [Rounded]) {
     let (bits, as_shorts) = const { (Bits::of(BITS), as_shorts(I::DOT, Bits::of(BITS))) };
     let top = if as_shorts { 32_000.0 } else { 127.0 };
     let mut numbers = [0_i32; BLOCK];
@@ -79,18 +85,20 @@ fn round<I: IntegerSimd, const BITS: usize>(values: &[f32; BLOCK], out: &mut Rou
             numbers[at] = (values[at] * factor + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed();
             total = total.wrapping_add(numbers[at]);
         }
-        (out.scales[half], out.totals[half]) = (scale, scale * total as f32);
+        (out[0].scales[half], out[0].totals[half]) = (scale, scale * total as f32);
     }
 
     if as_shorts {
-        let shorts: &mut [i16] = bytemuck::cast_slice_mut(&mut out.words);
-        for at in (0..BLOCK).step_by(4) {
-            for (to, from) in [0, 2, 1, 3].into_iter().enumerate() {
-                shorts[at + to] = numbers[at + from] as i16;
+        for half in 0..2 {
+            let shorts: &mut [i16] = bytemuck::cast_slice_mut(&mut out[half].words);
+            for at in (0..HALF).step_by(4) {
+                for (to, from) in [0, 2, 1, 3].into_iter().enumerate() {
+                    shorts[at + to] = numbers[half * HALF + at + from] as i16;
+                }
             }
         }
     } else {
-        let bytes: &mut [i8] = bytemuck::cast_slice_mut(&mut out.words);
+        let bytes: &mut [i8] = bytemuck::cast_slice_mut(&mut out[0].words);
         for at in 0..BLOCK {
             bytes[at] = numbers[at] as i8;
         }
@@ -105,7 +113,7 @@ fn round<I: IntegerSimd, const BITS: usize>(values: &[f32; BLOCK], out: &mut Rou
             }
         }
         let [low, high] = [0, 2].map(|at| sums[at].wrapping_add(sums[at + 1]).wrapping_mul(zero).cast_unsigned());
-        out.starts[group] =
+        out[0].starts[group] =
             if I::DOT == Dot::Narrow && !as_shorts { low & 0xFFFF | high << 16 } else { low.wrapping_add(high) };
     }
 }

@@ -10,13 +10,12 @@ use rayon::prelude::*;
 
 use super::activations::{Rounded, Rounding};
 use super::layout::{BLOCK, Bits, QuantizedRow};
-use super::product::Product;
+use super::product::{MOST_PANELS, Product, Sums};
 use crate::kernels::SharedOutput;
 use crate::kernels::isa::Isa;
 use crate::kernels::simd::{LANES, Line};
 
 /// A task's sums, and one block of its rows, stay in the first-level cache.
-const TASK_PANELS: usize = 2;
 const TASK_ROWS: usize = 96;
 /// Fewer weights than this, times rows, are not worth waking a thread for.
 const PARALLEL_WORK: usize = 1 << 17;
@@ -103,16 +102,22 @@ impl IntegerMatrix {
         let tiles: Vec<_> = x.par_chunks(TASK_ROWS * self.inputs).map(round).collect();
         let mut result = Vec::with_capacity(rows * self.outputs);
         let out = SharedOutput(result.as_mut_ptr());
-        let tasks = self.outputs.div_ceil(TASK_PANELS * LANES) * tiles.len();
+        let tasks = self.outputs.div_ceil(MOST_PANELS * LANES) * tiles.len();
         // Neighbouring tasks on one thread read the weights as one stream.
-        let together = (PARALLEL_WORK / (rows * self.inputs * TASK_PANELS * LANES).max(1)).max(1);
+        let together = (PARALLEL_WORK / (rows * self.inputs * MOST_PANELS * LANES).max(1)).max(1);
         (0..tasks).into_par_iter().with_min_len(together).for_each_init(Vec::new, |sums, task| {
-            let (tile, panel) = (task % tiles.len(), task / tiles.len() * TASK_PANELS);
-            self.multiply(isa, &tiles[tile], panel, sums, |row, output, values| {
-                let at = (tile * TASK_ROWS + row) * self.outputs + output;
-                // SAFETY: each task has its own rectangle of the result.
-                unsafe { out.at(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
-            });
+            let (tile, panel) = (task % tiles.len(), task / tiles.len() * MOST_PANELS);
+            self.multiply(
+                isa,
+                (&tiles[tile], TASK_ROWS.min(rows - tile * TASK_ROWS)),
+                panel,
+                sums,
+                |row, output, values| {
+                    let at = (tile * TASK_ROWS + row) * self.outputs + output;
+                    // SAFETY: each task has its own rectangle of the result.
+                    unsafe { out.at(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+                },
+            );
         });
         // SAFETY: the tasks have written every output of every row.
         unsafe { result.set_len(rows * self.outputs) };
@@ -129,8 +134,8 @@ impl IntegerMatrix {
         let mut sums = Vec::new();
         for (rows, out) in x.chunks(TASK_ROWS * stride).zip(out.chunks_mut(TASK_ROWS * width)) {
             let tile = self.rounded(isa, rows, stride);
-            for panel in (0..self.outputs.div_ceil(LANES)).step_by(TASK_PANELS) {
-                self.multiply(isa, &tile, panel, &mut sums, |row, output, values| {
+            for panel in (0..self.outputs.div_ceil(LANES)).step_by(MOST_PANELS) {
+                self.multiply(isa, (&tile, rows.len().div_ceil(stride)), panel, &mut sums, |row, output, values| {
                     out[row * width + output..].iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
                 });
             }
@@ -147,25 +152,22 @@ impl IntegerMatrix {
     fn multiply(
         &self,
         isa: Isa,
-        left: &[Rounded],
+        (left, rows): (&[Rounded], usize),
         first: usize,
-        sums: &mut Vec<Line>,
+        sums: &mut Vec<Sums>,
         mut take: impl FnMut(usize, usize, &[f32]),
     ) {
-        let (rows, panels) =
-            (left.len() / self.inputs.div_ceil(BLOCK), TASK_PANELS.min(self.outputs.div_ceil(LANES) - first));
+        let (output, panels) = (first * LANES, MOST_PANELS.min(self.outputs.div_ceil(LANES) - first));
+        let (right, panel_lines) = (self.panels(first, panels), panel_lines(self.bits, self.inputs));
         sums.clear();
-        sums.resize(panels * rows, Line::default());
-        isa.run_integers(Product { bits: self.bits, left, rows, right: self.panels(first, panels), sums });
-        for row in 0..rows {
-            for panel in 0..panels {
-                let (output, values) =
-                    ((first + panel) * LANES, bytemuck::cast_ref::<_, [f32; LANES]>(&sums[panel * rows + row]));
-                // A whole line is copied without a call.
-                match self.outputs - output {
-                    LANES.. => take(row, output, values),
-                    rest => take(row, output, &values[..rest]),
-                }
+        sums.resize(rows, Sums::default());
+        isa.run_integers(Product { bits: self.bits, left, right, panels, panel_lines, sums });
+        for (row, sums) in sums.iter().enumerate() {
+            let values: &[f32; MOST_PANELS * LANES] = bytemuck::cast_ref(sums);
+            // Whole lines are copied without a call.
+            match self.outputs - output {
+                rest if rest < values.len() => take(row, output, &values[..rest]),
+                _ => take(row, output, values),
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use super::activations::{Rounded, as_shorts};
+use super::activations::{Rounded, as_shorts, parts};
 use super::layout::{Bits, LOW_MASK, STEPS};
 use super::simd::{Dot, IntegerKernel, IntegerSimd, Words};
 use crate::kernels::isa::Isa;
@@ -12,15 +12,22 @@ use crate::kernels::simd::{LANES, Line, Simd};
 /// How many lines ahead weights are asked for. Writing is bound by memory, and waits for them.
 const PREFETCH_LINES: usize = 32;
 
-/// Adds the products of some rows with some panels to `sums`, which is `[panel, row]`.
+/// The most panels of one product.
+pub const MOST_PANELS: usize = 4;
+
+/// One row's results.
+pub type Sums = [Line; MOST_PANELS];
+
+/// Adds the products of some rows with some panels to `sums`.
 pub struct Product<'a> {
     pub bits: Bits,
     /// `[block, row]`.
     pub left: &'a [Rounded],
-    pub rows: usize,
     /// Whole panels.
     pub right: &'a [Line],
-    pub sums: &'a mut [Line],
+    pub panels: usize,
+    pub panel_lines: usize,
+    pub sums: &'a mut [Sums],
 }
 
 impl IntegerKernel for Product<'_> {
@@ -37,34 +44,54 @@ impl IntegerKernel for Product<'_> {
 
 impl Product<'_> {
     #[inline(always)]
-    fn by_blocks<I: IntegerSimd, const BITS: usize>(self, simd: I) {
-        let (floats, lines) = (simd.floats(), const { Bits::of(BITS).block_lines() });
-        let (blocks, zero) = (self.left.len() / self.rows, floats.splat(0.0));
-        let mut block = Unpacked::<I, BITS> { levels: [zero; 2 * STEPS], factors: [zero; 4] };
-        for (number, left) in self.left.chunks_exact(self.rows).enumerate() {
-            for (panel, sums) in self.sums.chunks_exact_mut(self.rows).enumerate() {
-                let packed = &self.right[(panel * blocks + number) * lines..][..lines];
-                for line in 0..lines {
-                    floats.prefetch(packed.as_ptr().wrapping_add(line + PREFETCH_LINES));
-                }
-                block.fill(simd, packed);
-                let mut row = 0;
-                while row < self.rows {
-                    let (left, sums) = (&left[row..], &mut sums[row..]);
-                    row += match left.len() {
-                        1 => block.multiply::<1>(simd, left, sums),
-                        2 => block.multiply::<2>(simd, left, sums),
-                        3 | 5 => block.multiply::<3>(simd, left, sums),
-                        4 | 7 | 8 => block.multiply::<4>(simd, left, sums),
-                        _ => block.multiply::<6>(simd, left, sums),
-                    };
-                }
+    fn by_blocks<I: IntegerSimd, const BITS: usize>(mut self, simd: I) {
+        let panels = self.panels;
+        for number in 0..self.left.len() / (self.sums.len() * Unpacked::<I, BITS>::PARTS) {
+            let mut panel = 0;
+            while panel < panels {
+                panel += match <I::Floats as Simd>::IS_WIDE && panel + 2 <= panels {
+                    true => self.by_rows::<I, BITS, 2>(simd, number, panel),
+                    false => self.by_rows::<I, BITS, 1>(simd, number, panel),
+                };
             }
         }
+    }
+
+    /// One block of `PANELS` panels, which share each load of a row's numbers.
+    #[inline(always)]
+    fn by_rows<I: IntegerSimd, const BITS: usize, const PANELS: usize>(
+        &mut self,
+        simd: I,
+        number: usize,
+        first: usize,
+    ) -> usize {
+        let (floats, lines) = (simd.floats(), const { Bits::of(BITS).block_lines() });
+        let (rows, parts, zero) = (self.sums.len(), Unpacked::<I, BITS>::PARTS, floats.splat(0.0));
+        let mut blocks = [Unpacked::<I, BITS> { levels: [zero; 2 * STEPS], factors: [zero; 4] }; PANELS];
+        for panel in 0..PANELS {
+            let packed = &self.right[(first + panel) * self.panel_lines + number * lines..][..lines];
+            for line in 0..lines {
+                floats.prefetch(packed.as_ptr().wrapping_add(line + PREFETCH_LINES));
+            }
+            blocks[panel].fill(simd, packed);
+        }
+        let mut row = 0;
+        while row < rows {
+            let (left, sums) = (&self.left[(number * rows + row) * parts..], (&mut self.sums[row..], first));
+            row += match rows - row {
+                1 => Unpacked::multiply::<1, PANELS>(&blocks, simd, left, sums),
+                2 => Unpacked::multiply::<2, PANELS>(&blocks, simd, left, sums),
+                3 | 5 => Unpacked::multiply::<3, PANELS>(&blocks, simd, left, sums),
+                4 | 7 | 8 => Unpacked::multiply::<4, PANELS>(&blocks, simd, left, sums),
+                _ => Unpacked::multiply::<6, PANELS>(&blocks, simd, left, sums),
+            };
+        }
+        PANELS
     }
 }
 
 /// A panel's block, as the instructions take it.
+#[derive(Clone, Copy)]
 struct Unpacked<I: IntegerSimd, const BITS: usize> {
     levels: [Words<I>; 2 * STEPS],
     /// The groups' scales, and then any offsets.
@@ -74,6 +101,7 @@ struct Unpacked<I: IntegerSimd, const BITS: usize> {
 impl<I: IntegerSimd, const BITS: usize> Unpacked<I, BITS> {
     const BITS: Bits = Bits::of(BITS);
     const AS_SHORTS: bool = as_shorts(I::DOT, Self::BITS);
+    const PARTS: usize = parts(I::DOT, Self::BITS);
 
     #[inline(always)]
     fn fill(&mut self, simd: I, packed: &[Line]) {
@@ -104,36 +132,48 @@ impl<I: IntegerSimd, const BITS: usize> Unpacked<I, BITS> {
     }
 
     #[inline(always)]
-    fn multiply<const ROWS: usize>(&self, simd: I, left: &[Rounded], sums: &mut [Line]) -> usize {
-        let (floats, left, sums) = (simd.floats(), &left[..ROWS], &mut sums[..ROWS]);
+    fn multiply<const ROWS: usize, const PANELS: usize>(
+        blocks: &[Self; PANELS],
+        simd: I,
+        left: &[Rounded],
+        (sums, first): (&mut [Sums], usize),
+    ) -> usize {
+        let (floats, left, sums) = (simd.floats(), &left[..ROWS * Self::PARTS], &mut sums[..ROWS]);
         let (groups, zero) = (Self::BITS.groups(), floats.splat(0.0));
-        let words = if Self::AS_SHORTS { 2 * STEPS } else { STEPS } / groups;
+        let words = Self::PARTS * STEPS / groups;
         for group in 0..groups {
-            let mut products = [zero; ROWS];
+            let mut products = [[zero; PANELS]; ROWS];
             for row in 0..if BITS == 4 { 0 } else { ROWS } {
-                products[row] = floats.splat(f32::from_bits(left[row].starts[group]));
+                products[row] = [floats.splat(f32::from_bits(left[row * Self::PARTS].starts[group])); PANELS];
             }
             for word in group * words..(group + 1) * words {
-                let levels = self.levels[word];
                 for row in 0..ROWS {
-                    let inputs = floats.splat(f32::from_bits(left[row].words[word]));
-                    products[row] = match Self::AS_SHORTS {
-                        true => simd.dot_shorts(products[row], levels, inputs),
-                        false => simd.dot_bytes(products[row], levels, inputs),
-                    };
+                    let inputs = left[row * Self::PARTS + word / STEPS].words[word % STEPS];
+                    let inputs = floats.splat(f32::from_bits(inputs));
+                    for panel in 0..PANELS {
+                        let (sum, levels) = (products[row][panel], blocks[panel].levels[word]);
+                        products[row][panel] = match Self::AS_SHORTS {
+                            true => simd.dot_shorts(sum, levels, inputs),
+                            false => simd.dot_bytes(sum, levels, inputs),
+                        };
+                    }
                 }
             }
             let half = group * 2 / groups;
             for row in 0..ROWS {
-                if I::DOT == Dot::Narrow && !Self::AS_SHORTS {
-                    products[row] = simd.dot_shorts(zero, products[row], floats.splat(f32::from_bits(0x0001_0001)));
+                let (left, sums) = (&left[row * Self::PARTS], &mut sums[row][first..][..PANELS]);
+                for panel in 0..PANELS {
+                    let (mut product, factors) = (products[row][panel], &blocks[panel].factors);
+                    if I::DOT == Dot::Narrow && !Self::AS_SHORTS {
+                        product = simd.dot_shorts(zero, product, floats.splat(f32::from_bits(0x0001_0001)));
+                    }
+                    let scale = floats.mul(factors[group], floats.splat(left.scales[half]));
+                    let mut sum = floats.mul_add(simd.to_floats(product), scale, floats.load_line(&sums[panel]));
+                    if Self::BITS.has_offsets() {
+                        sum = floats.mul_add(factors[groups + group], floats.splat(left.totals[half]), sum);
+                    }
+                    sums[panel] = bytemuck::cast(floats.to_array(sum));
                 }
-                let scale = floats.mul(self.factors[group], floats.splat(left[row].scales[half]));
-                let mut sum = floats.mul_add(simd.to_floats(products[row]), scale, floats.load_line(&sums[row]));
-                if Self::BITS.has_offsets() {
-                    sum = floats.mul_add(self.factors[groups + group], floats.splat(left[row].totals[half]), sum);
-                }
-                sums[row] = bytemuck::cast(floats.to_array(sum));
             }
         }
         ROWS
