@@ -126,7 +126,8 @@ impl Kernel for Task<'_> {
                 // SAFETY: `scores` has `TILE_ROWS` rows of a whole block.
                 unsafe { scoring.run(simd) };
                 for row in first..first + count {
-                    let scores = &mut scores[(row - first) * BLOCK..][..panels * LANES];
+                    let whole = &mut scores[(row - first) * BLOCK..][..BLOCK];
+                    let scores = &mut whole[..panels * LANES];
                     scale_each(scores, key_scales);
                     if !is_past {
                         scores[visible_to(row)..].fill(f32::NEG_INFINITY);
@@ -137,7 +138,10 @@ impl Kernel for Task<'_> {
                     running[row].weigh(simd, scores, &mut sums[row * padded..][..padded]);
                     scale_each(scores, value_scales);
                     if as_pairs {
-                        pair_up(scores);
+                        for at in 0..panels.div_ceil(2) {
+                            let pairs = simd.to_pairs(&whole.as_chunks().0[at]);
+                            whole.as_chunks_mut().0[at] = simd.to_array(pairs);
+                        }
                     }
                 }
                 let mixing = Product {

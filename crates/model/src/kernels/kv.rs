@@ -3,11 +3,15 @@
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::format::Encoding;
 use super::simd::{LANES, Line};
 
 /// Tokens in a block.
 pub const BLOCK: usize = 128;
+/// Fewer tokens are not worth waking a thread for.
+const PARALLEL_TOKENS: usize = 16;
 
 /// For each head, a block holds the keys with a column for each token, then the values with a
 /// column for each dimension. In `Int8` each token's scales follow, the keys' and then the values'.
@@ -32,24 +36,24 @@ impl PackedKv {
     }
 
     /// Both are `[token, head, dimension]`.
-    pub fn append(&mut self, keys: &[f32], values: &[f32]) {
+    pub fn append(&mut self, mut keys: &[f32], mut values: &[f32]) {
         let width = self.heads * self.head_size;
-        for (keys, values) in keys.chunks(width).zip(values.chunks(width)) {
+        while !keys.is_empty() {
             if self.length.is_multiple_of(BLOCK) {
                 self.blocks.push(Arc::new(self.empty_block()));
             }
-            self.set(self.length, keys, values);
-            self.length += 1;
+            let tokens = (keys.len() / width).min(BLOCK - self.length % BLOCK);
+            self.set(self.length, &keys[..tokens * width], &values[..tokens * width]);
+            (keys, values) = (&keys[tokens * width..], &values[tokens * width..]);
+            self.length += tokens;
         }
     }
 
     /// Leaves no trace of what is dropped, which may be another document's.
     pub fn truncate(&mut self, length: usize) {
-        let zeros = vec![0.0; self.heads * self.head_size];
         self.blocks.truncate(length.div_ceil(BLOCK));
-        for position in length..self.length.min(length.next_multiple_of(BLOCK)) {
-            self.set(position, &zeros, &zeros);
-        }
+        let (zeros, end) = (vec![0.0; self.heads * self.head_size], self.length.min(length.next_multiple_of(BLOCK)));
+        (length..end).for_each(|position| self.set(position, &zeros, &zeros));
         self.length = self.length.min(length);
     }
 
@@ -100,32 +104,38 @@ impl PackedKv {
         vec![Line::default(); self.heads * self.head_lines()]
     }
 
+    /// Some tokens of one block, from `position` on.
     fn set(&mut self, position: usize, keys: &[f32], values: &[f32]) {
         let (head_lines, key_lines, (key_stride, value_stride)) =
             (self.head_lines(), self.key_lines(), self.panel_strides());
-        let (value_lines, token) = (head_lines - key_lines - self.scale_lines(), position % BLOCK);
+        let (value_lines, width) = (head_lines - key_lines - self.scale_lines(), self.heads * self.head_size);
+        let Self { encoding, head_size, .. } = *self;
+        let set_head = |(head, lines): (usize, &mut [Line])| {
+            let (key_lines, rest) = lines.split_at_mut(key_lines);
+            let (value_lines, scales) = rest.split_at_mut(value_lines);
+            for (token, rows) in (position % BLOCK..).zip(keys.chunks(width).zip(values.chunks(width))) {
+                let [key, value] = [rows.0, rows.1].map(|row| &row[head * head_size..][..head_size]);
+                let mut factors = [1.0; 2];
+                let scales = bytemuck::cast_slice_mut::<_, [f32; BLOCK]>(scales);
+                for ((scales, factor), row) in scales.iter_mut().zip(&mut factors).zip([key, value]) {
+                    // By their bits, so that a NaN is the largest.
+                    let largest = row.iter().fold(0, |top, value| value.abs().to_bits().max(top));
+                    scales[token] = f32::from_bits(largest) / 127.0;
+                    *factor = (scales[token] + f32::MIN_POSITIVE).recip();
+                }
+                let key_panel = &mut key_lines[token / LANES * key_stride..];
+                for (dimension, (&key, &value)) in key.iter().zip(value).enumerate() {
+                    let value_panel = &mut value_lines[dimension / LANES * value_stride..];
+                    encoding.put(key_panel, token, dimension, key * factors[0]);
+                    encoding.put(value_panel, dimension, token, value * factors[1]);
+                }
+            }
+        };
         let block = Arc::make_mut(&mut self.blocks[position / BLOCK]);
-        let sources = keys.chunks(self.head_size).zip(values.chunks(self.head_size));
-        for (head, (key, value)) in block.chunks_mut(head_lines).zip(sources) {
-            let (keys, rest) = head.split_at_mut(key_lines);
-            let (values, scales) = rest.split_at_mut(value_lines);
-            let mut factors = [1.0; 2];
-            let scales = bytemuck::cast_slice_mut::<_, [f32; BLOCK]>(scales);
-            for ((scales, factor), row) in scales.iter_mut().zip(&mut factors).zip([key, value]) {
-                // By their bits, so that a NaN is the largest.
-                scales[token] = f32::from_bits(row.iter().fold(0, |top, value| value.abs().to_bits().max(top))) / 127.0;
-                *factor = (scales[token] + f32::MIN_POSITIVE).recip();
-            }
-            let keys = &mut keys[token / LANES * key_stride..];
-            for (dimension, (&key, &value)) in key.iter().zip(value).enumerate() {
-                self.encoding.put(keys, token, dimension, key * factors[0]);
-                self.encoding.put(
-                    &mut values[dimension / LANES * value_stride..],
-                    dimension,
-                    token,
-                    value * factors[1],
-                );
-            }
+        if keys.len() < PARALLEL_TOKENS * width {
+            block.chunks_mut(head_lines).enumerate().for_each(set_head);
+        } else {
+            block.par_chunks_mut(head_lines).enumerate().for_each(set_head);
         }
     }
 }

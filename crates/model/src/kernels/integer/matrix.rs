@@ -19,6 +19,7 @@ use crate::kernels::simd::{LANES, Line};
 const TASK_ROWS: usize = 96;
 /// Fewer weights than this, times rows, are not worth waking a thread for.
 const PARALLEL_WORK: usize = 1 << 17;
+const RUNS_A_THREAD: usize = 16;
 
 enum Lines {
     Owned(Vec<Line>),
@@ -99,26 +100,31 @@ impl IntegerMatrix {
     pub fn apply(&self, isa: Isa, x: &[f32]) -> Vec<f32> {
         let rows = x.len() / self.inputs;
         let round = |rows| self.rounded(isa, rows, self.inputs);
-        let tiles: Vec<_> = x.par_chunks(TASK_ROWS * self.inputs).map(round).collect();
+        let tiles: Vec<_> = x.par_chunks(TASK_ROWS * self.inputs).with_max_len(1).map(round).collect();
         let mut result = Vec::with_capacity(rows * self.outputs);
         let out = SharedOutput(result.as_mut_ptr());
         let tasks = self.outputs.div_ceil(MOST_PANELS * LANES) * tiles.len();
         // Neighbouring tasks on one thread read the weights as one stream.
         let together = (PARALLEL_WORK / (rows * self.inputs * MOST_PANELS * LANES).max(1)).max(1);
-        (0..tasks).into_par_iter().with_min_len(together).for_each_init(Vec::new, |sums, task| {
-            let (tile, panel) = (task % tiles.len(), task / tiles.len() * MOST_PANELS);
-            self.multiply(
-                isa,
-                (&tiles[tile], TASK_ROWS.min(rows - tile * TASK_ROWS)),
-                panel,
-                sums,
-                |row, output, values| {
-                    let at = (tile * TASK_ROWS + row) * self.outputs + output;
-                    // SAFETY: each task has its own rectangle of the result.
-                    unsafe { out.at(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
-                },
-            );
-        });
+        // Cores differ in pace, and a thread cannot take over any of a run that another has begun.
+        let longest = tasks.div_ceil(RUNS_A_THREAD * rayon::current_num_threads()).max(2 * together);
+        (0..tasks).into_par_iter().with_min_len(together).with_max_len(longest).for_each_init(
+            Vec::new,
+            |sums, task| {
+                let (tile, panel) = (task % tiles.len(), task / tiles.len() * MOST_PANELS);
+                self.multiply(
+                    isa,
+                    (&tiles[tile], TASK_ROWS.min(rows - tile * TASK_ROWS)),
+                    panel,
+                    sums,
+                    |row, output, values| {
+                        let at = (tile * TASK_ROWS + row) * self.outputs + output;
+                        // SAFETY: each task has its own rectangle of the result.
+                        unsafe { out.at(at).copy_from_nonoverlapping(values.as_ptr(), values.len()) };
+                    },
+                );
+            },
+        );
         // SAFETY: the tasks have written every output of every row.
         unsafe { result.set_len(rows * self.outputs) };
         result

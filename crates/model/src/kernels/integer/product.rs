@@ -45,13 +45,14 @@ impl IntegerKernel for Product<'_> {
 impl Product<'_> {
     #[inline(always)]
     fn by_blocks<I: IntegerSimd, const BITS: usize>(mut self, simd: I) {
-        let panels = self.panels;
+        let (panels, zero) = (self.panels, simd.floats().splat(0.0));
+        let mut blocks = [Unpacked::<I, BITS> { levels: [zero; 2 * STEPS], factors: [zero; 4] }; 2];
         for number in 0..self.left.len() / (self.sums.len() * Unpacked::<I, BITS>::PARTS) {
             let mut panel = 0;
             while panel < panels {
                 panel += match <I::Floats as Simd>::IS_WIDE && panel + 2 <= panels {
-                    true => self.by_rows::<I, BITS, 2>(simd, number, panel),
-                    false => self.by_rows::<I, BITS, 1>(simd, number, panel),
+                    true => self.by_rows(simd, &mut blocks, number, panel),
+                    false => self.by_rows(simd, std::array::from_mut(&mut blocks[0]), number, panel),
                 };
             }
         }
@@ -62,12 +63,12 @@ impl Product<'_> {
     fn by_rows<I: IntegerSimd, const BITS: usize, const PANELS: usize>(
         &mut self,
         simd: I,
+        blocks: &mut [Unpacked<I, BITS>; PANELS],
         number: usize,
         first: usize,
     ) -> usize {
         let (floats, lines) = (simd.floats(), const { Bits::of(BITS).block_lines() });
-        let (rows, parts, zero) = (self.sums.len(), Unpacked::<I, BITS>::PARTS, floats.splat(0.0));
-        let mut blocks = [Unpacked::<I, BITS> { levels: [zero; 2 * STEPS], factors: [zero; 4] }; PANELS];
+        let (rows, parts) = (self.sums.len(), Unpacked::<I, BITS>::PARTS);
         for panel in 0..PANELS {
             let packed = &self.right[(first + panel) * self.panel_lines + number * lines..][..lines];
             for line in 0..lines {
@@ -79,11 +80,11 @@ impl Product<'_> {
         while row < rows {
             let (left, sums) = (&self.left[(number * rows + row) * parts..], (&mut self.sums[row..], first));
             row += match rows - row {
-                1 => Unpacked::multiply::<1, PANELS>(&blocks, simd, left, sums),
-                2 => Unpacked::multiply::<2, PANELS>(&blocks, simd, left, sums),
-                3 | 5 => Unpacked::multiply::<3, PANELS>(&blocks, simd, left, sums),
-                4 | 7 | 8 => Unpacked::multiply::<4, PANELS>(&blocks, simd, left, sums),
-                _ => Unpacked::multiply::<6, PANELS>(&blocks, simd, left, sums),
+                1 => Unpacked::multiply::<1, PANELS>(blocks, simd, left, sums),
+                2 => Unpacked::multiply::<2, PANELS>(blocks, simd, left, sums),
+                3 | 5 => Unpacked::multiply::<3, PANELS>(blocks, simd, left, sums),
+                4 | 7 | 8 => Unpacked::multiply::<4, PANELS>(blocks, simd, left, sums),
+                _ => Unpacked::multiply::<6, PANELS>(blocks, simd, left, sums),
             };
         }
         PANELS
