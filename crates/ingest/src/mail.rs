@@ -20,8 +20,12 @@ pub fn format_of(bytes: &[u8]) -> Option<Format> {
     let head = UTF_8.decode(&bytes[..bytes.len().min(256 << 10)]).0.to_ascii_lowercase();
     let lines = head.lines().skip_while(|line| line.starts_with("from ")).take_while(|line| !line.is_empty());
     let header = |line| str::split_once(line, ':').filter(|(name, _)| name.bytes().all(|byte| byte.is_ascii_graphic()));
-    let headers: Vec<(&str, &str)> =
-        lines.filter(|line| !line.starts_with([' ', '\t'])).map(header).collect::<Option<_>>()?;
+    let lines: Vec<_> = lines.filter(|line| !line.starts_with([' ', '\t'])).map(header).collect();
+    let headers: Vec<(&str, &str)> = lines.iter().copied().flatten().collect();
+    // Some programs break a long title or subject without indenting its rest.
+    if lines.first()?.is_none() || 2 * headers.len() <= lines.len() {
+        return None;
+    }
     let has = |names: &[&str]| headers.iter().any(|(name, _)| names.contains(name));
     let is_related = headers.iter().any(|(name, value)| *name == "content-type" && value.contains("multipart/related"));
     let is_page = (is_related || has(&["content-location"])) && !has(&["to", "cc", "received"]);
@@ -38,6 +42,9 @@ pub fn read(bytes: &[u8], format: Format, context: &mut ParseContext) -> Result<
     let mail = MessageParser::default()
         .parse(resaved.as_ref().map_or(bytes, |decoded| decoded.text.as_bytes()))
         .ok_or_else(|| ErrorKind::Damaged.because("the mail has no headers"))?;
+    if mail.is_content_type("multipart", "encrypted") {
+        return Err(ErrorKind::Unsupported.because("the mail is encrypted; save it decrypted"));
+    }
     if mail.parts.iter().any(|part| part.is_encoding_problem) {
         context.warn("A part of the mail is cut or damaged, so text may be missing or wrong.");
     }

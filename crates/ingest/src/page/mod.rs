@@ -42,7 +42,7 @@ pub fn layers_of(glyphs: &[Glyph], rules: &[Rect], page_size: (f32, f32)) -> BTr
     let mut by_rotation = BTreeMap::<_, Vec<_>>::new();
     for run in glyphs.chunk_by(|a, b| a.rotation == b.rotation) {
         let kept = run.iter().filter(|glyph| !matches!(glyph.visibility, Visibility::Hidden | Visibility::Watermark));
-        by_rotation.entry(run[0].rotation).or_default().extend(kept);
+        by_rotation.entry(run[0].rotation).or_insert_with(|| Vec::with_capacity(run.len())).extend(kept);
     }
     let layer = |(rotation, glyphs): (i8, Vec<&Glyph>)| {
         let frame = Frame::new(rotation, page_size);

@@ -55,12 +55,13 @@ fn cells_of(grid: &Grid, inside: Vec<Vec<Vec<&Glyph>>>, frame: Frame) -> Option<
     for (row, mut glyphs) in inside.into_iter().enumerate() {
         let (mut own, mut end) = (vec![CellLines::new(); glyphs.len()], glyphs.len());
         for column in (0..glyphs.len()).rev().filter(|&column| !grid.is_open_left(row, column)) {
-            let mut merged: Vec<&Glyph> = glyphs.drain(column..).flatten().collect();
+            let mut merged = glyphs.drain(column..).reduce(|left, right| [left, right].concat()).unwrap_or_default();
             merged.sort_by_key(|glyph| glyph.index);
             let room = grid.xs[end] - grid.xs[column];
             for line in rows(spans(&merged, frame)) {
-                let (parts, mut text) = (line.cells(), MarkedText::default());
-                parts.iter().for_each(|part| text.join(" ", &part.text));
+                let mut parts = line.cells();
+                let mut text = std::mem::take(&mut parts[0].text);
+                parts[1..].iter().for_each(|part| text.join(" ", &part.text));
                 with_columns += usize::from(parts.iter().skip(1).any(|part| is_figure(&part.text.text)));
                 all += 1;
                 let is_full = parts[parts.len() - 1].right - parts[0].left > room - 2.0 * Row::size(&line);
@@ -178,12 +179,13 @@ fn unstacked(row: Vec<CellLines>) -> Vec<Vec<CellLines>> {
 
 /// A narrow column breaks even a long amount.
 fn is_one_number(lines: &[CellLine]) -> bool {
+    if !lines.split_last().is_some_and(|(_, before)| !before.is_empty() && before.iter().all(|line| line.is_full)) {
+        return false;
+    }
     let text: String = lines.iter().map(|line| line.text.text.as_str()).collect();
     let (whole, decimals) = text.split_once('.').unwrap_or((&text, ""));
     let is_grouped = whole.split(',').skip(1).all(|group| group.trim_end_matches(['%', ')']).len() == 3);
-    let is_broken =
-        lines.split_last().is_some_and(|(_, before)| !before.is_empty() && before.iter().all(|line| line.is_full));
-    is_broken && is_figure(&text) && whole.contains(',') && is_grouped && !decimals.contains(['.', ','])
+    is_figure(&text) && whole.contains(',') && is_grouped && !decimals.contains(['.', ','])
 }
 
 fn unwrapped(lines: &[CellLine]) -> MarkedText {

@@ -93,7 +93,10 @@ struct SpanBuilder<'a> {
 impl<'a> SpanBuilder<'a> {
     fn new(glyph: &'a Glyph, frame: Frame) -> Self {
         let Glyph { left, right, baseline, size, is_added, .. } = *glyph;
-        let span = Span { left, right, baseline, size, index: glyph.index as usize, is_added, ..Span::default() };
+        // This room spares growing it by small steps.
+        let text = String::with_capacity(64).into();
+        let span =
+            Span { text, left, right, baseline, size, index: glyph.index as usize, is_added, is_table_row: false };
         let mut builder = Self {
             span,
             frame,
@@ -174,9 +177,10 @@ impl<'a> SpanBuilder<'a> {
 
     fn write(&mut self, glyph: &Glyph, script: Script, last: &Glyph) {
         let is_spaced = std::mem::take(&mut self.owes_space) && !self.span.text.is_empty();
-        let is_long = |(start, _)| {
-            self.span.text.text.len() - start >= LONGEST_WIDE_MARK || !last.text.ends_with(char::is_alphanumeric)
-        };
+        // Unicode's tables are slow, and most of these are Han.
+        let is_letter = |c: char| matches!(c, '\u{4E00}'..='\u{9FFF}') || c.is_alphanumeric();
+        let is_long =
+            |(start, _)| self.span.text.text.len() - start >= LONGEST_WIDE_MARK || !last.text.ends_with(is_letter);
         if is_spaced || script == Script::Baseline && last.text.ends_with(is_wide) && self.word.is_some_and(is_long) {
             self.end_word();
             self.span.text.text.extend(is_spaced.then_some(' '));

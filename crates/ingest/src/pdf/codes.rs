@@ -25,9 +25,10 @@ const TEX_NAMES: [(&str, &str); 10] = [
 ];
 
 /// The text of each code of a one-byte font.
-pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<String>> {
+pub fn simple(font: &Dict, name: String, unpacker: &mut Unpacker) -> impl Fn(u8) -> Option<String> + use<> {
     let encoding = font.get::<Dict>("Encoding").unwrap_or_else(Dict::empty);
     let base = font.get::<Name>("Encoding").or_else(|| encoding.get("BaseEncoding"));
+    let base = base.map(|base| base.as_str().to_owned());
     let mut names = if base.is_none() { built_in(font, unpacker) } else { HashMap::new() };
     let mut code = 0;
     for item in encoding.get::<Array>("Differences").iter().flat_map(Array::iter::<Object>) {
@@ -41,9 +42,9 @@ pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<St
         }
     }
     let is_true_type = font.get::<Name>("Subtype").is_some_and(|kind| kind.as_str() == "TrueType");
-    let unnamed = |code: u8| {
+    let unnamed = move |code: u8, name: &str| {
         let decoded = |encoding: &'static encoding_rs::Encoding| encoding.decode(&[code]).0.chars().next();
-        match base.as_ref().map(Name::as_str) {
+        match base.as_deref() {
             _ if code == b' ' => Some(' '),
             _ if name.contains("Dingbats") => pdf_encoding::ZDINGBAT.get(code),
             // `font` reads these by the font's name.
@@ -60,7 +61,7 @@ pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<St
             _ => pdf_encoding::STANDARD.get(code),
         }
     };
-    let text = |code: u8| match names.get(&code.into()) {
+    move |code: u8| match names.get(&code.into()) {
         Some(glyph) if name.contains("Dingbats") => {
             let line = afms::ZAPF_DINGBATS.lines().find(|line| line.split(' ').nth(7) == Some(glyph));
             let listed = line.and_then(|line| pdf_encoding::ZDINGBAT.get(line.split(' ').nth(1)?.parse().ok()?));
@@ -68,9 +69,8 @@ pub fn simple(font: &Dict, name: &str, unpacker: &mut Unpacker) -> Vec<Option<St
         }
         // TeX's bitmap fonts name each glyph after its code.
         Some(name) if *name != format!("a{code}") => of_glyph_name(name),
-        _ => unnamed(code).map(String::from),
-    };
-    (0..=255).map(text).collect()
+        _ => unnamed(code, &name).map(String::from),
+    }
 }
 
 /// The glyph names in the encoding of the embedded font program.

@@ -14,7 +14,7 @@ use super::layers::Layers;
 use super::matrix::{IDENTITY, bounds, product};
 use super::shapes::{Fill, Path, Shapes};
 use super::streams::Unpacker;
-use super::typesetting::{Pen, TextState, items_of};
+use super::typesetting::{Item, Pen, TextState, items_of};
 use crate::marks::MarkedText;
 use crate::page::{Glyph, Rect};
 
@@ -144,9 +144,13 @@ impl<'a> Interpreter<'a> {
                     (Some(font), Some(Object::Array(items))) => {
                         pen.show(items_of(items), (font, &text), &graphics, &mut self.drawing.glyphs)
                     }
-                    (Some(font), item) => {
-                        pen.show(item.cloned().into_iter(), (font, &text), &graphics, &mut self.drawing.glyphs)
-                    }
+                    (Some(font), Some(Object::String(own))) => pen.show(
+                        [Item::Text(own.clone())].into_iter(),
+                        (font, &text),
+                        &graphics,
+                        &mut self.drawing.glyphs,
+                    ),
+                    (Some(_), _) => {}
                     (None, _) => self.drawing.is_damaged = true,
                 },
                 (b"Tf", Some(Object::Name(name))) => {

@@ -1,6 +1,6 @@
 //! A font as far as text needs it: each code's characters and width.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
@@ -26,9 +26,16 @@ pub struct Character {
 }
 
 pub enum Font {
-    /// With whether its glyphs are an em high. A Type 3 font may draw them at any scale.
-    Simple(Vec<Character>, bool),
+    Simple(Box<Simple>),
     Composite(Box<Composite>),
+}
+
+/// A font of one byte a code. Most use few of their codes, so each is looked up when it is first drawn.
+pub struct Simple {
+    seen: [OnceCell<Character>; 256],
+    look_up: Box<dyn Fn(u8) -> Character>,
+    /// Whether its glyphs are an em high. A Type 3 font may draw them at any scale.
+    has_true_size: bool,
 }
 
 /// A font of several bytes a code, as Chinese needs. A code leads to a CID, which numbers a glyph.
@@ -53,7 +60,7 @@ impl Font {
             font.get::<Stream>("ToUnicode").and_then(|map| CMap::parse(&unpacker.unpack(&map), load_embedded));
         match font.get::<Array>("DescendantFonts").and_then(|fonts| fonts.iter::<Dict>().next()) {
             Some(inner) => Self::Composite(Box::new(Composite::new(font, &inner, to_unicode, unpacker))),
-            None => Self::Simple(simple(font, to_unicode.as_ref(), unpacker), !font.contains_key("FontMatrix")),
+            None => Self::Simple(Box::new(Simple::new(font, to_unicode, unpacker))),
         }
     }
 
@@ -62,13 +69,17 @@ impl Font {
     }
 
     pub fn has_true_size(&self) -> bool {
-        !matches!(self, Self::Simple(_, false))
+        !matches!(self, Self::Simple(font) if !font.has_true_size)
     }
 
     /// Gives `show` each character that `bytes` spell.
     pub fn for_each(&self, mut bytes: &[u8], mut show: impl FnMut(&Character)) {
         match self {
-            Self::Simple(characters, _) => bytes.iter().for_each(|&code| show(&characters[usize::from(code)])),
+            Self::Simple(font) => {
+                for &code in bytes {
+                    show(font.seen[usize::from(code)].get_or_init(|| (font.look_up)(code)));
+                }
+            }
             Self::Composite(font) => {
                 let mut seen = font.seen.borrow_mut();
                 while !bytes.is_empty() {
@@ -86,22 +97,29 @@ impl Font {
     }
 }
 
-fn simple(font: &Dict, to_unicode: Option<&CMap>, unpacker: &mut Unpacker) -> Vec<Character> {
-    let name = &name_of(font);
-    let (first, widths) = (font.get::<usize>("FirstChar").unwrap_or(0), font.get::<Vec<f32>>("Widths"));
-    let standard = if widths.is_none() { codes::standard_widths(name) } else { HashMap::new() };
-    let unit = font.get::<[f32; 6]>("FontMatrix").map_or(0.001, |matrix| matrix[0]);
-    let missing = font.get::<Dict>("FontDescriptor").and_then(|descriptor| descriptor.get("MissingWidth"));
-    let symbols = symbols_of(name);
-    let character = |(code, encoded): (usize, Option<String>)| {
-        let width = match &widths {
-            Some(widths) => code.checked_sub(first).and_then(|at| widths.get(at).copied()).or(missing).unwrap_or(0.0),
-            None => encoded.as_ref().and_then(|text| standard.get(text).copied()).unwrap_or(500.0),
-        };
-        let text = looked_up(to_unicode, code as u32).or_else(|| cleaned(&encoded?)).map(|text| in_font(text, symbols));
-        Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width * unit, is_word_gap: code == 32 }
-    };
-    codes::simple(font, name, unpacker).into_iter().enumerate().map(character).collect()
+impl Simple {
+    fn new(font: &Dict, to_unicode: Option<CMap>, unpacker: &mut Unpacker) -> Self {
+        let name = &name_of(font);
+        let (first, widths) = (font.get::<usize>("FirstChar").unwrap_or(0), font.get::<Vec<f32>>("Widths"));
+        let standard = if widths.is_none() { codes::standard_widths(name) } else { HashMap::new() };
+        let unit = font.get::<[f32; 6]>("FontMatrix").map_or(0.001, |matrix| matrix[0]);
+        let missing = font.get::<Dict>("FontDescriptor").and_then(|descriptor| descriptor.get("MissingWidth"));
+        let (symbols, text_of) = (symbols_of(name), codes::simple(font, name.clone(), unpacker));
+        let look_up = Box::new(move |code: u8| {
+            let (code, encoded) = (usize::from(code), text_of(code));
+            let width = match &widths {
+                Some(widths) => {
+                    code.checked_sub(first).and_then(|at| widths.get(at).copied()).or(missing).unwrap_or(0.0)
+                }
+                None => encoded.as_ref().and_then(|text| standard.get(text).copied()).unwrap_or(500.0),
+            };
+            let text = looked_up(to_unicode.as_ref(), code as u32)
+                .or_else(|| cleaned(&encoded?))
+                .map(|text| in_font(text, symbols));
+            Character { text: text.as_deref().unwrap_or(UNKNOWN).into(), width: width * unit, is_word_gap: code == 32 }
+        });
+        Self { seen: [const { OnceCell::new() }; 256], look_up, has_true_size: !font.contains_key("FontMatrix") }
+    }
 }
 
 impl Composite {

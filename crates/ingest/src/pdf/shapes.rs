@@ -1,6 +1,7 @@
 //! What a page draws beside its text: grounds and covers, rules, boxes to tick, and pictures.
 
 use hayro_syntax::object::ObjectIdentifier;
+use smallvec::SmallVec;
 
 use super::graphics::{Graphics, Paint};
 use super::matrix::point;
@@ -36,7 +37,8 @@ pub struct Shapes {
 
 #[derive(Default)]
 struct Subpath {
-    points: Vec<(f32, f32)>,
+    /// Most are rectangles or lines.
+    points: SmallVec<[(f32, f32); 5]>,
     is_curved: bool,
 }
 

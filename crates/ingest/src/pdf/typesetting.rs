@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use hayro_syntax::object::{Array, Object};
+use hayro_syntax::object::{self, Array, Number, Object};
 use hayro_syntax::reader::{Reader, ReaderContext, ReaderExt};
 
 use super::font::Font;
@@ -29,13 +29,23 @@ pub struct Pen {
     place: Matrix,
 }
 
+pub enum Item<'a> {
+    Text(object::String<'a>),
+    /// Thousandths of an em to move back by.
+    Back(f32),
+}
+
 /// The items of an array in a page's content. The array's own iterator would first try to read each number as a
-/// reference, which no content holds, and that is a tenth of the work on a typeset page.
-pub fn items_of<'a>(array: &Array<'a>) -> impl Iterator<Item = Object<'a>> {
+/// reference, which no content holds, and then as any object. That is a sixth of the work on a typeset page.
+pub fn items_of<'a>(array: &Array<'a>) -> impl Iterator<Item = Item<'a>> {
     let (mut reader, context) = (Reader::new(array.data()), ReaderContext::dummy());
     std::iter::from_fn(move || {
         reader.skip_white_spaces_and_comments();
-        reader.read(&context)
+        match reader.peek_byte()? {
+            b'(' | b'<' => reader.read(&context).map(Item::Text),
+            b'+' | b'-' | b'.' | b'0'..=b'9' => reader.read(&context).map(|back: Number| Item::Back(back.as_f32())),
+            _ => reader.read(&context).map(|_: Object| Item::Back(0.0)),
+        }
     })
 }
 
@@ -76,10 +86,9 @@ impl Pen {
         self.place = self.line;
     }
 
-    /// `items` are strings to draw, and numbers to move back by.
     pub fn show<'a>(
         &mut self,
-        items: impl Iterator<Item = Object<'a>>,
+        items: impl Iterator<Item = Item<'a>>,
         (font, state): (&Font, &TextState),
         graphics: &Graphics,
         glyphs: &mut Vec<Glyph>,
@@ -114,12 +123,11 @@ impl Pen {
         let mut advance = 0.0;
         for item in items {
             let bytes = match &item {
-                Object::String(text) => text.as_bytes(),
-                Object::Number(back) => {
-                    advance -= back.as_f32() / 1000.0 * state.size;
+                Item::Text(text) => text.as_bytes(),
+                Item::Back(back) => {
+                    advance -= back / 1000.0 * state.size;
                     continue;
                 }
-                _ => continue,
             };
             font.for_each(
                 bytes,

@@ -90,3 +90,18 @@ fn a_flowed_line_goes_on() {
         assert!(text.ends_with(&format!("\n\n{expected}\n-- \nAcme")), "{text}");
     }
 }
+
+#[test]
+fn a_title_that_is_broken_over_lines_does_not_hide_the_format() {
+    let page = [("Content-Type: text/html", b"<p>Rent".as_slice())];
+    let document = read(multipart("From: <Saved>\nSubject: The lease\nof May\n", "related", &page));
+    assert_eq!((document.format, document.text.as_str()), (Format::Mhtml, "Rent"));
+    let prose = "A mail starts with lines such as these.\nFrom: a@example.org\nMIME-Version: 1.0";
+    assert_eq!(read(prose).text, prose);
+}
+
+#[test]
+fn an_encrypted_mail_is_refused() {
+    let mail = multipart("From: a@example.org\n", "encrypted", &[("Content-Type: application/octet-stream", b"hIwD")]);
+    assert_refused(mail, &Options::default(), ErrorKind::Unsupported, "encrypted");
+}
