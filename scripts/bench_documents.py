@@ -1,14 +1,19 @@
-"""Times the reading of files, and compares their words with those that pdftotext or LibreOffice finds.
+"""Times the reading of files, and compares their words with those that another reader finds.
 
 python scripts/bench_documents.py target/release/ear-server FILE... [--password P] [--texts DIR]
 
 OCR is off. A spreadsheet is compared with LibreOffice's CSV of each sheet, and any other office file with the PDF that
 LibreOffice prints of it. That repeats a document's header on each page, so --as-text takes its plain text instead.
+An EPUB is compared with Pandoc's text, and a saved page or a mail's body with what Chromium shows
+(this needs playwright).
 """
 
 import argparse
+import email
+import email.policy
 import json
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -25,6 +30,7 @@ LIMITS = {"text_bytes": 1 << 28, "unpacked_bytes": 1 << 28, "ocr_pages": 1, "mem
 SHEETS = "csv:Text - txt - csv (StarCalc):9,34,76,1,,0,false,true,true,false,false,-1"
 TEXTS = ["docx", "odt", "rtf"]
 CONVERSIONS = {"xlsx": SHEETS, "xls": SHEETS, "ods": SHEETS} | dict.fromkeys([*TEXTS, "pptx", "odp", "html"], "pdf")
+PEERED = {"pdf", "epub", "eml", "mhtml", *CONVERSIONS}
 
 
 def timed(command: list[str], stdin: bytes = b"") -> tuple[bytes, float]:
@@ -52,11 +58,37 @@ def words(text: str) -> Counter[str]:
     return Counter(WORD.findall(re.sub(r"-\n+", "", unicodedata.normalize("NFKC", text))))
 
 
+def shown_text(page: Path) -> str:
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as browsers:
+        # A mail's pictures are on its sender's servers, which are not asked.
+        tab = browsers.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
+        tab.goto(page.resolve().as_uri())
+        return str(tab.evaluate("document.body.innerText"))
+
+
+def mail_text(file: Path, folder: Path) -> str:
+    """Its subject and body, as Python decodes them. Attachments are files of the other formats."""
+    mail = email.message_from_bytes(file.read_bytes(), policy=email.policy.default)
+    body = mail.get_body(("html", "plain"))
+    text = body.get_content() if body else ""
+    if body and body.get_content_subtype() == "html":
+        page = folder / f"{file.name}.peer.html"
+        page.write_text(text, encoding="utf-8-sig")
+        text = shown_text(page)
+    return f"{mail['subject'] or ''}\n{text}"
+
+
 def peer_text(file: Path, kind: str, password: str, folder: Path, as_text: bool = False) -> tuple[str, float]:
     """With pdftotext's time. What LibreOffice made is kept in `folder`."""
     if kind == "pdf":
         output, seconds = timed(["pdftotext", "-upw", password, str(file), "-"])
         return output.decode(errors="replace"), seconds
+    if kind == "epub":
+        return subprocess.run(["pandoc", "--to", "plain", str(file)], capture_output=True, text=True).stdout, 0
+    if kind in ("eml", "mhtml"):
+        return mail_text(file, folder) if kind == "eml" else shown_text(file), 0
     form = "txt:Text (encoded):UTF8" if as_text and kind in TEXTS else CONVERSIONS[kind]
     folder /= f"{file.name}.peer.{form[:3]}"
     if not folder.exists():
@@ -90,7 +122,7 @@ def main() -> None:
             (folder / f"{file.name}.txt").write_text(text)
             document = report["Extracted"]["extracted"]
             kind, comparison = document["format"], ""
-            if kind == "pdf" or kind in CONVERSIONS:
+            if kind in PEERED:
                 other, peer_seconds = peer_text(file, kind, options.password, folder, options.as_text)
                 ours, theirs = words(text), words(other)
                 counts[kind].append(((ours & theirs).total(), theirs.total()))
