@@ -8,6 +8,7 @@ use ear_retrieval::{DocumentIndex, is_in_languages};
 
 use crate::judge::Judge;
 use crate::reader::Reader;
+use crate::support::SelfCheck;
 use crate::{AnswerPlan, Checker, PipelineError, Planner, Prompting, Question};
 
 pub struct Answerer {
@@ -26,6 +27,8 @@ pub struct Answerer {
     pub(crate) truncation: Truncation,
     pub(crate) reader: Option<Reader>,
     pub(crate) judge: Option<Judge>,
+    /// Only for a capable model whose logits can be seen.
+    pub(crate) self_check: Option<SelfCheck>,
 }
 
 impl Answerer {

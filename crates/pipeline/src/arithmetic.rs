@@ -33,7 +33,12 @@ pub fn result_at_end(text: &str) -> Option<String> {
 }
 
 pub fn expressions(text: &str) -> impl Iterator<Item = Expression> {
-    text.match_indices(EQUALS).filter_map(|(at, _)| expression_at_end(&text[..at]))
+    text.lines().flat_map(|line| {
+        // A model may end on an expression and give its value only as the answer. A date or a range is none.
+        let last = expression_at_end(line.trim_end_matches(['.', '。', ' ']));
+        let last = last.filter(|last| [" / ", " * "].iter().any(|sign| last.text.contains(sign)));
+        line.match_indices(EQUALS).filter_map(|(at, _)| expression_at_end(&line[..at])).chain(last)
+    })
 }
 
 fn expression_at_end(text: &str) -> Option<Expression> {
@@ -173,6 +178,14 @@ mod tests {
         for text in ["n =", "5 =", "Sales - 5 + 3 =", "cost * 2 / 4 =", "1 / 0 =", "1 + 2", "(1 + 2)) =", "9 9 ="] {
             assert_eq!(result_at_end(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn an_expression_needs_no_equals_sign_at_the_end_of_a_line() {
+        let results = |text| expressions(text).map(|found| found.result.to_string()).collect::<Vec<_>>();
+        assert_eq!(results("The ratio is (1.0 / 165.4) * 100.\n0.6%"), ["0.6046"]);
+        assert_eq!(results("So 6 / 3 = 2."), ["2"]);
+        assert!(results("It began on 5/1/13.\nIt ran 2018 - 2019").is_empty());
     }
 
     proptest! {

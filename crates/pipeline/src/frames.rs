@@ -49,7 +49,7 @@ impl ChatFrames {
     }
 }
 
-fn pair(
+pub(crate) fn pair(
     system: &str,
     examples: &[[String; 2]],
     template: &ChatTemplate,

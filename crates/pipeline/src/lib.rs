@@ -30,7 +30,7 @@ pub use answer_type::AnswerType;
 pub use answerer::Answerer;
 pub use error::PipelineError;
 pub use frames::ChatFrames;
-pub use generation::{Generation, Observer, ResumePoint};
+pub use generation::{CacheScope, Generation, Observer, ResumePoint};
 pub use judge::RemoteJudge;
 pub use loading::{AnswererSetup, EngineChoice, load_retriever};
 pub use manifest::{Manifest, Role, languages_of};

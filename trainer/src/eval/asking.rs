@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ear_core::{FinishReason, Match, Span, Status, Verifier};
-use ear_pipeline::{Answerer, Question, RemoteJudge};
+use ear_pipeline::{Answerer, CacheScope, Question, RemoteJudge};
 use serde::Serialize;
 
 use super::grading::{Attempt, Scores};
@@ -62,7 +62,7 @@ impl Evaluator<'_> {
         // A server has counted and indexed a stored document already.
         let start = Instant::now();
         let plan = self.answerer.plan(question, &documents, &indexes, tokens_total)?;
-        let generation = self.answerer.write(&plan, &documents, "", &[], &mut ())?;
+        let generation = self.answerer.write(&plan, &documents, CacheScope::default(), &mut ())?;
 
         let (reply, verifier, gold) = (generation.reply, Verifier::new(&documents), sample.gold_spans());
         let is_gold = |&span: &Span| gold.iter().chain(&sample.evidence).any(|&gold| meet(span, gold));

@@ -13,7 +13,7 @@ use ear_core::{Document, TokenId};
 use ear_engine::{Driver, Engine, EngineError, EngineInfo, GenerationRequest};
 use ear_model::training::TokenSet;
 use ear_model::{BackendUser, Differentiable, ModelFiles};
-use ear_pipeline::{Answerer, AnswererSetup, Question, ReadingMode};
+use ear_pipeline::{Answerer, AnswererSetup, CacheScope, Question, ReadingMode};
 use serde_json::json;
 
 use super::prompted_sample::Purpose;
@@ -148,7 +148,7 @@ fn assert_all_three_agree(source: &str, best_sentences: usize, mode: ReadingMode
         question.max_tokens = MAX_TOKENS;
         let documents = [Document { title: Some("Sheds"), text: &text }];
         let plan = answerer.plan(&question, &documents, &[], answerer.planner.tokenizer.count(&text)).unwrap();
-        answerer.write(&plan, &documents, "", &[], &mut ()).unwrap();
+        answerer.write(&plan, &documents, CacheScope::default(), &mut ()).unwrap();
 
         let flags = ["eval", "--data", &data, "--model", model.name(), "--adapter", &adapter, "--embedder", "none"];
         let more = ["--picker", "none", "--max-tokens", &MAX_TOKENS.to_string(), "--json"];

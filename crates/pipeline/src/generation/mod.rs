@@ -39,6 +39,13 @@ pub trait Observer {
 
 impl Observer for () {}
 
+/// Whose KV an engine keeps, and under which documents' ids, as in a [`GenerationRequest`].
+#[derive(Clone, Copy, Default)]
+pub struct CacheScope<'a> {
+    pub owner: &'a str,
+    pub ids: &'a [String],
+}
+
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Generation {
@@ -59,25 +66,23 @@ pub struct Generation {
 }
 
 impl Answerer {
-    /// Blocks until the reply is done. `documents` are the plan's; `owner` and `ids` are as in a [`GenerationRequest`].
+    /// Blocks until the reply is done. `documents` are the plan's.
     /// A plan that resumes has all of its events told again.
     pub fn write(
         &self,
         plan: &AnswerPlan,
         documents: &[Document],
-        owner: &str,
-        ids: &[String],
+        scope: CacheScope,
         observer: &mut dyn Observer,
     ) -> Result<Generation, PipelineError> {
-        Ok(surviving_panics(|| self.write_unguarded(plan, documents, owner, ids, observer))?)
+        Ok(surviving_panics(|| self.write_unguarded(plan, documents, scope, observer))?)
     }
 
     fn write_unguarded(
         &self,
         plan: &AnswerPlan,
         documents: &[Document],
-        owner: &str,
-        ids: &[String],
+        CacheScope { owner, ids }: CacheScope,
         observer: &mut dyn Observer,
     ) -> Result<Generation, EngineError> {
         let AnswerPlan { question, prompt_plan, .. } = plan;

@@ -18,6 +18,7 @@ use crate::adapters::AdapterFolder;
 use crate::companions;
 use crate::judge::Judge;
 use crate::reader::Reader;
+use crate::support::SelfCheck;
 use crate::{Answerer, ChatFrames, Manifest, PipelineError, Planner, Prompting, RemoteJudge, Role};
 
 /// What a CPU reads in well under a minute.
@@ -185,7 +186,9 @@ impl Answerer {
         let is_capable = ModelFiles::hidden_size_in(folder).is_none_or(|width| width >= LEAST_WIDTH_FOR_EXAMPLES);
         let shows_examples = !is_trained && is_capable && context >= LEAST_CONTEXT_FOR_EXAMPLES;
         let frames = if shows_examples { ChatFrames::with_examples } else { ChatFrames::new };
-        let frames = frames(&ChatTemplate::read(folder)?, &tokenizer)?;
+        let template = ChatTemplate::read(folder)?;
+        let frames = frames(&template, &tokenizer)?;
+        let self_check = if shows_examples && info.has_logits { SelfCheck::new(&template, &tokenizer)? } else { None };
         let truncation = ModelFiles::truncation_in(folder)?;
         let read_budget = read_budget.unwrap_or(context).min(context);
         tracing::info!(model = name, engine = info.name, gpu = info.on_gpu, context, read_budget, "model loaded");
@@ -211,6 +214,7 @@ impl Answerer {
             truncation,
             reader: None,
             judge: None,
+            self_check,
             checker: None,
             checker_warning: None,
         })

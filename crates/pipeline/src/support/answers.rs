@@ -1,24 +1,19 @@
 //! Checks a reply's answer against its own quotes and its question.
 
 use ear_core::{Document, Reply, Span};
+use ear_engine::Keep;
 use ear_retrieval::is_heading_among;
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
 use super::grounding::{has_figures_of, has_names_of, says_nothing};
-use super::{Checker, NEAREST, chance, premise, surroundings};
+use super::regression::Features;
+use super::self_check::{QuotedAnswer, SelfVerdict};
+use super::{Checker, NEAREST, premise, surroundings};
 use crate::reading::PASSAGES_FOR_SENTENCES;
-use crate::{AnswerPlan, Answerer, PipelineError};
+use crate::{AnswerPlan, Answerer, CacheScope, Observer, PipelineError};
 
-/// A logistic regression, fitted as `docs/measurements.md` says.
-const BIAS: f32 = 0.25;
-const PER_ENTAILMENT: f32 = 0.38;
-const PER_LAG: f32 = -0.3;
-/// A model that is shown examples has itself declined most questions that the text does not answer.
-const IF_SHOWN_EXAMPLES: f32 = 1.2;
-/// Long documents hold near misses for any question. In short ones, a poor match is as often a rewording.
-const IF_LONG: f32 = -1.25;
-const PER_RELEVANCE_IF_LONG: f32 = 0.26;
+/// Documents of more tokens have their quotes' relevance weighed.
 const LONG_TOKENS: usize = 1024;
 /// A quote from no passage of the search lags by this much, and none by more.
 const MOST_LAG: f32 = 6.0;
@@ -63,6 +58,8 @@ impl Answerer {
         documents: &[Document],
         reply: &Reply,
         quotes: &[Span],
+        scope: CacheScope,
+        observer: &dyn Observer,
     ) -> Result<AnswerCheck, PipelineError> {
         let (question, texts) = (&plan.question, quotes.iter().map(|quote| quote.text(documents)).collect::<Vec<_>>());
         let asked = question.with_earlier().unwrap_or_else(|| question.text.clone());
@@ -75,9 +72,10 @@ impl Answerer {
             if said.iter().all(|claim| says_nothing(claim, &source)) && value.is_null() {
                 outcome = Outcome::NoEvidence;
             } else {
-                let bias = if self.planner.frames.has_examples() { BIAS + IF_SHOWN_EXAMPLES } else { BIAS };
-                claims = Case { plan, documents, quotes, asked: &asked, calculations: &calculations }
-                    .weigh(checker, bias, said)?;
+                let grounded = calculations.iter().filter(|own| own.is_grounded);
+                let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
+                let case = Case { answerer: self, plan, documents, quotes, asked: &asked, computed: &computed };
+                claims = case.weigh(checker, case.self_verdict(&reply.answer, scope, observer)?, said)?;
             }
         }
         let support = claims.iter().map(|claim| claim.support).reduce(f32::min);
@@ -95,17 +93,39 @@ impl Answerer {
 }
 
 struct Case<'a> {
+    answerer: &'a Answerer,
     plan: &'a AnswerPlan,
     documents: &'a [Document<'a>],
     quotes: &'a [Span],
     /// With the questions that it follows.
     asked: &'a str,
-    calculations: &'a [Calculation],
+    /// A line for each calculation that is grounded.
+    computed: &'a str,
 }
 
 impl Case<'_> {
-    fn weigh(&self, checker: &Checker, bias: f32, claims: Vec<String>) -> Result<Vec<Claim>, PipelineError> {
-        let Self { plan: AnswerPlan { searches, tokens_total, .. }, documents, quotes, asked, calculations } = *self;
+    fn self_verdict(
+        &self,
+        answer: &str,
+        scope: CacheScope,
+        observer: &dyn Observer,
+    ) -> Result<Option<SelfVerdict>, PipelineError> {
+        let Self { answerer, plan: AnswerPlan { searches, question, .. }, documents, quotes, computed, .. } = *self;
+        let Some(self_check) = &answerer.self_check else { return Ok(None) };
+        let quotes = premise(&searches.corpus, documents, quotes) + computed;
+        let quoted = QuotedAnswer { question: searches.query(), quotes: &quotes, answer };
+        let keep = if question.store { Keep::InMemory } else { Keep::Nowhere };
+        Ok(self_check.verdict((&*answerer.engine, &answerer.planner.tokenizer), quoted, (scope, keep), observer)?)
+    }
+
+    fn weigh(
+        &self,
+        checker: &Checker,
+        self_verdict: Option<SelfVerdict>,
+        claims: Vec<String>,
+    ) -> Result<Vec<Claim>, PipelineError> {
+        let Self { answerer, plan: AnswerPlan { searches, tokens_total, .. }, documents, quotes, asked, computed } =
+            *self;
         let (corpus, lag) = (&searches.corpus, self.lag()?);
         let is_heading = |quote: Span| {
             // Whether a line is a heading depends on what follows it.
@@ -119,10 +139,8 @@ impl Case<'_> {
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
         let fits = (*tokens_total > LONG_TOKENS).then(|| corpus.relevance(documents, searches.query(), &singles));
         let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
-        let for_length = relevance.map_or(0.0, |relevance| IF_LONG + PER_RELEVANCE_IF_LONG * relevance);
+        let was_shown_examples = answerer.planner.frames.has_examples();
 
-        let grounded = calculations.iter().filter(|own| own.is_grounded);
-        let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
         let all: Vec<usize> = (0..quotes.len()).collect();
         let figures_from = format!("{}{computed}\n{asked}", text_of(&all));
         let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
@@ -138,21 +156,20 @@ impl Case<'_> {
                 sets.extend(best.into_iter().take(SINGLE_QUOTES).map(|number| vec![number]));
             }
             let hypothesis = format!("{} {text}", searches.query());
-            let premises: Vec<String> = sets.iter().map(|set| text_of(set) + &computed).collect();
+            let premises: Vec<String> = sets.iter().map(|set| text_of(set) + computed).collect();
             let pairs: Vec<_> = premises.iter().map(|premise| [premise.as_str(), &hypothesis]).collect();
             let scored = checker.model.log_odds(&pairs)?.into_iter().zip(sets);
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let has_prose = !usable.is_empty();
-            tracing::debug!(entailment, relevance, lag, has_figures, has_names, has_prose, "answer's claim weighed");
-            let log_odds = bias + for_length + PER_ENTAILMENT * entailment + PER_LAG * lag;
-            let support = if has_figures && has_names && has_prose { chance(log_odds) } else { 0.0 };
+            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict };
+            tracing::debug!(?features, has_figures, has_names, has_prose, "answer's claim weighed");
+            let support = if has_figures && has_names && has_prose { features.support() } else { 0.0 };
             Ok(Claim { text, support, evidence })
         };
         claims.into_iter().map(weigh).collect()
     }
 
-    /// How far the best passage that is quoted from scores below the best of all.
     fn lag(&self) -> Result<f32, PipelineError> {
         let found = self.plan.searches.find(self.documents, PASSAGES_FOR_SENTENCES)?;
         let best = found.iter().map(|passage| passage.logit).fold(f32::MIN, f32::max);

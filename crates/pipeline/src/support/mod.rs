@@ -4,6 +4,8 @@ mod answers;
 mod calculations;
 mod claims;
 mod grounding;
+mod regression;
+mod self_check;
 
 use ear_core::{Document, Span};
 use ear_model::EntailmentModel;
@@ -12,6 +14,7 @@ use ear_retrieval::Corpus;
 pub use answers::{AnswerCheck, Claim, Outcome};
 pub use calculations::{Calculation, Operand};
 pub use claims::CheckedClaim;
+pub use self_check::SelfCheck;
 
 /// How many passages or sentences stand in for what is not supported.
 const NEAREST: usize = 3;

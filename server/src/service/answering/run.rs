@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use ear_core::{AgentAction, Document, Event, SearchHit, Stage};
-use ear_pipeline::{AnswerPlan, AnswerType, Answerer, Observer, ReadingMode, ResumePoint};
+use ear_pipeline::{AnswerPlan, AnswerType, Answerer, CacheScope, Observer, ReadingMode, ResumePoint};
 
 use super::events::{AnswerEvent, Listener};
 use super::prepared::Prepared;
@@ -99,14 +99,15 @@ impl Prepared {
             (&self.plan, answerer.checker.is_some() || self.plan.question.answer_type != AnswerType::Text);
         let mut run =
             Run { plan, holds_answer, texts: &texts, checker: &checker, listener, evidence, steps, prompt_tokens };
-        let generation = answerer.write(&self.plan, &texts, self.owner.as_str(), &self.document_ids(), &mut run)?;
+        let scope = CacheScope { owner: self.owner.as_str(), ids: &self.document_ids() };
+        let generation = answerer.write(plan, &texts, scope, &mut run)?;
         let mut status =
             generation.reply.status(&run.evidence.iter().map(|quote| quote.kind.into()).collect::<Vec<_>>()).into();
         let (mut answer, mut check) = (generation.reply.answer.clone(), None);
         if status == AnswerStatus::Answered {
             let quotes: Vec<_> =
                 run.evidence.iter().filter_map(|quote| Some(quote.location.as_ref()?.span())).collect();
-            let found = answerer.check(plan, &texts, &generation.reply, &quotes)?;
+            let found = answerer.check(plan, &texts, &generation.reply, &quotes, scope, &run)?;
             let (checked_status, record) = checking::apply(found, &mut answer, &checker);
             (status, check) = (checked_status, Some(record));
         }

@@ -1,0 +1,61 @@
+//! A claim's support, by logistic regressions that are fitted as `docs/measurements.md` says.
+
+use super::chance;
+use super::self_check::SelfVerdict;
+
+/// Models differ in how far their logits go, and beyond these the two verdicts say no more.
+const MOST_FOR_QUOTES: f32 = 16.0;
+const MOST_FOR_ANSWER: f32 = 12.0;
+/// The right passage must not carry a wrong answer through.
+const MOST_RELEVANCE: f32 = 4.0;
+
+/// What is known of a claim. All but the lag are log-odds.
+#[derive(Clone, Copy, Debug)]
+pub struct Features {
+    pub entailment: f32,
+    /// Of the best quote, in long documents: those hold near misses for any question. In short ones, a poor match is as
+    /// often a rewording.
+    pub relevance: Option<f32>,
+    /// How far the best passage that is quoted from scores below the best of all.
+    pub lag: f32,
+    /// Such a model has itself declined most questions that the text does not answer.
+    pub was_shown_examples: bool,
+    pub self_verdict: Option<SelfVerdict>,
+}
+
+impl Features {
+    pub fn support(self) -> f32 {
+        let Self { entailment, relevance, lag, was_shown_examples, self_verdict } = self;
+        chance(match self_verdict {
+            Some(SelfVerdict { quotes_hold_it, answer_is_right }) => {
+                let within = |log_odds: f32, most: f32| log_odds.clamp(-most, most);
+                -1.41
+                    + 0.07 * within(quotes_hold_it, MOST_FOR_QUOTES)
+                    + 0.22 * within(answer_is_right, MOST_FOR_ANSWER)
+                    + 0.27 * entailment
+                    + 0.44 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE)
+            }
+            None => {
+                let bias = if was_shown_examples { 1.45 } else { 0.25 };
+                bias + relevance.map_or(0.0, |relevance| 0.26 * relevance - 1.25) + 0.38 * entailment - 0.3 * lag
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn support([quotes_hold_it, answer_is_right]: [f32; 2], entailment: f32, relevance: f32) -> f32 {
+        let self_verdict = Some(SelfVerdict { quotes_hold_it, answer_is_right });
+        Features { entailment, relevance: Some(relevance), lag: 0.0, was_shown_examples: true, self_verdict }.support()
+    }
+
+    #[test]
+    fn no_one_feature_outweighs_the_others() {
+        assert!(support([16.0, -6.0], -4.0, 30.0) < 0.5, "the right passage, and a wrong answer");
+        assert!(support([30.0, 30.0], -4.0, -4.0) < 0.5, "a model that is sure of everything");
+        assert!(support([12.0, 8.0], -4.0, 4.0) > 0.5, "a bare name, which entails nothing");
+    }
+}
