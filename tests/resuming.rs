@@ -2,7 +2,7 @@
 
 use ear_core::{Document, Event, QuoteUnit, Stage};
 use ear_engine::EngineError;
-use ear_pipeline::{Answerer, PipelineError, Question, ReadingMode, ResumePoint};
+use ear_pipeline::{Answerer, CacheScope, PipelineError, Question, ReadingMode, ResumePoint};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -176,7 +176,7 @@ fn the_documents_are_on_disk_by_the_first_resume_point() {
     let plan = model.plan(&question(1), &documents, &[], model.planner.tokenizer.count(TEXT)).unwrap();
     let mut watcher = Watcher(folder.path(), None);
     assert!(matches!(
-        model.write(&plan, &documents, "a", &["doc".into()], &mut watcher),
+        model.write(&plan, &documents, CacheScope { owner: "a", ids: &["doc".into()] }, &mut watcher),
         Err(PipelineError::Engine(EngineError::Cancelled))
     ));
 

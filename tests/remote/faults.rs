@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ear_core::Document;
 use ear_model::ModelTokenizer;
-use ear_pipeline::Observer;
+use ear_pipeline::{CacheScope, Observer};
 
 use super::mock::{Mishap, Mock};
 use super::protocols::{KINDS, Kind};
@@ -102,7 +102,9 @@ fn a_cancellation_hangs_up_on_a_silent_server() {
         let plan = remote.plan(&question("Why?"), &documents, &[], remote.planner.tokenizer.count(TEXT)).unwrap();
         mock.state().mishaps = [Mishap::Silence].into();
         std::thread::scope(|scope| {
-            let job = scope.spawn(|| remote.write(&plan, &documents, "a", &[], &mut Flag(&is_cancelled)));
+            let job = scope.spawn(|| {
+                remote.write(&plan, &documents, CacheScope { owner: "a", ids: &[] }, &mut Flag(&is_cancelled))
+            });
             eventually("the request", || mock.take_asked().pop());
             is_cancelled.store(true, Ordering::Relaxed);
             assert!(matches!(job.join().unwrap(), Err(PipelineError::Engine(EngineError::Cancelled))));

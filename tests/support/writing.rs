@@ -1,7 +1,7 @@
 //! Has a model write a reply in this process.
 
 use ear_core::{Document, Event};
-use ear_pipeline::{Answerer, AnswererSetup, Generation, Observer, PipelineError, Question, ResumePoint};
+use ear_pipeline::{Answerer, AnswererSetup, CacheScope, Generation, Observer, PipelineError, Question, ResumePoint};
 
 use super::Tiny;
 
@@ -44,5 +44,5 @@ pub fn write(
     let documents = [Document { title: None, text }];
     let mut plan = model.plan(question, &documents, &[], model.planner.tokenizer.count(text))?;
     assert!(from.is_none_or(|point| model.resume(&mut plan, &documents, point)));
-    model.write(&plan, &documents, "a", &["doc".into()], told)
+    model.write(&plan, &documents, CacheScope { owner: "a", ids: &["doc".into()] }, told)
 }

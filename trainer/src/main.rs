@@ -5,8 +5,10 @@ mod data;
 mod environment;
 mod eval;
 mod indexing;
+mod parallel;
 mod perplexity;
 mod picker;
+mod questions;
 mod ranks;
 mod recipe;
 mod run;
@@ -32,6 +34,8 @@ enum Command {
     Export(run::export::Options),
     /// Turns question sets into samples for training, at a chosen length
     Data(data::command::Options),
+    /// Has a model write questions with answers and evidence on a folder's documents, as samples for training
+    Questions(Box<questions::Options>),
     /// Answers question sets as the server would, and scores the answers and their evidence
     Eval(Box<eval::Options>),
     /// Exact match and F1 of a file of predictions
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
         },
         Command::Export(options) => run::export::run(&options),
         Command::Data(options) => data::command::run(&options),
+        Command::Questions(options) => questions::run(&options),
         Command::Eval(options) => eval::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),

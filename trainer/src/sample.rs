@@ -22,6 +22,8 @@ pub struct Sample {
     pub any_evidence_suffices: bool,
     /// The steps from the evidence to the answer, where the set gives them.
     pub reasoning: Option<String>,
+    /// The model that wrote the question and its labels, if one did.
+    pub labelled_by_model: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

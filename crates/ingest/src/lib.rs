@@ -5,6 +5,7 @@ mod colour;
 mod context;
 mod error;
 mod expansion;
+mod folder;
 mod format;
 mod html;
 mod layout;
@@ -33,6 +34,7 @@ use serde::{Deserialize, Serialize};
 
 pub use child::{CHILD_ARGUMENT, extract_in_child, render_in_child, run_if_child};
 pub use error::{Error, ErrorKind};
+pub use folder::{ListedFile, files_in};
 pub use format::Format;
 pub use layout::{Layout, Ocr, PageBox, Placement};
 pub use ocr::{OCR_LANGUAGES, check_ocr};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ear_core::{Document, Truncation};
 use ear_engine::Engine;
+use ear_model::ChatTemplate;
 use ear_retrieval::{DocumentIndex, is_in_languages};
 
 use crate::judge::Judge;
@@ -16,6 +17,7 @@ pub struct Answerer {
     pub name: String,
     pub planner: Planner,
     pub prompting: Prompting,
+    pub template: ChatTemplate,
     pub engine: Box<dyn Engine>,
     /// Without one, answers are given unchecked.
     pub checker: Option<Checker>,

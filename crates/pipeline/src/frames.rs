@@ -16,7 +16,7 @@ pub struct ChatFrames {
 
 impl ChatFrames {
     pub fn new(template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
-        Self::with_system(INSTRUCTIONS, template, tokenizer)
+        Self::with_system(INSTRUCTIONS, &[], template, tokenizer)
     }
 
     /// For a capable model that was not trained for EAR.
@@ -27,11 +27,17 @@ impl ChatFrames {
 
     /// With a judge's instructions.
     pub fn of_judge(template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
-        Self::with_system(JUDGE_INSTRUCTIONS, template, tokenizer)
+        Self::with_system(JUDGE_INSTRUCTIONS, &[], template, tokenizer)
     }
 
-    pub fn with_system(system: &str, template: &ChatTemplate, tokenizer: &ModelTokenizer) -> Result<Self, ModelError> {
-        Ok(Self { usual: pair(system, &[], template, tokenizer)?, chinese: None })
+    /// For another task than answering. Each of `examples` is a user's message and the reply to it.
+    pub fn with_system(
+        system: &str,
+        examples: &[[String; 2]],
+        template: &ChatTemplate,
+        tokenizer: &ModelTokenizer,
+    ) -> Result<Self, ModelError> {
+        Ok(Self { usual: pair(system, examples, template, tokenizer)?, chinese: None })
     }
 
     pub fn has_examples(&self) -> bool {
@@ -49,7 +55,7 @@ impl ChatFrames {
     }
 }
 
-pub(crate) fn pair(
+fn pair(
     system: &str,
     examples: &[[String; 2]],
     template: &ChatTemplate,

@@ -1,10 +1,10 @@
 //! Puts a folder's files into a collection. One that cannot be read is listed, and does not stop the rest.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, ensure};
+use ear_ingest::{ListedFile, files_in};
 use futures::{StreamExt, stream};
-use walkdir::{DirEntry, WalkDir};
 
 use super::terminal::StatusLine;
 use crate::error::{ApiError, Code};
@@ -16,8 +16,6 @@ use crate::service::compute::cores;
 use crate::service::files::FileDetails;
 use crate::service::records::Metadata;
 
-/// What systems and editors leave in folders, besides the files that open with a dot or with `~$`.
-const LITTER: [&str; 3] = ["Thumbs.db", "desktop.ini", "__MACOSX"];
 /// Any other failure would be every file's.
 const OF_ONE_FILE: [Code; 6] = [
     Code::UnsupportedDocument,
@@ -29,8 +27,7 @@ const OF_ONE_FILE: [Code; 6] = [
 ];
 
 pub struct Folder {
-    /// Each by its name within the folder, with its path or why it has none to read.
-    files: Vec<(String, Result<PathBuf, String>)>,
+    files: Vec<ListedFile>,
 }
 
 /// A file that the collection holds.
@@ -50,32 +47,13 @@ pub struct Report {
 impl Folder {
     /// The command's own files are `left_out`.
     pub fn list(folder: &Path, left_out: &[&Path]) -> anyhow::Result<Self> {
-        let root = folder.canonicalize().with_context(|| folder.display().to_string())?;
-        ensure!(root.is_dir(), "{} is not a folder", folder.display());
-        let left_out: Vec<_> = left_out.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let is_wanted = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_litter = name.starts_with('.') || name.starts_with("~$") || LITTER.contains(&&*name);
-            !is_litter && left_out.iter().all(|path| path != entry.path())
-        };
-        let name_of = |path: &Path| path.strip_prefix(&root).unwrap_or(path).to_string_lossy().into_owned();
-        let file = |entry: walkdir::Result<DirEntry>| match entry {
-            Ok(entry) if entry.file_type().is_dir() => None,
-            Ok(entry) if entry.file_type().is_file() => Some((name_of(entry.path()), Ok(entry.into_path()))),
-            // A link in a folder that someone sent could lead to any of this machine's files.
-            Ok(entry) => Some((name_of(entry.path()), Err("it is a link or a device, and not a file".into()))),
-            Err(error) => Some((name_of(error.path().unwrap_or(&root)), Err(error.to_string()))),
-        };
-        let entries = WalkDir::new(&root).min_depth(1).sort_by_file_name().into_iter().filter_entry(is_wanted);
-        let files: Vec<_> = entries.filter_map(file).collect();
-        ensure!(!files.is_empty(), "{} holds no file", folder.display());
-        Ok(Self { files })
+        Ok(Self { files: files_in(folder, left_out)? })
     }
 
     /// `put` takes a file's name and bytes.
     pub async fn upload(self, put: impl AsyncFn(String, Vec<u8>) -> Result<Filed, ApiError>) -> anyhow::Result<Report> {
         let (total, mut report, mut outcomes) = (self.files.len(), Report::default(), Vec::new());
-        let upload = async |(name, path): (String, Result<PathBuf, String>)| {
+        let upload = async |(name, path): ListedFile| {
             let filed = match path.and_then(|path| read(&path).map_err(|error| error.to_string())) {
                 Ok(bytes) => put(name.clone(), bytes).await,
                 Err(cause) => Err(ApiError::invalid(cause)),

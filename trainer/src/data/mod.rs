@@ -13,7 +13,7 @@ mod tests;
 mod text;
 
 pub use field_names::FieldNames;
-pub use files::read_text;
+pub use files::{read_text, text_of};
 pub use formats::{documents_file, scalar};
 pub use load::{Loaded, read, read_in};
 pub use pool::{Pool, estimate_tokens, joined};

@@ -8,21 +8,17 @@ mod report;
 mod search;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::io::{IsTerminal, stderr};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc;
 
 use anyhow::{Context, ensure};
 use ear_pipeline::{Answerer, RemoteJudge, load_retriever};
 use fastrand::Rng;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-pub use options::Options;
+pub use options::{ModelOptions, Options};
 
 use crate::data::{self, Loaded, Pool};
 use crate::indexing::Indexer;
+use crate::parallel::in_parallel;
 use crate::sample::Sample;
 use asking::{Evaluator, GradedReply};
 use outputs::Outputs;
@@ -43,12 +39,7 @@ struct Questions<'a> {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    // The engine logs which model it took, and why.
-    _ = tracing_subscriber::fmt().with_env_filter("off,ear=info").with_writer(stderr).with_ansi(false).try_init();
-    if let Some(threads) = options.model.threads {
-        // The embedder and the picker run on these.
-        rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
-    }
+    options.model.prepare_process()?;
     if options.search {
         run_search(options)
     } else {
@@ -137,48 +128,4 @@ impl<'a> Questions<'a> {
         self.tasks.iter().zip(results).for_each(|(task, result)| parts[task.file].push(result));
         parts
     }
-}
-
-/// A thread for each question in flight, as the engine batches what arrives together. `keep` gets each reply as soon as
-/// it has had all before it. The first error ends it.
-fn in_parallel<R: Send>(
-    tasks: &[Task],
-    threads: usize,
-    ask: impl Fn(Task) -> anyhow::Result<R> + Sync,
-    mut keep: impl FnMut(&R) -> anyhow::Result<()>,
-) -> anyhow::Result<Vec<R>> {
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} questions, {eta} left")?;
-    let (progress, next) = (ProgressBar::new(tasks.len() as u64).with_style(style), AtomicUsize::new(0));
-    let work = |sender: mpsc::Sender<_>| {
-        loop {
-            let index = next.fetch_add(1, Ordering::Relaxed);
-            let Some(&task) = tasks.get(index) else { return };
-            let reply = ask(task).inspect_err(|_| next.store(tasks.len(), Ordering::Relaxed));
-            if sender.send((index, reply)).is_err() {
-                return;
-            }
-        }
-    };
-    let replies = std::thread::scope(|scope| {
-        let (sender, receiver) = mpsc::channel();
-        for sender in std::iter::repeat_n(sender, threads) {
-            scope.spawn(|| work(sender));
-        }
-        let (mut replies, mut early) = (Vec::new(), HashMap::new());
-        for ((index, reply), done) in receiver.into_iter().zip(1_usize..) {
-            early.insert(index, reply);
-            while let Some(reply) = early.remove(&replies.len()).transpose()? {
-                keep(&reply)?;
-                replies.push(reply);
-            }
-            progress.inc(1);
-            // The bar shows only on a terminal.
-            if !stderr().is_terminal() && done.is_multiple_of((tasks.len() / 10).max(10)) {
-                eprintln!("{done} of {} questions", tasks.len());
-            }
-        }
-        Ok(replies)
-    });
-    progress.finish_and_clear();
-    replies
 }

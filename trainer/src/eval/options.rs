@@ -120,7 +120,7 @@ pub struct ModelOptions {
     precision: PrecisionChoice,
     /// CPU threads [default: all cores]
     #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
-    pub threads: Option<u16>,
+    threads: Option<u16>,
     /// How many questions are worked on at once [default: 64 on a GPU, 8 on a CPU]
     #[arg(long, env = "EAR_MAX_BATCH", value_parser = value_parser!(u16).range(1..=256))]
     max_batch: Option<u16>,
@@ -164,6 +164,17 @@ impl Options {
 }
 
 impl ModelOptions {
+    pub fn prepare_process(&self) -> anyhow::Result<()> {
+        // The engine logs which model it took, and why.
+        let logger = tracing_subscriber::fmt().with_env_filter("off,ear=info").with_writer(std::io::stderr);
+        _ = logger.with_ansi(false).try_init();
+        if let Some(threads) = self.threads {
+            // The embedder and the picker run on these.
+            rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build_global()?;
+        }
+        Ok(())
+    }
+
     pub fn setup(&self) -> AnswererSetup {
         let mut setup = AnswererSetup::default();
         setup.model = self.model.clone();

@@ -83,7 +83,7 @@ impl<'a> EnvironmentPool<'a> {
     pub fn new(files: &ModelFiles, recipe: &'a Recipe, prompt_format: &'a PromptFormat) -> anyhow::Result<Self> {
         let (template, settings) = (ChatTemplate::read(&files.folder)?, &recipe.environment);
         Ok(Self {
-            frame: ChatFrames::with_system(&settings.instructions, &template, &prompt_format.planner.tokenizer)?
+            frame: ChatFrames::with_system(&settings.instructions, &[], &template, &prompt_format.planner.tokenizer)?
                 .frame(false)
                 .clone(),
             between: prompt_format.planner.tokenizer.encode_markup(&template.between_turns()?),

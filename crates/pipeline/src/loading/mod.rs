@@ -209,6 +209,7 @@ impl Answerer {
                 in_turns: manifest.roles == [Role::Reader],
                 stops_early: false,
             },
+            template,
             engine,
             languages: manifest.languages.clone(),
             truncation,

@@ -4,7 +4,7 @@ use ear_core::{ChatFrame, Prompt, Thinking, TokenId, Tokenizer, one_line};
 use ear_engine::{Driver, Engine, EngineError, GenerationRequest, Keep};
 use ear_model::{ChatTemplate, ModelError, ModelTokenizer};
 
-use crate::{CacheScope, Observer, frames};
+use crate::{CacheScope, ChatFrames, Observer};
 
 const INSTRUCTIONS: &str = "\
 You are a strict reviewer. \
@@ -95,7 +95,7 @@ impl SelfCheck {
             let reply = format!("{FIRST_QUESTION}{first}{}{second}", proposal(answer));
             [format!("{OPENING}{}", request(quotes, question)), reply]
         });
-        let [frame, _] = frames::pair(INSTRUCTIONS, &examples, template, tokenizer)?;
+        let frame = ChatFrames::with_system(INSTRUCTIONS, &examples, template, tokenizer)?.frame(false).clone();
         let token_of = |word: &str| tokenizer.vocabulary().token_of(word.as_bytes());
         let [first, second] = WORDS.map(|[pro, contra]| Some([token_of(pro)?, token_of(contra)?]));
         let words = first.zip(second).filter(|_| frame.thinking == Thinking::Off);
@@ -161,7 +161,6 @@ mod tests {
     use std::sync::Mutex;
 
     use ear_engine::EngineInfo;
-    use ear_model::ModelFiles;
 
     use super::*;
     use crate::{Answerer, AnswererSetup};
@@ -188,8 +187,7 @@ mod tests {
         let model = "HuggingFaceTB/SmolLM2-135M-Instruct";
         let [embedder, picker] = [Some("none".to_owned()), Some("none".to_owned())];
         let setup = AnswererSetup { model: Some(model.into()), embedder, picker, ..AnswererSetup::default() };
-        let Answerer { engine, planner, .. } = Answerer::load(&setup).unwrap();
-        let template = ChatTemplate::read(&ModelFiles::folder_without_weights(model).unwrap()).unwrap();
+        let Answerer { engine, planner, template, .. } = Answerer::load(&setup).unwrap();
         let check = SelfCheck::new(&template, &planner.tokenizer).unwrap().unwrap();
         let spy = Spy(&*engine, Mutex::default());
         let ask = |owner, quotes: &str, answer| {

@@ -48,7 +48,7 @@ impl DocumentFiles {
     }
 }
 
-fn text_of(path: &Path) -> anyhow::Result<Arc<str>> {
+pub fn text_of(path: &Path) -> anyhow::Result<Arc<str>> {
     let document = extract_in_child(&std::fs::read(path)?, &Options::default(), &mut ())?;
     document.warnings.iter().for_each(|warning| eprintln!("warning: {}: {warning}", path.display()));
     Ok(with_unix_line_ends(document.text).trim().into())

@@ -14,7 +14,7 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 
 use super::FieldNames;
-pub use documents::DocumentFiles;
+pub use documents::{DocumentFiles, text_of};
 
 pub struct Record<'a> {
     pub location: RecordLocation<'a>,

@@ -23,6 +23,8 @@ struct Line {
     evidence_places: Vec<Vec<Quote>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     any_evidence_suffices: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labelled_by_model: Option<String>,
     documents: Vec<Text>,
 }
 
@@ -44,8 +46,17 @@ struct Text {
 }
 
 pub fn line(sample: Sample) -> impl Serialize {
-    let Sample { id, question, documents, answers, evidence, evidence_places, any_evidence_suffices, reasoning } =
-        sample;
+    let Sample {
+        id,
+        question,
+        documents,
+        answers,
+        evidence,
+        evidence_places,
+        any_evidence_suffices,
+        reasoning,
+        labelled_by_model,
+    } = sample;
     let quote = |Span { document, start, end }| Quote {
         document,
         start,
@@ -66,6 +77,7 @@ pub fn line(sample: Sample) -> impl Serialize {
         evidence,
         evidence_places,
         any_evidence_suffices,
+        labelled_by_model,
         documents,
     }
 }
@@ -73,8 +85,18 @@ pub fn line(sample: Sample) -> impl Serialize {
 pub fn read(record: &Value) -> anyhow::Result<Sample> {
     let version = &record[VERSION_FIELD];
     ensure!(*version == VERSION, "it is a sample of version {version}, and this program reads version {VERSION}");
-    let Line { id, question, answers, reasoning, evidence, evidence_places, any_evidence_suffices, documents, .. } =
-        serde_path_to_error::deserialize(record)?;
+    let Line {
+        id,
+        question,
+        answers,
+        reasoning,
+        evidence,
+        evidence_places,
+        any_evidence_suffices,
+        labelled_by_model,
+        documents,
+        ..
+    } = serde_path_to_error::deserialize(record)?;
     ensure!(!question.trim().is_empty() && !documents.is_empty(), "it lacks a question or a document");
     let span = |Quote { document, start, end, text }| {
         let found =
@@ -87,5 +109,15 @@ pub fn read(record: &Value) -> anyhow::Result<Sample> {
         (spans(evidence)?, evidence_places.into_iter().map(spans).collect::<Result<_, _>>()?);
     let documents =
         documents.into_iter().map(|Text { title, text }| SampleDocument { title, text: text.into() }).collect();
-    Ok(Sample { id, question, documents, answers, evidence, evidence_places, any_evidence_suffices, reasoning })
+    Ok(Sample {
+        id,
+        question,
+        documents,
+        answers,
+        evidence,
+        evidence_places,
+        any_evidence_suffices,
+        reasoning,
+        labelled_by_model,
+    })
 }

@@ -1,0 +1,69 @@
+//! Has a written question answered and checked as the server would, which gives its labels.
+
+use ear_core::{Document, FinishReason, Span};
+use ear_pipeline::{Answerer, CacheScope, Outcome, Question};
+
+use super::tasks::{Source, Task};
+use super::writer::QuestionWriter;
+use crate::data::whole_sentences;
+use crate::indexing::Indexer;
+use crate::sample::{Sample, meet};
+
+pub struct Labeller<'a> {
+    answerer: &'a Answerer,
+    writer: QuestionWriter<'a>,
+    indexer: Indexer,
+}
+
+impl<'a> Labeller<'a> {
+    pub fn new(answerer: &'a Answerer) -> anyhow::Result<Self> {
+        Ok(Self { answerer, writer: QuestionWriter::new(answerer)?, indexer: Indexer::default() })
+    }
+
+    /// A sample with no id, or None if it fails its check.
+    pub fn label(&self, source: &Source, task: Task) -> anyhow::Result<Option<Sample>> {
+        let passage = source.index.passage_text(&source.document.text, task.passage);
+        let Some(question) = self.writer.write(&passage, task.is_answerable)? else { return Ok(None) };
+        let (documents, labelled_by_model) = (vec![source.document.clone()], Some(self.answerer.name.clone()));
+        let sample = Sample { question, documents, labelled_by_model, ..Sample::default() };
+        if task.is_answerable {
+            self.answered(sample, source, task.passage)
+        } else {
+            Ok(self.is_unanswered(&sample)?.then_some(sample))
+        }
+    }
+
+    /// Only the passage and its neighbours are read, so that questions which the search would miss are kept too.
+    fn answered(&self, sample: Sample, source: &Source, passage: usize) -> anyhow::Result<Option<Sample>> {
+        let (answerer, index) = (self.answerer, &source.index);
+        let start = index.passage_range(passage.saturating_sub(1)).start;
+        let text = &source.document.text[start..index.passage_range((passage + 1).min(index.passage_count() - 1)).end];
+        let documents = [Document { title: source.document.title.as_deref(), text }];
+        let tokens = answerer.planner.tokenizer.count(text);
+        let plan = answerer.plan(&Question::new(&sample.question), &documents, &[], tokens)?;
+        let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
+        let quotes: Vec<Span> = reply.quotes.iter().filter_map(|quote| quote.claim(&documents).1).collect();
+        if reply.finish_reason != FinishReason::Answered || quotes.is_empty() {
+            return Ok(None);
+        }
+        let check = answerer.check(&plan, &documents, &reply, &quotes, CacheScope::default(), &())?;
+        // The model may have had to quote a rival sentence too, which no claim rests on.
+        let used = check.claims.iter().flat_map(|claim| &claim.evidence).map(|&number| quotes[number]);
+        let mut evidence: Vec<Span> = used.map(|quote| Span::new(0, start + quote.start..start + quote.end)).collect();
+        evidence.retain(|&quote| meet(quote, Span::new(0, index.passage_range(passage))));
+        let evidence = whole_sentences(&sample.documents, &evidence);
+        let is_kept = check.outcome == Outcome::Answered && !evidence.is_empty();
+        let reasoning = Some(reply.reasoning).filter(|reasoning| !reasoning.is_empty());
+        Ok(is_kept.then_some(Sample { answers: vec![reply.answer], evidence, reasoning, ..sample }))
+    }
+
+    /// Another passage may answer it, so the whole document is asked.
+    fn is_unanswered(&self, sample: &Sample) -> anyhow::Result<bool> {
+        let (answerer, documents) = (self.answerer, sample.sources());
+        let tokens = self.indexer.tokens(&answerer.planner.tokenizer, &sample.documents);
+        let indexes = self.indexer.indexes(&answerer.planner.retriever, &sample.documents)?;
+        let plan = answerer.plan(&Question::new(&sample.question), &documents, &indexes, tokens)?;
+        let generation = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?;
+        Ok(generation.reply.finish_reason == FinishReason::NoEvidence)
+    }
+}
