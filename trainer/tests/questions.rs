@@ -6,12 +6,9 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-const LEASES: [&str; 4] = [
-    "The tenant pays a deposit of 1,800 euros before moving in. It is returned within thirty days.",
-    "The garden behind the house is mown by the landlord every second Friday from April to October.",
-    "The heating was installed in 2019 by Borel and Sons, who also repair it when it breaks down.",
-    "Bicycles are kept in the cellar, which is locked at ten in the evening by the caretaker.",
-];
+fn lease(number: usize) -> String {
+    format!("The tenant pays a deposit of {number},800 euros before moving in. It is returned within thirty days.")
+}
 
 fn trainer(folder: &Path, arguments: &str) -> Output {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ear-trainer"));
@@ -24,8 +21,8 @@ fn a_folder_gives_marked_samples_that_the_trainer_reads_with_whole_documents_hel
     let folder = tempfile::tempdir().unwrap();
     let at = |name: &str| folder.path().join(name);
     fs::create_dir_all(at("leases/old")).unwrap();
-    LEASES.iter().zip(1..).for_each(|(text, number)| fs::write(at(&format!("leases/{number}.txt")), text).unwrap());
-    fs::write(at("leases/old/copy.txt"), LEASES[0]).unwrap();
+    (1..=12).for_each(|number| fs::write(at(&format!("leases/{number}.txt")), lease(number)).unwrap());
+    fs::write(at("leases/old/copy.txt"), lease(1)).unwrap();
     fs::write(at("leases/cut.pdf"), "%PDF-1.4").unwrap();
 
     let output = trainer(folder.path(), "questions leases --out own.jsonl");

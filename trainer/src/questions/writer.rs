@@ -3,6 +3,7 @@
 use ear_core::{ChatFrame, Prompt, Thinking, Token, TokenId, Tokenizer, Vocabulary};
 use ear_engine::{Driver, GenerationRequest, Keep};
 use ear_pipeline::{Answerer, ChatFrames};
+use ear_retrieval::is_in_languages;
 
 const INSTRUCTIONS: &str = "\
 Write one short question in the passage's language, as someone would ask it who has not seen the document. \
@@ -64,8 +65,15 @@ impl<'a> QuestionWriter<'a> {
 }
 
 fn request(passage: &str, is_answerable: bool) -> String {
-    let wish = if is_answerable { "that the passage answers" } else { "on its subject that it does not answer" };
-    format!("{passage}\n</passage>\nWrite a question {wish}.")
+    // Asked in English, a model writes in English, whatever the instructions say.
+    let is_chinese = passage.contains(char::is_alphabetic) && is_in_languages(passage, &["zh".into()]);
+    let wish = match (is_chinese, is_answerable) {
+        (false, true) => "Write a question that the passage answers.",
+        (false, false) => "Write a question on its subject that it does not answer.",
+        (true, true) => "请用中文写一个这段文字能回答的问题。",
+        (true, false) => "请用中文写一个与这段文字相关、但它没有回答的问题。",
+    };
+    format!("{passage}\n</passage>\n{wish}")
 }
 
 /// The first line up to its question mark.
