@@ -13,6 +13,9 @@ use crate::retriever::{RetrievalError, Retriever};
 
 /// The passages that the picker reads.
 const CANDIDATES: usize = 32;
+/// The lowest place, from 0, of the passage that matches best in words. On a kind of document that they were not
+/// trained on, both models can miss what any reader would look at first.
+const WORD_MATCH_PLACE: usize = 3;
 /// Passages that a search embeds itself, which takes some seconds on a CPU.
 const EMBEDDED_AT_ONCE: usize = 256;
 /// The same when no passage has any of the query's words, so that waiting is the only way to a result.
@@ -88,15 +91,16 @@ impl Corpus {
             candidate.signals.picker = logit;
         }
         picked.sort_by(|a, b| b.signals.logit().total_cmp(&a.signals.logit()));
+        let raised = raise_best_word_match(picked);
 
         // What the picker has not read never scores above what it has.
         let mut logit = f32::INFINITY;
-        let ranked = |&Candidate { document, number, signals }: &Candidate| {
-            logit = logit.min(signals.logit());
+        let ranked = |(place, &Candidate { document, number, signals }): (usize, &Candidate)| {
+            logit = logit.min(raised.filter(|_| place == WORD_MATCH_PLACE).unwrap_or(signals.logit()));
             let span = Span::new(document, self.index(documents, document).passage_range(number));
             RankedPassage { span, score: score_of(logit), number, logit }
         };
-        Ok(Ranking { passages: picked.iter().chain(&*rest).take(limit).map(ranked).collect(), warnings })
+        Ok(Ranking { passages: picked.iter().chain(&*rest).enumerate().take(limit).map(ranked).collect(), warnings })
     }
 
     /// The sentences of `passages`, best first.
@@ -273,6 +277,16 @@ impl Corpus {
     }
 }
 
+/// Moves it up to its place among the `ranked`, if it is lower. It then takes the logit that stood there.
+fn raise_best_word_match(ranked: &mut [Candidate]) -> Option<f32> {
+    let matches = ranked.iter().map(|candidate| candidate.signals.words).enumerate().filter(|(_, own)| own.has_word);
+    let (place, _) = matches.min_by(|(_, a), (_, b)| b.score.total_cmp(&a.score))?;
+    let passed = ranked.get_mut(WORD_MATCH_PLACE..=place).filter(|passed| passed.len() > 1)?;
+    let logit = passed[0].signals.logit();
+    passed.rotate_right(1);
+    Some(logit)
+}
+
 /// Best first; equal scores keep the documents' order.
 fn keep_best(candidates: &mut Vec<Candidate>, count: usize) {
     let order = |a: &Candidate, b: &Candidate| {
@@ -283,4 +297,24 @@ fn keep_best(candidates: &mut Vec<Candidate>, count: usize) {
         candidates.truncate(count);
     }
     candidates.sort_unstable_by(order);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bm25::WordMatch;
+
+    #[test]
+    fn the_best_word_match_is_raised_to_fourth_and_never_lowered() {
+        for (best, order) in [(5, [0, 1, 2, 5, 3, 4, 6]), (3, [0, 1, 2, 3, 4, 5, 6]), (0, [0, 1, 2, 3, 4, 5, 6])] {
+            let candidate = |number| {
+                let words = WordMatch { score: if number == best { 0.2 } else { 0.1 }, has_word: true, codes: 0.0 };
+                let signals = Signals { words, similarity: Some(0.0), picker: Some(-2.0 * number as f32) };
+                Candidate { document: 0, number, signals }
+            };
+            let mut ranked: [_; 7] = std::array::from_fn(candidate);
+            assert_eq!(raise_best_word_match(&mut ranked), (best > 3).then(|| candidate(3).signals.logit()));
+            assert_eq!(ranked.map(|candidate| candidate.number), order);
+        }
+    }
 }

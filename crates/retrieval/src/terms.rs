@@ -34,6 +34,9 @@ const CHINESE_STOP_WORDS: [&str; 16] = [
     "呢",
 ];
 
+/// A number of this length within a word is a term too, so that FY2024 and 2024 find each other, but not H1N1 and 1.
+const LEAST_DIGITS_WITHIN: usize = 3;
+
 /// A hash of the term's text, which is never needed again.
 pub type Term = u64;
 
@@ -95,6 +98,9 @@ impl Analyzer {
             let word = &code[word_start..];
             if has_digit(word) {
                 visit(hash(word), Kind::Code);
+                let numbers = word.split(|c: char| !c.is_ascii_digit());
+                let within = numbers.filter(|number| (LEAST_DIGITS_WITHIN..word.len()).contains(&number.len()));
+                within.for_each(|number| visit(hash(number), Kind::Code));
             } else if !word.is_empty() {
                 visit(self.stem(word), Kind::Word);
             }

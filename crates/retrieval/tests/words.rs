@@ -79,6 +79,14 @@ fn words_match_across_endings_case_and_spellings_of_numbers() {
 }
 
 #[test]
+fn a_number_is_found_whether_or_not_letters_are_joined_to_it() {
+    let texts = ["Sales rose in 2023.", "Sales fell in FY2024.", "The tank holds 250ml.", "See table 1."];
+    for (query, expected) in [("FY2023", &[0][..]), ("2024", &[1]), ("250", &[2]), ("H1N1", &[])] {
+        assert_eq!(found(&texts, query), expected, "{query}");
+    }
+}
+
+#[test]
 fn a_clause_number_or_a_code_is_matched_whole() {
     let texts = ["2.14 Notice in 14 days, or 2.", "14.2 Fees.", "Part AB-12 and XY-34.", "Part AB-34."];
     assert_eq!(found(&texts, "What does clause 14.2 say about notice?")[0], 1);
