@@ -41,6 +41,45 @@ fn stream(server: &Server, path: &str, request: &Value) -> Vec<(Option<String>, 
     reply.text.split("\n\n").filter_map(event).collect()
 }
 
+#[test]
+fn a_collection_is_asked_through_both_routes_and_its_quotes_name_their_files() {
+    let server = Server::tiny(&[]);
+    let stored = [("bins.txt", "Bins go out on Monday.", 2024), ("gates.txt", "Gates shut at ten.", 2023)];
+    for (title, text, year) in stored {
+        let document = json!({"title": title, "text": text, "collection": "rules", "metadata": {"year": year}});
+        server.post("/v1/documents", &document).json();
+    }
+    let source = json!({"type": "text", "media_type": "text/plain", "data": "Keys are at the desk."});
+    let block = json!({"type": "document", "source": source, "citations": {"enabled": true}});
+    // With no document beside it, its first sentence would be taken for one.
+    let asked = json!({"type": "text", "text": format!("I moved in last week, and have read nothing.\n\n{QUESTION}")});
+    let request = |content: &Value, documents: Value, seed: u64| {
+        let (messages, ear) =
+            (json!([{"role": "user", "content": content}]), json!({"seed": seed, "documents": documents}));
+        json!({"max_tokens": 400, "temperature": 2, "messages": messages, "ear": ear})
+    };
+    for (path, content, own) in
+        [(CHAT, json!([asked]), 0), (MESSAGES, json!([asked]), 0), (MESSAGES, json!([block, asked]), 1)]
+    {
+        let mut listed = 0;
+        for seed in 0..12 {
+            let reply =
+                server.post(path, &request(&content, json!([{"collection": "rules", "where": {"year": 2024}}]), seed));
+            let (reply, quoted) = (reply.json(), r#"\"Bins go out on Monday.\" (bins.txt)"#);
+            let ear = &reply["ear"];
+            assert_eq!((items(&ear["documents"]).len(), items(&ear["document_ids"]).len()), (own, own + 1));
+            let from_collection =
+                items(&ear["evidence"]).iter().filter(|quote| quote["location"]["document_index"] == own);
+            let shown = format!("{}{}", reply["content"], reply["choices"]);
+            assert_eq!(shown.matches(quoted).count(), from_collection.count(), "{shown}");
+            assert!(!shown.contains(r#"desk.\" ("#), "a cited quote is not listed too: {shown}");
+            listed += shown.matches(quoted).count();
+        }
+        assert!(listed > 0);
+        assert_eq!(server.post(path, &request(&content, json!([{"collection": "none"}]), 0)).status, 404);
+    }
+}
+
 /// Whatever `ear` says against the answer, the text says too.
 #[track_caller]
 fn assert_text_warns(shown: &str, ear: &Value) {

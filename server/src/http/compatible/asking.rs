@@ -12,7 +12,7 @@ use super::extension::RequestPart;
 use super::reply_stream::ReplyStream;
 use crate::error::ApiError;
 use crate::http::state::RouterState;
-use crate::http::wire::AnswerRequest;
+use crate::http::wire::{AnswerRequest, requested};
 use crate::limits;
 use crate::owner::{Caller, Owner};
 use crate::service::account;
@@ -55,19 +55,22 @@ impl FromRef<RouterState> for Asker {
 }
 
 impl Asker {
-    /// `settings` has neither a question nor documents.
+    /// `settings` has no question, and only the documents of `ear.documents`.
     pub async fn ask(
         self,
         caller: Caller,
         mut conversation: Conversation,
-        settings: AnswerRequest,
+        mut settings: AnswerRequest,
     ) -> Result<Asked, ApiError> {
         let arrived = Instant::now();
         let earlier = conversation.take_earlier();
+        let further = settings.documents.take().map(requested).transpose().map_err(|error| error.within("ear"))?;
+        conversation.has_further_documents = further.is_some();
+        let further = further.unwrap_or_default();
         let (question, attachments, warnings) = self.compute.run(move || conversation.finish()).await?;
         let mut question = AnswerRequest { question, ..settings }.check()?;
         question.earlier = earlier;
-        limits::check_count(attachments.len(), limits::DOCUMENTS, "documents")?;
+        limits::check_count(attachments.len() + further.len(), limits::DOCUMENTS, "documents")?;
         let model = self.health.model_name()?;
 
         let (mut documents, mut origins, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -81,6 +84,7 @@ impl Asker {
             documents.push(RequestedDocument::from(document));
             origins.push(origin);
         }
+        documents.extend(further);
         let events = self.answers.submit(caller, Submission { question, documents, warnings, arrived }).await?;
         Ok(Asked { model, documents: origins, reply: ReplyStream::new(events) })
     }

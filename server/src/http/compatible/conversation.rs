@@ -48,6 +48,8 @@ pub struct Conversation {
     /// The questions that have had their replies.
     earlier: Vec<Exchange>,
     awaits_reply: bool,
+    /// Whether the request names documents outside its messages.
+    pub has_further_documents: bool,
     pub warnings: Vec<String>,
 }
 
@@ -145,7 +147,7 @@ impl Conversation {
             (self.system, self.background) = Default::default();
             self.warnings.push("Only the sources and the question were read, not the text around them.".into());
         }
-        let question = if self.attachments.is_empty() && !is_template {
+        let question = if self.attachments.is_empty() && !is_template && !self.has_further_documents {
             self.take_question()
         } else {
             self.asked.drain(..).map(|part| part.text).collect::<Vec<_>>().join("\n\n")

@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::http::wire::{Answer, AnswerRequest, AnswerType, QuoteUnit, Quoting, ReadingChoice, only_from_objects};
+use crate::http::wire::{
+    Answer, AnswerRequest, AnswerType, DocumentRef, QuoteUnit, Quoting, ReadingChoice, only_from_objects,
+};
 
 /// The fields of `/v1/answers` that the vendors have no word for.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct EarOptions {
+    /// Such as a collection. They come after the documents in the messages.
+    #[schema(min_items = 1, max_items = 1000)]
+    documents: Option<Vec<DocumentRef>>,
     answer_type: Option<AnswerType>,
     #[schema(minimum = 0, maximum = 1)]
     min_support: Option<f64>,
@@ -31,7 +36,8 @@ only_from_objects!(EarOptions);
 impl From<EarOptions> for AnswerRequest {
     fn from(options: EarOptions) -> Self {
         let EarOptions { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, .. } = options;
-        let rest = Self { answer_type: options.answer_type, min_support: options.min_support, ..Self::default() };
+        let EarOptions { documents, answer_type, min_support, .. } = options;
+        let rest = Self { documents, answer_type, min_support, ..Self::default() };
         Self { quoting, quote_unit, reading, max_evidence, max_turns, samples, seed, store, ..rest }
     }
 }
@@ -41,7 +47,7 @@ impl From<EarOptions> for AnswerRequest {
 pub struct EarReply {
     #[serde(flatten)]
     pub answer: Answer,
-    /// In the order of `document_index`.
+    /// In the order of `document_index`, and without those of `ear.documents`.
     pub documents: Vec<RequestPart>,
 }
 

@@ -28,27 +28,30 @@ pub fn answer_in(reply: &str) -> &str {
     if is_stand_in { "" } else { first }
 }
 
-/// A Markdown block quote for each quote that was found, or for each of the nearest passages.
-pub fn quotes(answer: &Answer, documents: &[RequestPart]) -> String {
-    if answer.nearest.is_empty() { block_quotes(&answer.evidence, documents) } else { nearest(answer, documents) }
+/// A Markdown block quote for each quote that was found, or for each of the passages that stand in for a withheld
+/// answer. Quotes from the first `cited` documents have citations instead.
+pub fn quotes(answer: &Answer, documents: &[RequestPart], cited: usize) -> String {
+    if answer.nearest.is_empty() {
+        block_quotes(answer, &answer.evidence, documents, cited)
+    } else {
+        format!(" The nearest passages are:{}", block_quotes(answer, &answer.nearest, documents, 0))
+    }
 }
 
-/// The passages that stand in for an answer that is withheld.
-pub fn nearest(answer: &Answer, documents: &[RequestPart]) -> String {
-    let passages = block_quotes(&answer.nearest, documents);
-    if passages.is_empty() { passages } else { format!(" The nearest passages are:{passages}") }
-}
-
-fn block_quotes(quotes: &[Evidence], documents: &[RequestPart]) -> String {
-    let found = quotes.iter().filter_map(|quote| Some((&quote.text, quote.location.as_ref()?)));
+fn block_quotes(answer: &Answer, quotes: &[Evidence], documents: &[RequestPart], cited: usize) -> String {
+    let found = quotes.iter().filter_map(|quote| Some((quote, quote.location.as_ref()?)));
     let mut text = String::new();
-    for (number, (quote, at)) in (1..).zip(found) {
-        let origin = &documents[at.document_index];
-        let number = origin.source_id.unwrap_or(number);
-        let name = origin.title.clone().unwrap_or_else(|| origin.path.clone());
+    for (number, (quote, at)) in (1..).zip(found.filter(|(_, at)| at.document_index >= cited)) {
+        let origin = documents.get(at.document_index);
+        let number = origin.and_then(|origin| origin.source_id).unwrap_or(number);
+        let name = match origin {
+            Some(origin) => origin.title.as_ref().or(Some(&origin.path)),
+            None => quote.document_title.as_ref().or(answer.document_ids[at.document_index].as_ref()),
+        };
         let place = place_name(at.label.as_deref(), at.page_start.zip(at.page_end));
-        let source: Vec<_> = [name].into_iter().chain(place).chain(at.ocr.map(|_| "read by OCR".into())).collect();
-        text += &format!("\n\n> [{number}] \"{quote}\" ({})", one_line(&source.join(", ")));
+        let source: Vec<_> =
+            name.cloned().into_iter().chain(place).chain(at.ocr.map(|_| "read by OCR".into())).collect();
+        text += &format!("\n\n> [{number}] \"{}\" ({})", quote.text, one_line(&source.join(", ")));
     }
     text
 }

@@ -20,7 +20,7 @@ pub use answer_type::AnswerType;
 pub use batch::{Batch, BatchQuestion, BatchRequest, Checklist, ResultLine};
 pub use check::{CheckRequest, CheckResults};
 pub use collection::{Collection, FiledDocument, NewCollection, Outcome, check_name};
-pub use document::{DeletionPreview, DocumentInfo, DocumentUpload, NewDocument, UploadEvent, requested};
+pub use document::{DeletionPreview, DocumentInfo, DocumentRef, DocumentUpload, NewDocument, UploadEvent, requested};
 pub use evidence::{Evidence, Location, Verification, VerifyRequest};
 pub use feedback::{FeedbackRequest, SampleLine};
 pub use metadata::check_metadata;

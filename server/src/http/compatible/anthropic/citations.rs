@@ -57,8 +57,9 @@ pub struct Citer {
 }
 
 impl Citer {
-    pub fn cite(&self, quote: String, at: &Location, origins: &[RequestPart]) -> Citation {
-        let (file_id, blocks) = &self.documents[at.document_index];
+    /// None for a quote from `ear.documents`, since a citation can point only into a document block.
+    pub fn cite(&self, quote: String, at: &Location, origins: &[RequestPart]) -> Option<Citation> {
+        let (file_id, blocks) = self.documents.get(at.document_index)?;
         let (place, cited_text) = match (blocks, at.page_start.zip(at.page_end)) {
             (Some(Blocks { texts, starts }), _) => {
                 let first = starts.partition_point(|&start| start <= at.byte_start) - 1;
@@ -71,6 +72,12 @@ impl Citer {
             (None, None) => (CitedPlace::Characters { start_char_index: at.start, end_char_index: at.end }, quote),
         };
         let document_title = origins[at.document_index].title.clone();
-        Citation { place, cited_text, document_index: at.document_index, document_title, file_id: file_id.clone() }
+        Some(Citation {
+            place,
+            cited_text,
+            document_index: at.document_index,
+            document_title,
+            file_id: file_id.clone(),
+        })
     }
 }

@@ -47,7 +47,7 @@ impl AnthropicStream {
             }
             ReplyEvent::Reasoning(_) => {}
             ReplyEvent::Quote(quote, at) => {
-                let citation = self.citer.as_ref().map(|citer| citer.cite(quote, &at, &self.documents));
+                let citation = self.citer.as_ref().and_then(|citer| citer.cite(quote, &at, &self.documents));
                 // Two sentences of one custom block are one citation.
                 let citation = citation.filter(|citation| !self.citations.contains(citation));
                 self.citations.extend(citation);
@@ -64,8 +64,8 @@ impl AnthropicStream {
     }
 
     fn end(&mut self, answer: Answer) {
-        let listed = if self.citer.is_none() { wording::quotes } else { wording::nearest };
-        let quotes = listed(&answer, &self.documents);
+        let cited = self.citer.as_ref().map_or(0, |citer| citer.documents.len());
+        let quotes = wording::quotes(&answer, &self.documents, cited);
         for (block, text) in [(Block::Answer, quotes), (Block::Notices, wording::notices(&answer))] {
             if !text.is_empty() {
                 self.add(block, BlockDelta::Text { text });

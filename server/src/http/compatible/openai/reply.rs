@@ -169,7 +169,7 @@ impl ChatStream {
     }
 
     fn end(&mut self, answer: Answer) -> Vec<ChatChunk> {
-        let closing = wording::quotes(&answer, &self.documents) + &wording::notices(&answer);
+        let closing = wording::quotes(&answer, &self.documents, 0) + &wording::notices(&answer);
         let closing = match answer.status {
             _ if !self.is_json => content(closing),
             Status::Answered => content(answer.answer.clone()),
