@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers.utils.logging import disable_progress_bar
 
 from gpu import random_model
@@ -23,9 +24,11 @@ from gpu.workload import FACT, QUESTION, ROOM, Workload, log_of, sized
 from soak.servers import Unmet, require
 
 # The most that the mean loss may differ from the CPU's in f32, in nats a token.
-TOLERANCES = {"f32": 1e-3, "bf16": 5e-2}
+TOLERANCES = {"f32": 1e-3, "bf16": 5e-2, "bf16 --kv-precision int8": 5e-2}
 ENGINES = ["native", "mistralrs"]
-STEPS = ["parity", "speed", "answer", "training"]
+STEPS = ["parity", "speed", "answer", "small-card", "training"]
+# What the smallest cards of 24 GB have free, with room for CUDA itself.
+SMALL_CARD_BYTES = 22_400 << 20
 
 
 def run(program: Path, *arguments: object, on_gpu: bool = True) -> subprocess.CompletedProcess[str]:
@@ -40,7 +43,7 @@ def parity(trainer: Path, model: str, folder: Path) -> Iterator[str]:
     text.write_text(log_of(20))
 
     def score(precision: str, on_gpu: bool) -> Any:
-        flags = ("--model", model, "--adapter", "none", "--json", "--precision", precision)
+        flags = ("--model", model, "--adapter", "none", "--json", "--precision", *precision.split())
         return json.loads(run(trainer, "perplexity", text, *flags, on_gpu=on_gpu).stdout)
 
     expected = score("f32", on_gpu=False)
@@ -60,6 +63,20 @@ def answer(server: Path, engine: str, work: Workload, folder: Path) -> Iterator[
     for quote in reply["evidence"]:
         require(work.document[quote["location"]["start"] : quote["location"]["end"]] == quote["text"], f"{quote}")
     yield f"{reply['status']}, {reply['answer'][:60]!r}, {reply['usage']}, {reply['timings']}"
+
+
+def small_card(server: Path, tokens: int, folder: Path) -> Iterator[str]:
+    """The default model's shape and the default engine, while this process holds the rest of the GPU's memory."""
+    require(torch.cuda.is_available(), "PyTorch finds no GPU")
+    random_model.write(folder / "qwen", random_model.QWEN3)
+    work = sized(str(folder / "qwen"), tokens, may_stretch=False)
+    ballast = torch.empty(max(0, torch.cuda.mem_get_info()[0] - SMALL_CARD_BYTES), dtype=torch.uint8, device="cuda")
+    yield f"RANDOM weights of Qwen3-4B's shape, {work}, {torch.cuda.mem_get_info()[0] >> 20} MiB free"
+    try:
+        yield from answer(server, "auto", work, folder)
+    finally:
+        del ballast
+        torch.cuda.empty_cache()
 
 
 def training(trainer: Path, work: Workload, folder: Path) -> Iterator[str]:
@@ -82,6 +99,9 @@ def results(step: str, engine: str, options: argparse.Namespace, folder: Path) -
     trainer, server = options.binaries / "ear-trainer", options.binaries / "ear-server"
     if step == "parity":
         yield from parity(trainer, options.model, folder)
+        return
+    if step == "small-card":
+        yield from small_card(server, options.tokens, folder)
         return
     may_stretch = engine == "native"
     work = sized(options.model, options.tokens, may_stretch)
@@ -110,7 +130,7 @@ def main() -> None:
         folder = Path(name)
         say("model", options.model or "RANDOM weights of SmolLM3-3B's shape, and a token a byte; answers mean nothing")
         if not options.model:
-            random_model.write(folder / "model")
+            random_model.write(folder / "model", random_model.SMOLLM3)
             options.model = str(folder / "model")
         for step in options.steps:
             for engine in options.engines if step in ("speed", "answer") else ["native"]:

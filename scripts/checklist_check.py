@@ -88,15 +88,23 @@ def compare_pace(url: str, texts: dict[str, str], questions: dict[str, str]) -> 
         return {"id": document["id"]}
 
     alone, together = ([stored(title, text) for text in texts.values()] for title in ("A", "B"))
-    call("POST", f"{url}/v1/answers", {"question": "Ready?", "documents": [{"text": "Ready."}]})
-    began, pairs = time.monotonic(), len(texts) * len(questions)
-    for document in alone:
-        for question, kind in questions.items():
-            call("POST", f"{url}/v1/answers", {"question": question, "answer_type": kind, "documents": [document]})
-    between = time.monotonic()
-    batch = start_batch(url, together, questions)
+    # The model reads its instructions once.
+    call("POST", f"{url}/v1/answers", {"question": "Who is ready?", "documents": [{"text": "The crew is ready."}]})
+    singles = [
+        {"question": question, "answer_type": kind, "documents": [document]}
+        for document in alone
+        for question, kind in questions.items()
+    ]
+    # Half of them go before the batch and half after, as a machine's speed drifts.
+    began, pairs = time.monotonic(), len(singles)
+    for request in singles[::2]:
+        call("POST", f"{url}/v1/answers", request)
+    batch_began, batch = time.monotonic(), start_batch(url, together, questions)
     wait_until_completed(batch)
-    slow, fast = (60 * pairs / seconds for seconds in (between - began, time.monotonic() - between))
+    in_batch = time.monotonic() - batch_began
+    for request in singles[1::2]:
+        call("POST", f"{url}/v1/answers", request)
+    slow, fast = (60 * pairs / seconds for seconds in (time.monotonic() - began - in_batch, in_batch))
     call("DELETE", batch)
     print(f"{pairs} pairs: {slow:.2f} a minute one by one, {fast:.2f} as a batch, {fast / slow:.2f} times")
 
@@ -106,13 +114,15 @@ def main() -> None:
     parser.add_argument("file", type=Path, metavar="SET.questions.jsonl")
     parser.add_argument("--documents", type=positive, default=20)
     parser.add_argument("--questions", type=positive, default=10)
+    parser.add_argument("--shortest", action="store_true", help="take the shortest documents, not the first")
     parser.add_argument("--binary", type=Path, default=Path("target/release/ear-server"))
     parser.add_argument("--out", type=Path, default=Path("runs/checklist"), help="the same command resumes a run")
     parser.add_argument("--labelled", metavar="URL", help="ask this server only the pairs that have a label")
     parser.add_argument("--pace", metavar="URL", help="time this server's batch beside the same pairs sent one by one")
     options = parser.parse_args()
     tasks = sorted(read_set(options.file, None), key=lambda task: task.number)
-    texts = dict(list({task.document["id"]: task.document["text"] for task in tasks}.items())[: options.documents])
+    documents = {task.document["id"]: task.document["text"] for task in tasks}.items()
+    texts = dict(sorted(documents, key=lambda item: len(item[1]) if options.shortest else 0)[: options.documents])
     commonest = Counter(task.question["question"] for task in tasks).most_common(options.questions)
     polar = {task.question["question"] for task in tasks if task.question.get("kind") == "yes_no"}
     questions = {question: "boolean" if question in polar else "text" for question, _ in commonest}

@@ -6,8 +6,8 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use ear_core::{TokenId, Tokenizer};
 use ear_model::{
-    Adapter, Backend, BackendUser, CpuBackend, Differentiable, ModelError, ModelFiles, ModelTokenizer, Precision,
-    Segment, Transformer,
+    Adapter, Backend, BackendUser, Differentiable, ModelError, ModelFiles, ModelTokenizer, Precision, Segment,
+    Transformer,
 };
 use indicatif::ProgressBar;
 use serde_json::json;
@@ -28,7 +28,7 @@ pub struct Options {
     /// How weights are kept: f32, bf16, or on a CPU int8 or int4
     #[arg(long, env = "EAR_PRECISION", default_value = "f32")]
     precision: Precision,
-    /// How the KV is kept; int8 is for a CPU
+    /// How the KV is kept
     #[arg(long, env = "EAR_KV_PRECISION", default_value = "auto", value_parser = ["auto", "int8"])]
     kv_precision: String,
     /// A longer text is scored in windows of this many tokens, each from scratch [default: the model's positions]
@@ -54,7 +54,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     ensure!(window <= positions, "--max-context is {window}, but the model has {positions} positions");
     let scoring = Scoring { checkpoint: &checkpoint, adapter: adapter.as_ref(), tokens: &tokens, window };
     let nll = match options.kv_precision.as_str() {
-        "int8" => scoring.run(CpuBackend::new(options.precision)?.with_int8_kv(true)),
+        "int8" => ear_model::on_backend_with_int8_kv(&checkpoint.config, options.precision, scoring)?,
         _ => ear_model::on_best_backend(&checkpoint.config, options.precision, scoring)?,
     };
     let nll = nll.with_context(loading)??;

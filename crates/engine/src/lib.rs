@@ -15,7 +15,7 @@ use ear_model::{ModelConfig, ModelError};
 
 #[cfg(feature = "mistralrs")]
 pub use mistral::MistralEngine;
-pub use native::{Companion, NativeOptions, SharedBase, load_native, load_native_on};
+pub use native::{Companion, NativeOptions, SharedBase, load_native, load_native_on, takes_int8_kv};
 pub use remote::{RemoteEngine, RemoteKind, RemoteOptions};
 
 /// 128K tokens of documents, with room for the instructions, the question and the reply.
@@ -123,6 +123,11 @@ pub enum Keep {
 pub trait Driver {
     /// Asked between steps of reading and of writing.
     fn is_cancelled(&self) -> bool;
+
+    /// Whether nobody is waiting for each token, so that an engine may trade its pace for that of all together.
+    fn is_background(&self) -> bool {
+        false
+    }
 
     /// Told how many of the prompt's tokens have been read: first those that were cached, last all.
     fn on_read(&mut self, tokens: usize);

@@ -45,7 +45,7 @@ pub struct ModelOptions {
     /// How the native engine keeps weights: auto, f32, bf16, or on a CPU int8 or int4
     #[arg(long, env = "EAR_PRECISION", default_value = "auto")]
     pub precision: PrecisionChoice,
-    /// How it keeps the KV. On a CPU, int8 about halves its memory and its files
+    /// How it keeps the KV. int8 about halves its memory and its files; auto takes it on a GPU that is short of memory
     #[arg(long, env = "EAR_KV_PRECISION", default_value = "auto", value_parser = ["auto", "int8"])]
     pub kv_precision: String,
     /// The native engine's CPU threads [default: all cores]
@@ -54,7 +54,7 @@ pub struct ModelOptions {
     /// How many questions the native or the remote engine works on at once
     #[arg(long, env = "EAR_MAX_BATCH", default_value_t = 8, value_parser = value_parser!(u16).range(1..=256))]
     pub max_batch: u16,
-    /// The native engine's memory for running and cached KV [default: half of what is free]
+    /// The native engine's memory for running and cached KV [default: half of what is free; on a GPU, more if the context needs it]
     #[arg(long, env = "EAR_KV_MEMORY", value_parser = value_parser!(u32).range(1..), value_name = "MIB")]
     pub kv_memory: Option<u32>,
     /// Tokens of prompt and reply together [default: what the model allows, up to 139264]

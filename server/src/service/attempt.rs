@@ -174,6 +174,10 @@ impl Listener for Recorder {
         self.progress.is_closed()
     }
 
+    fn is_background(&self) -> bool {
+        true
+    }
+
     fn notify(&mut self, event: AnswerEvent) {
         match event {
             AnswerEvent::Delta { stage, text } => {

@@ -1,7 +1,6 @@
 //! The thread that owns the model. It runs the next steps of all waiting generations as one batch.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
@@ -9,10 +8,13 @@ use ear_core::TokenId;
 use ear_model::{Backend, KvCache, LayerKv, ModelError, Segment, Transformer};
 use rayon::ThreadPool;
 
+use super::seats::{Seat, Seats};
 use crate::{EngineError, surviving_panics};
 
-/// How long a batch waits for a generation that is still choosing its token.
+/// How long a batch waits for a generation that is still choosing its token. One that is left behind costs a whole
+/// further step, so after a long step the wait is a part of that.
 const GATHERING: Duration = Duration::from_millis(5);
+const WAITS_A_STEP: u32 = 16;
 
 type Logits = Vec<Vec<f32>>;
 
@@ -25,57 +27,52 @@ struct ForwardRequest<K> {
 
 pub struct Batcher<K> {
     steps: Sender<ForwardRequest<K>>,
-    seats: Arc<AtomicUsize>,
+    seats: Arc<Seats>,
 }
 
 /// A generation's seat in the batches, which wait a moment for it.
-pub struct BatchSlot<'a, K>(&'a Batcher<K>);
+pub struct BatchSlot<'a, K> {
+    steps: &'a Sender<ForwardRequest<K>>,
+    pub seat: Seat<'a>,
+}
 
 impl<K: LayerKv + 'static> Batcher<K> {
     /// The thread ends when this is dropped.
     pub fn start<B: Backend<Kv = K>>(model: Arc<Transformer<B>>, pool: Arc<ThreadPool>) -> Self {
-        let ((steps, waiting), seats) = (channel(), Arc::new(AtomicUsize::new(0)));
+        let ((steps, waiting), seats) = (channel(), Arc::new(Seats::default()));
         let taken = seats.clone();
         std::thread::spawn(move || {
-            while let Some(batch) = gather(&waiting, &taken) {
+            let mut wait = GATHERING;
+            while let Some(batch) = gather(&waiting, &taken, wait) {
+                let started = Instant::now();
                 _ = surviving_panics(|| {
                     pool.install(|| run(&model, batch));
                     Ok(())
                 });
+                wait = GATHERING.max(started.elapsed() / WAITS_A_STEP);
             }
         });
         Self { steps, seats }
     }
 
-    pub fn slot(&self) -> BatchSlot<'_, K> {
-        self.seats.fetch_add(1, Ordering::Relaxed);
-        BatchSlot(self)
+    pub fn slot(&self, is_live: bool) -> BatchSlot<'_, K> {
+        BatchSlot { steps: &self.steps, seat: self.seats.take(is_live) }
     }
 }
 
 impl<K> BatchSlot<'_, K> {
-    pub fn is_alone(&self) -> bool {
-        self.0.seats.load(Ordering::Relaxed) == 1
-    }
-
     /// Adds `tokens` to `kv`, and returns it with the logits after each of the last `logits` of them.
     pub fn step(&self, kv: KvCache<K>, tokens: &[TokenId], logits: usize) -> Result<(KvCache<K>, Logits), EngineError> {
         let (done, outcome) = channel();
-        _ = self.0.steps.send(ForwardRequest { tokens: tokens.to_vec(), kv, logits, done });
+        _ = self.steps.send(ForwardRequest { tokens: tokens.to_vec(), kv, logits, done });
         outcome.recv().unwrap_or_else(|_| Err(EngineError::Failed("its step was lost; the log says why".into())))
     }
 }
 
-impl<K> Drop for BatchSlot<'_, K> {
-    fn drop(&mut self) {
-        self.0.seats.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
-fn gather<K>(waiting: &Receiver<ForwardRequest<K>>, seats: &AtomicUsize) -> Option<Vec<ForwardRequest<K>>> {
+fn gather<K>(waiting: &Receiver<ForwardRequest<K>>, seats: &Seats, wait: Duration) -> Option<Vec<ForwardRequest<K>>> {
     let mut batch = vec![waiting.recv().ok()?];
-    let deadline = Instant::now() + GATHERING;
-    while batch.len() < seats.load(Ordering::Relaxed)
+    let deadline = Instant::now() + wait;
+    while batch.len() < seats.taken()
         && let Ok(step) = waiting.recv_timeout(deadline.saturating_duration_since(Instant::now()))
     {
         batch.push(step);

@@ -7,13 +7,12 @@ use sha2::{Digest, Sha256};
 use super::NativeEngine;
 use super::batcher::BatchSlot;
 use super::kv_pool::{Applicant, Reservation};
+use super::seats::{CPU_CHUNK, SHORT_CHUNK};
 use crate::{Driver, EngineError, GenerationRequest, Keep, check_cancelled, checked};
 
 /// Tokens read in one step.
 const GPU_CHUNK: usize = 512;
-pub const CPU_CHUNK: usize = 384;
-/// Beside other generations, or deep in a long prompt, a CPU takes shorter steps, so that none takes long.
-pub const SHORT_CHUNK: usize = 48;
+/// From here on a CPU takes short steps, so that none takes long.
 const DEEP: usize = 16_384;
 /// With the chosen token, these make one tile of the product, which costs little more than one row.
 const SPECULATED_TOKENS: usize = 5;
@@ -110,12 +109,13 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
         while self.kv.tokens() < end && !self.driver.is_cancelled() {
             let chunk = match () {
                 () if self.engine.info.on_gpu => GPU_CHUNK,
-                () if self.slot().is_alone() && self.kv.tokens() < DEEP => CPU_CHUNK,
+                () if self.kv.tokens() < DEEP => self.slot().seat.next_chunk(),
                 () => SHORT_CHUNK,
             };
             self.step(end.min(self.kv.tokens() + chunk), &[], 0)?;
             self.tell_read();
         }
+        self.slot.iter_mut().for_each(|slot| slot.seat.stop_reading());
         self.kv.snapshot();
         Ok(())
     }
@@ -194,8 +194,8 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
         Ok(wanted)
     }
 
-    fn slot(&mut self) -> &BatchSlot<'a, K> {
-        self.slot.get_or_insert_with(|| self.engine.batcher.slot())
+    fn slot(&mut self) -> &mut BatchSlot<'a, K> {
+        self.slot.get_or_insert_with(|| self.engine.batcher.slot(!self.driver.is_background()))
     }
 
     /// Runs the sequence up to `end`, and then `speculated`. Returns the logits after each of the last tokens.

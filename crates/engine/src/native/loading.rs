@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ear_model::{
-    Adapter, Backend, BackendUser, CpuBackend, Differentiable, ModelConfig, ModelFiles, Precision, Transformer,
-};
+use ear_model::{Adapter, Backend, BackendUser, Differentiable, ModelConfig, ModelFiles, Precision, Transformer};
 use rayon::ThreadPool;
 
 use super::NativeEngine;
 use super::batcher::Batcher;
 use super::disk::Disk;
-use super::generation::{CPU_CHUNK, SHORT_CHUNK};
 use super::kv_pool::{KvPool, SLACK};
+use super::kv_size;
+use super::seats::{CPU_CHUNK, SHORT_CHUNK};
 use crate::{Engine, EngineError, EngineInfo, KvMemory, checked, wanted_context};
 
 /// A sequence's own recurrent state, and the snapshots after its instructions, its documents and its question.
@@ -35,14 +34,14 @@ pub type SharedBase = Arc<dyn Fn(&Adapter, Companion) -> Result<Box<dyn Engine>,
 pub struct NativeOptions {
     pub adapter: Option<Adapter>,
     pub precision: Precision,
-    /// On a CPU, whether keys and values take 8 bits.
+    /// Whether keys and values take 8 bits. They also do on a GPU that needs it.
     pub has_int8_kv: bool,
     pub max_context: Option<usize>,
     /// How many generations run in one batch.
     pub max_batch: usize,
     /// 0 takes every core.
     pub threads: usize,
-    /// Bytes for the KV of running generations and cached documents; else half of what is free after loading.
+    /// Bytes for the KV of running generations and cached documents. By default it goes by what is free after loading.
     pub kv_memory: Option<usize>,
     /// A folder for documents' KV, and the most bytes in it.
     pub kv_disk: Option<(PathBuf, u64)>,
@@ -73,13 +72,12 @@ pub fn load_native(files: &ModelFiles, options: &NativeOptions) -> Result<Box<dy
             load_native_on(backend, self.0, self.1)
         }
     }
-    if options.has_int8_kv {
-        if ear_model::gpu().is_some() {
-            return Err(failed("a KV in int8 is for CPUs only"));
-        }
-        return load_native_on(CpuBackend::new(options.precision).map_err(failed)?.with_int8_kv(true), files, options);
-    }
-    ear_model::on_best_backend(&files.config, options.precision, Loading(files, options)).map_err(failed)?
+    let on_backend = if kv_size::takes_int8_kv(files, options) {
+        ear_model::on_backend_with_int8_kv
+    } else {
+        ear_model::on_best_backend
+    };
+    on_backend(&files.config, options.precision, Loading(files, options)).map_err(failed)?
 }
 
 pub fn load_native_on<B: Backend>(
@@ -104,7 +102,8 @@ pub fn load_native_on<B: Backend>(
     let free = ear_model::free_memory(device)
         .min(free - needed)
         .saturating_sub(working_bytes(model.config(), options.max_batch));
-    let (bytes, bytes_per_token) = (options.kv_memory.unwrap_or(free / 2), empty.bytes_per_token());
+    let bytes_per_token = empty.bytes_per_token();
+    let bytes = options.kv_memory.unwrap_or(kv_size::default_bytes(free, !device.is_cpu(), context, bytes_per_token));
     let slack = SLACK + (STATES_A_SEQUENCE * empty.state_bytes()).div_ceil(bytes_per_token);
     let info = EngineInfo {
         name: "native",
@@ -143,7 +142,7 @@ fn start<B: Backend>(
 ) -> Result<NativeEngine<B::Kv>, EngineError> {
     let (batcher, empty) = (Batcher::start(model.clone(), threads.clone()), model.new_kv());
     // Finds damaged weights at start, not in the first user's request.
-    batcher.slot().step(empty.clone(), &[0, 0], 1).and_then(|(_, rows)| checked(rows.concat())).map_err(failed)?;
+    batcher.slot(true).step(empty.clone(), &[0, 0], 1).and_then(|(_, rows)| checked(rows.concat())).map_err(failed)?;
     let (fingerprint, memory) = (model.fingerprint().to_owned(), memory.clone());
     Ok(NativeEngine { info, fingerprint, empty, batcher, memory, is_urgent: false, disk: None, base: None })
 }

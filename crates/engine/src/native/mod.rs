@@ -5,13 +5,16 @@ mod disk;
 mod disk_usage;
 mod generation;
 mod kv_pool;
+mod kv_size;
 mod loading;
+mod seats;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ear_model::{KvCache, LayerKv};
 
+pub use kv_size::takes_int8_kv;
 pub use loading::{Companion, NativeOptions, SharedBase, load_native, load_native_on};
 
 use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, surviving_panics};

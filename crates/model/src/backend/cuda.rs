@@ -18,6 +18,12 @@ impl CudaBackend {
         };
         Ok(Kernels::load(cuda, head_size)?.map(|kernels| Self { candle, kernels }))
     }
+
+    #[must_use]
+    pub fn with_int8_kv(mut self, has_int8_kv: bool) -> Self {
+        self.kernels.has_int8_kv = has_int8_kv;
+        self
+    }
 }
 
 impl Backend for CudaBackend {
@@ -25,7 +31,7 @@ impl Backend for CudaBackend {
     type Kv = CudaKv;
 
     fn name(&self) -> String {
-        "fused bf16".into()
+        if self.kernels.has_int8_kv { "fused bf16, int8 KV" } else { "fused bf16" }.into()
     }
 
     fn device(&self) -> &Device {

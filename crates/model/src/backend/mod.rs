@@ -48,6 +48,37 @@ pub fn on_best_backend<U: BackendUser>(
     Ok(user.run(CandleBackend::new(gpu, precision)?))
 }
 
+/// The same with keys and values in 8 bits, which not every GPU has: see [`gpu_has_int8_kv`].
+pub fn on_backend_with_int8_kv<U: BackendUser>(
+    config: &ModelConfig,
+    precision: Precision,
+    user: U,
+) -> std::result::Result<U::Output, ModelError> {
+    let Some(_gpu) = crate::gpu() else { return Ok(user.run(CpuBackend::new(precision)?.with_int8_kv(true))) };
+    #[cfg(feature = "cuda")]
+    if precision == Precision::Bf16
+        && let Some(backend) = CudaBackend::new(&_gpu, config.head_size)?
+    {
+        return Ok(user.run(backend.with_int8_kv(true)));
+    }
+    Err(ModelError::Failed(format!(
+        "a KV in int8 needs a CPU, or bf16 on an NVIDIA GPU from Ampere on with a head size of 16, 32, 64 or 128; \
+         this is {} with a head size of {}",
+        precision.name(),
+        config.head_size
+    )))
+}
+
+pub fn gpu_has_int8_kv(config: &ModelConfig, precision: Precision) -> bool {
+    struct Nothing;
+    impl BackendUser for Nothing {
+        type Output = ();
+
+        fn run<B: Differentiable>(self, _: B) {}
+    }
+    crate::gpu().is_some() && on_backend_with_int8_kv(config, precision, Nothing).is_ok()
+}
+
 /// Activations are tensors on `device`, of `dtype`, with a row for each token.
 pub trait Backend: Send + Sync + 'static {
     type Matrix: Send + Sync;

@@ -118,7 +118,10 @@ mod on_a_gpu {
             let (kv_heads, group) = (random.usize(1..3), random.usize(1..5));
             let qkv = [kv_heads * group, kv_heads, kv_heads].map(|heads| noise(random, &[length, heads, size], 2.0));
             let expected = attend_in_steps(&candle, &qkv, 700, random);
-            assert_close(Ok(attend_in_steps(&cuda(size), &qkv, step, random)), Ok(expected), 3e-2);
+            for (has_int8_kv, tolerance) in [(false, 3e-2), (true, 6e-2)] {
+                let found = attend_in_steps(&cuda(size).with_int8_kv(has_int8_kv), &qkv, step, random);
+                assert_close(Ok(found), Ok(expected.clone()), tolerance);
+            }
         }
     }
 

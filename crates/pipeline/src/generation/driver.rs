@@ -100,6 +100,10 @@ impl Driver for AnswerDriver<'_> {
         self.observer.is_cancelled()
     }
 
+    fn is_background(&self) -> bool {
+        self.observer.is_background()
+    }
+
     fn on_read(&mut self, tokens: usize) {
         self.observer.on_read(tokens);
     }

@@ -26,6 +26,11 @@ pub trait Observer {
         false
     }
 
+    /// As [`ear_engine::Driver::is_background`].
+    fn is_background(&self) -> bool {
+        false
+    }
+
     /// As [`ear_engine::Driver::on_read`].
     fn on_read(&mut self, _tokens: usize) {}
 

@@ -39,7 +39,8 @@ pub fn start(
     let takes_mistralrs = match setup.engine {
         EngineChoice::Auto => {
             let needs_yarn = native.max_context > Some(files.config.positions);
-            ear_model::gpu().is_some() && !needs_native && !needs_yarn && MistralEngine::can_serve(files)
+            let suits = !needs_native && !needs_yarn && MistralEngine::can_serve(files);
+            ear_model::gpu().is_some() && suits && !ear_engine::takes_int8_kv(files, native)
         }
         choice => choice == EngineChoice::Mistralrs,
     };

@@ -147,6 +147,10 @@ impl Driver for VerdictDriver<'_> {
         self.observer.is_cancelled()
     }
 
+    fn is_background(&self) -> bool {
+        self.observer.is_background()
+    }
+
     fn on_read(&mut self, _: usize) {}
 
     fn next_tokens(&mut self, logits: &[f32]) -> Vec<TokenId> {

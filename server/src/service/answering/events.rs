@@ -28,6 +28,10 @@ pub enum AnswerEvent {
 pub trait Listener {
     fn is_gone(&self) -> bool;
 
+    fn is_background(&self) -> bool {
+        false
+    }
+
     fn notify(&mut self, event: AnswerEvent);
 
     /// All that was told so far can be taken up again from `point`.

@@ -157,6 +157,10 @@ impl Observer for Run<'_> {
         self.listener.is_gone()
     }
 
+    fn is_background(&self) -> bool {
+        self.listener.is_background()
+    }
+
     fn on_read(&mut self, tokens: usize) {
         let tokens_total = self.prompt_tokens;
         self.listener.notify(AnswerEvent::Progress { tokens_read: tokens.min(tokens_total), tokens_total });

@@ -52,7 +52,7 @@ impl Kernels {
         let ([heads, kv_heads], mut tables) = (self.check_heads(qkv, tokens)?, Tables::default());
         let (width, mut longest) = (kv_heads * self.head_size, 0);
         for (kv, count) in sequences {
-            if kv.row_bytes != 2 * width {
+            if kv.row_bytes != self.row_bytes(kv_heads) {
                 bail!("the KV is another model's");
             }
             tables.add_tasks(tables.places.len(), *count, kv.length, heads / kv_heads);
@@ -65,10 +65,12 @@ impl Kernels {
             longest = longest.max(kv.length.div_ceil(TILE));
         }
         let sent = self.send(tables)?;
-        unsafe { self.launch("append", [tokens, 1, 1], THREADS, arguments![qkv[1], qkv[2], sent.places, width]) }?;
+        let [append, attend] = if self.has_int8_kv { ["append_int8", "attend_int8"] } else { ["append", "attend"] };
+        unsafe { self.launch(append, [tokens, 1, 1], THREADS, arguments![qkv[1], qkv[2], sent.places, width]) }?;
 
         let parts = (BUSY_BLOCKS / (sent.task_count * kv_heads)).min(longest / LEAST_TILES_A_PART).max(1);
-        let Attended { mixed, log_totals } = self.attend_in_parts(&sent, 0_usize.into(), qkv[0], kv_heads, parts)?;
+        let Attended { mixed, log_totals } =
+            self.attend_in_parts(attend, &sent, 0_usize.into(), qkv[0], kv_heads, parts)?;
         if parts == 1 {
             return Ok(mixed);
         }
@@ -79,7 +81,7 @@ impl Kernels {
 
     pub fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended> {
         let (sent, until) = self.send_tree(qkv, until)?;
-        self.attend_in_parts(&sent, (&until).into(), qkv[0], qkv[1].dim(1)?, 1)
+        self.attend_in_parts("attend", &sent, (&until).into(), qkv[0], qkv[1].dim(1)?, 1)
     }
 
     pub fn attend_tree_backward(
@@ -104,6 +106,7 @@ impl Kernels {
     /// The parts' results stand one after another.
     fn attend_in_parts(
         &self,
+        kernel: &str,
         sent: &DeviceTables,
         until: Argument,
         q: &Tensor,
@@ -114,7 +117,7 @@ impl Kernels {
         let mixed = self.unwritten::<bf16>((parts * tokens, heads, size))?;
         let log_totals = self.unwritten::<f32>((parts * tokens, heads))?;
         let arguments = arguments![sent.tasks, sent.tiles, until, q, &mixed, &log_totals, heads, tokens * heads];
-        unsafe { self.launch("attend", [sent.task_count, kv_heads, parts], THREADS, arguments) }?;
+        unsafe { self.launch(kernel, [sent.task_count, kv_heads, parts], THREADS, arguments) }?;
         Ok(Attended { mixed, log_totals })
     }
 

@@ -22,7 +22,12 @@ pub struct CudaKv {
 
 impl Kernels {
     pub fn new_kv(&self, heads: usize) -> CudaKv {
-        CudaKv { stream: self.stream.clone(), row_bytes: 2 * heads * self.head_size, length: 0, tiles: Vec::new() }
+        CudaKv { stream: self.stream.clone(), row_bytes: self.row_bytes(heads), length: 0, tiles: Vec::new() }
+    }
+
+    /// Of one token's keys, or of its values. `int8_kv.cuh` has the layout in 8 bits.
+    pub(super) fn row_bytes(&self, heads: usize) -> usize {
+        if self.has_int8_kv { (heads * (self.head_size + 4)).next_multiple_of(8) } else { 2 * heads * self.head_size }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Launches the GPU kernels in `source`. All tensors are bf16, but for softmax totals and scores.
+//! Launches the GPU kernels in `source`. All tensors are bf16, but for softmax totals and scores. A KV may be int8.
 
 mod attention;
 mod kv;
@@ -17,9 +17,11 @@ use half::bf16;
 
 pub use kv::CudaKv;
 
-const NAMES: [&str; 11] = [
+const NAMES: [&str; 13] = [
     "append",
+    "append_int8",
     "attend",
+    "attend_int8",
     "join_parts",
     "keys_backward",
     "queries_backward",
@@ -74,6 +76,8 @@ pub struct Kernels {
     device: CudaDevice,
     stream: Arc<CudaStream>,
     head_size: usize,
+    /// Whether the KV takes 8 bits. A tree of tokens has none.
+    pub has_int8_kv: bool,
     functions: HashMap<&'static str, CudaFunction>,
 }
 
@@ -104,7 +108,8 @@ impl Kernels {
                 sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()).result().w()?;
             }
         }
-        Ok(Some(Self { device: device.clone(), functions: functions.collect::<Result<_>>()?, stream, head_size }))
+        let functions = functions.collect::<Result<_>>()?;
+        Ok(Some(Self { device: device.clone(), functions, stream, head_size, has_int8_kv: false }))
     }
 
     /// A tensor that the next kernel must fill.

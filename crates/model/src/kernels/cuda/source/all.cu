@@ -11,5 +11,7 @@ using number = long long;
 #include "rows.cuh"
 #include "tiles.cuh"
 
+#include "int8_kv.cuh"
+
 #include "attention.cuh"
 #include "attention_backward.cuh"

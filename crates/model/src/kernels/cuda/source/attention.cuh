@@ -42,13 +42,19 @@ struct Queries {
     }
 
     // Loads a tile and scores it in powers of two, unless none of it is seen.
+    template <bool IS_INT8 = false>
     __device__ __forceinline__ bool score(Scores &scores, const Rows &rows, int which, Shared &keys, Shared &values) const {
         KeyTile tile = tiles[which];
         if (tile.most_until <= first_position) return false;
         int first_key = which * TILE, count = last_position + 1 - first_key;
         __syncthreads();
-        load_tile(keys, count, [&](int row) { return tile.keys + row * kv_width + blockIdx.y * HEAD; });
-        load_tile(values, count, [&](int row) { return tile.values + row * kv_width + blockIdx.y * HEAD; });
+        if constexpr (IS_INT8) {
+            load_int8_tile(keys, count, tile.keys);
+            load_int8_tile(values, count, tile.values);
+        } else {
+            load_tile(keys, count, [&](int row) { return tile.keys + row * kv_width + blockIdx.y * HEAD; });
+            load_tile(values, count, [&](int row) { return tile.values + row * kv_width + blockIdx.y * HEAD; });
+        }
         __syncthreads();
         compare(scores, rows, keys);
         UNROLLED(n, TILE / 8) UNROLLED(i, 4) scores[n][i] *= score_scale();
@@ -63,9 +69,10 @@ struct Queries {
 };
 
 // The tiles are dealt out over gridDim.z, and each part has `count` rows of its own in both results.
-KERNEL __launch_bounds__(THREADS)
-    attend(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, bf16 *mixed,
-           float *log_totals, number heads, number count) {
+template <bool IS_INT8>
+__device__ __forceinline__ void attend_tiles(const Task *tasks, const KeyTile *tiles, const unsigned *until,
+                                             const bf16 *q, bf16 *mixed, float *log_totals, number heads,
+                                             number count) {
     __shared__ Shared keys, values;
     Queries queries(tasks, tiles, until, heads);
     Rows rows;
@@ -74,7 +81,7 @@ KERNEL __launch_bounds__(THREADS)
     float top[2] = {-1e30f, -1e30f}, total[2] = {};
     for (int tile = blockIdx.z; tile * TILE <= queries.last_position; tile += gridDim.z) {
         Scores scores;
-        if (!queries.score(scores, rows, tile, keys, values)) continue;
+        if (!queries.score<IS_INT8>(scores, rows, tile, keys, values)) continue;
         UNROLLED(lower, 2) {
             float new_top = top[lower];
             UNROLLED(n, TILE / 8) new_top = fmaxf(new_top, fmaxf(scores[n][2 * lower], scores[n][2 * lower + 1]));
@@ -96,6 +103,18 @@ KERNEL __launch_bounds__(THREADS)
             log_totals[index] = top[lower] + log2f(whole);
         }
     }
+}
+
+KERNEL __launch_bounds__(THREADS)
+    attend(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, bf16 *mixed,
+           float *log_totals, number heads, number count) {
+    attend_tiles<false>(tasks, tiles, until, q, mixed, log_totals, heads, count);
+}
+
+KERNEL __launch_bounds__(THREADS)
+    attend_int8(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, bf16 *mixed,
+                float *log_totals, number heads, number count) {
+    attend_tiles<true>(tasks, tiles, until, q, mixed, log_totals, heads, count);
 }
 
 // A block a query, and a thread a dimension.

@@ -1,0 +1,80 @@
+//! Who takes part in the batches, and so how many tokens each may read in one step on a CPU.
+//!
+//! Long steps read a third faster, but every other generation gets only one token a step.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+pub const CPU_CHUNK: usize = 384;
+pub const SHORT_CHUNK: usize = 48;
+
+#[derive(Default)]
+pub struct Seats {
+    taken: AtomicUsize,
+    /// Of those, by generations that someone waits for, and by those that are reading.
+    live: AtomicUsize,
+    reading: AtomicUsize,
+}
+
+pub struct Seat<'a> {
+    seats: &'a Seats,
+    is_live: bool,
+    is_reading: bool,
+}
+
+impl Seats {
+    pub fn take(&self, is_live: bool) -> Seat<'_> {
+        self.taken.fetch_add(1, Relaxed);
+        self.live.fetch_add(is_live.into(), Relaxed);
+        Seat { seats: self, is_live, is_reading: false }
+    }
+
+    pub fn taken(&self) -> usize {
+        self.taken.load(Relaxed)
+    }
+}
+
+impl Seat<'_> {
+    /// It counts as reading until [`Self::stop_reading`]. Background readers share one long step.
+    pub fn next_chunk(&mut self) -> usize {
+        let Seats { live, reading, .. } = self.seats;
+        reading.fetch_add((!std::mem::replace(&mut self.is_reading, true)).into(), Relaxed);
+        match () {
+            () if live.load(Relaxed) > self.is_live.into() => SHORT_CHUNK,
+            () if self.is_live => CPU_CHUNK,
+            () => (CPU_CHUNK / reading.load(Relaxed)).max(SHORT_CHUNK),
+        }
+    }
+
+    pub fn stop_reading(&mut self) {
+        self.seats.reading.fetch_sub(std::mem::take(&mut self.is_reading).into(), Relaxed);
+    }
+}
+
+impl Drop for Seat<'_> {
+    fn drop(&mut self) {
+        self.stop_reading();
+        self.seats.live.fetch_sub(self.is_live.into(), Relaxed);
+        self.seats.taken.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn steps_are_short_only_beside_someone_who_waits() {
+        let seats = Seats::default();
+        let [mut job, mut other_job] = [seats.take(false), seats.take(false)];
+        assert_eq!([job.next_chunk(), other_job.next_chunk(), job.next_chunk()], [384, 192, 192]);
+        other_job.stop_reading();
+        assert_eq!(job.next_chunk(), 384);
+
+        let mut person = seats.take(true);
+        assert_eq!([job.next_chunk(), person.next_chunk()], [48, 384]);
+        let other_person = seats.take(true);
+        assert_eq!(person.next_chunk(), 48);
+        drop((person, other_person));
+        assert_eq!((job.next_chunk(), seats.taken()), (384, 2));
+    }
+}
