@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub const CPU_CHUNK: usize = 384;
 pub const SHORT_CHUNK: usize = 48;
+/// For all background readers together, while someone waits. A step then takes little longer than without them.
+const YIELDING_CHUNK: usize = 8;
 
 #[derive(Default)]
 pub struct Seats {
@@ -34,14 +36,15 @@ impl Seats {
 }
 
 impl Seat<'_> {
-    /// It counts as reading until [`Self::stop_reading`]. Background readers share one long step.
+    /// It counts as reading until [`Self::stop_reading`]. Background readers share one chunk.
     pub fn next_chunk(&mut self) -> usize {
         let Seats { live, reading, .. } = self.seats;
         reading.fetch_add((!std::mem::replace(&mut self.is_reading, true)).into(), Relaxed);
-        match () {
-            () if live.load(Relaxed) > self.is_live.into() => SHORT_CHUNK,
-            () if self.is_live => CPU_CHUNK,
-            () => (CPU_CHUNK / reading.load(Relaxed)).max(SHORT_CHUNK),
+        match (self.is_live, live.load(Relaxed) > self.is_live.into()) {
+            (true, true) => SHORT_CHUNK,
+            (true, false) => CPU_CHUNK,
+            (false, true) => YIELDING_CHUNK.div_ceil(reading.load(Relaxed)),
+            (false, false) => (CPU_CHUNK / reading.load(Relaxed)).max(SHORT_CHUNK),
         }
     }
 
@@ -71,7 +74,7 @@ mod tests {
         assert_eq!(job.next_chunk(), 384);
 
         let mut person = seats.take(true);
-        assert_eq!([job.next_chunk(), person.next_chunk()], [48, 384]);
+        assert_eq!([job.next_chunk(), person.next_chunk()], [8, 384]);
         let other_person = seats.take(true);
         assert_eq!(person.next_chunk(), 48);
         drop((person, other_person));
