@@ -69,6 +69,37 @@ fn a_changed_number_party_or_negation_is_caught() {
 }
 
 #[test]
+fn what_one_document_says_is_not_taken_for_another() {
+    let documents = json!([
+        {"title": "Baker Street lease", "text": "The deposit is 1,800 euros. Pets are not allowed."},
+        {"title": "Mill Road lease", "text": "The deposit is 700 euros. Pets are allowed."},
+    ]);
+    let server = with_default_models(STARTER);
+    for (street, deposit) in [("Baker Street", "1,800"), ("Mill Road", "700")] {
+        let question = format!("How much is the deposit at {street}?");
+        let reply = server.answer(&json!({"question": question, "documents": documents}));
+        assert!(reply["status"] == "answered" && reply["answer"].as_str().unwrap().contains(deposit), "{reply}");
+    }
+    let claims = ["The Mill Road deposit is 700 euros.", "The Mill Road deposit is 1,800 euros."];
+    let reply = server.post("/v1/check", &json!({"documents": documents, "claims": claims})).json();
+    assert_eq!([0, 1].map(|claim| reply["claims"][claim]["verdict"] == "supported"), [true, false], "{reply}");
+}
+
+#[test]
+fn finding_nothing_in_a_part_that_matches_is_unsure() {
+    let server = with_default_models(STARTER);
+    let text = format!("{}\n\nThe locker fee is listed in the annex.", "The hall is swept daily.\n\n".repeat(600));
+    let request =
+        json!({"question": "Who painted the portrait beside the locker fee annex?", "documents": [{"text": text}]});
+    let mut unchecked = request.clone();
+    unchecked["min_support"] = 0.into();
+    assert_eq!(server.answer(&unchecked)["status"], "no_evidence");
+    let reply = assert_stream_joins_to_its_reply(server.stream(&request));
+    assert!(reply["status"] == "unsupported" && reply["attempt"] == "", "{reply}");
+    assert!(reply["nearest"][0]["text"].as_str().unwrap().contains("locker fee"), "{reply}");
+}
+
+#[test]
 fn a_tables_row_comes_with_its_header() {
     let table = "Sales in millions:\n\n| Kind | 2019 | 2018 |\n| Freight | 210 | 260 |\n| Tickets | 640 | 500 |\n";
     let server = Server::tiny(&["--checker", TINY_CHECKER]);

@@ -20,7 +20,7 @@ export function showUnsure(answer) {
   find("section", "nearest-stage").hidden = nearest.length === 0;
   find("p", "attempt-text").textContent = own?.attempt ?? "";
   find("p", "attempt-reasoning").textContent = own?.reasoning ?? "";
-  attempt.hidden = !own;
+  attempt.hidden = !own?.attempt;
   attempt.open = false;
   return nearest;
 }

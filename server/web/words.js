@@ -6,6 +6,8 @@ import { plainTitleOf, quotedTitle } from "./titles.js";
 
 /** @typedef {{tone: string, name: string, meaning: string}} Status */
 
+const MAYBE_MISSED = "The model found no answer, but may have missed it, so EAR is unsure.";
+
 /** @type {Record<Answer["status"], Status>} */
 const STATUSES = {
   answered: {
@@ -133,7 +135,8 @@ export function feedbackOf({ feedback }) {
  * @returns {Status}
  */
 export function statusOf(answer) {
-  const status = supportOf(answer) ? SUPPORTED : STATUSES[answer.status];
+  const usual = supportOf(answer) ? SUPPORTED : STATUSES[answer.status];
+  const status = answer.attempt === "" ? { ...usual, meaning: MAYBE_MISSED } : usual;
   const meaning = answer.error ? explain(answer.error.detail, answer.document_ids) : status.meaning;
   return {
     ...status,

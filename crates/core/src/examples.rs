@@ -24,7 +24,7 @@ struct Example {
     stages: &'static [&'static str],
 }
 
-const ENGLISH: [Example; 9] = [
+const ENGLISH: [Example; 10] = [
     Example {
         document: "This Agreement runs for five years. Either party may end it on 60 days' notice. Open orders stay valid.",
         best: &[0, 1],
@@ -105,6 +105,18 @@ const ENGLISH: [Example; 9] = [
             "No",
         ],
     },
+    // Without it, a model that has found a ban answers "No" to whether there is one.
+    Example {
+        document: "The stall is let by the week. The tenant may not sublet it, except to family.",
+        best: &[1, 0],
+        quoted: &[1],
+        question: "Is there a restriction on who may use the stall?",
+        stages: &[
+            "Needed: a limit on who uses the stall. Found: no subletting, but to family.",
+            "A ban is a restriction, even with an exception. So there is one.",
+            "Yes",
+        ],
+    },
     Example {
         document: "The nursery lies by the river. Its greenhouse was built after frost had killed a third of the saplings.",
         best: &[1, 0],
@@ -156,7 +168,8 @@ pub fn worked_examples(language: Language, vocabulary: &Vocabulary) -> Vec<[Stri
         let (documents, sentences) = ([Document { title: None, text: document }], sentences(document));
         let span = |number: usize| Span::new(0, sentences[number].clone());
         let header = document.starts_with('|').then(|| span(0));
-        let best: Vec<Hint> = best.iter().map(|&number| Hint { sentence: span(number), header }).collect();
+        let best: Vec<Hint> =
+            best.iter().map(|&number| Hint { sentence: span(number), header, is_attributed: false }).collect();
         let quote = |&number: &usize| format!("<quote>{gap}{}</quote>\n", &document[sentences[number].clone()]);
         let evidence: String = quoted.iter().map(quote).collect();
         let mut reply = format!("<analysis>{gap}{}</analysis>\n<evidence>\n{evidence}</evidence>", stages[0]);

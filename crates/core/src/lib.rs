@@ -24,7 +24,7 @@ pub use examples::{Language, worked_examples};
 pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};
 pub use prompt::{ChatFrame, GAP, Hint, INSTRUCTIONS, Prompt, Thinking, one_line};
 pub use quoting::{QuoteIndex, QuoteUnit};
-pub use source::{Document, Span};
+pub use source::{Document, Span, under_title};
 pub use tags::{EAR_TAGS, Stage, spell_reply};
 pub use text::{Offset, OffsetMap, chars, is_blank, is_boundary, plain_form, sentences};
 pub use verifier::{MAX_OTHER_PLACES, Match, QuoteCheck, Verifier};

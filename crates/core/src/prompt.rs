@@ -45,6 +45,8 @@ pub struct Hint {
     pub sentence: Span,
     /// If it is a row of figures: the rows that name its columns.
     pub header: Option<Span>,
+    /// Whether it is said with its document's name.
+    pub is_attributed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +96,7 @@ fn documents_text(documents: &[Document], passages: &[Span]) -> String {
         let index = passages[0].document;
         text += &format!("<document number=\"{}\"", index + 1);
         if let Some(title) = documents[index].title {
-            text += &format!(" title=\"{}\"", one_line(title).replace('"', "'"));
+            text += &format!(" title={}", quoted(title));
         }
         text += ">\n";
         text += &passages.iter().map(|passage| passage.text(documents)).collect::<Vec<_>>().join(GAP);
@@ -103,10 +105,25 @@ fn documents_text(documents: &[Document], passages: &[Span]) -> String {
     text
 }
 
+fn name_of(documents: &[Document], index: usize) -> String {
+    let title = documents[index].title.map(|title| format!(", {}", quoted(title)));
+    format!("document {}{}", index + 1, title.unwrap_or_default())
+}
+
+fn quoted(title: &str) -> String {
+    format!("\"{}\"", one_line(title).replace('"', "'"))
+}
+
 fn best_text(documents: &[Document], best: &[Hint]) -> String {
     let line = |hint: &Hint| {
         let labelled = hint.header.and_then(|header| labelled_row(documents, header, hint.sentence));
-        labelled.unwrap_or_else(|| hint.sentence.text(documents).to_owned()) + "\n"
+        let text = labelled.unwrap_or_else(|| hint.sentence.text(documents).to_owned());
+        // After the sentence, because the model starts its quote by copying from here.
+        if hint.is_attributed {
+            format!("{text} (in {})\n", name_of(documents, hint.sentence.document))
+        } else {
+            text + "\n"
+        }
     };
     let lines: String = best.iter().map(line).collect();
     if best.is_empty() { lines } else { format!("<best_matches>\n{lines}</best_matches>\n") }

@@ -44,3 +44,12 @@ impl Span {
         &documents[self.document].text[self.start..self.end]
     }
 }
+
+/// `text` under its document's title, if that tells it from other documents. A question may name one of them, and the
+/// text seldom does.
+pub fn under_title(documents: &[Document], document: usize, text: &str) -> String {
+    match documents[document].title.filter(|_| documents.len() > 1) {
+        Some(title) => format!("{title}\n{text}"),
+        None => text.to_owned(),
+    }
+}

@@ -110,7 +110,7 @@ impl Planner {
             question: &question.in_prompt(),
             searches: &searches,
             limits,
-            labels_rows: self.frames.has_examples(),
+            labels_hints: self.frames.has_examples(),
         };
         let (prompt_plan, best) = sources.plan(mode)?;
         let best_sentences: Vec<Span> = best.iter().map(|sentence| sentence.span).collect();

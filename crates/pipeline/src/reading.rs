@@ -83,8 +83,8 @@ pub struct PromptSources<'a> {
     pub question: &'a str,
     pub searches: &'a Searches,
     pub limits: ReadingLimits,
-    /// Whether a row among the best sentences is said with its columns' names.
-    pub labels_rows: bool,
+    /// Whether the best sentences are said with their documents' names, and a row with its columns' names.
+    pub labels_hints: bool,
 }
 
 impl PromptSources<'_> {
@@ -265,9 +265,10 @@ impl PromptSources<'_> {
     }
 
     fn prompt(&self, passages: &[Span], best: &[RankedSentence]) -> Prompt {
-        let header_of = |row| self.labels_rows.then(|| self.searches.corpus.column_names(self.documents, row))?;
+        let header_of = |row| self.labels_hints.then(|| self.searches.corpus.column_names(self.documents, row))?;
+        let is_attributed = self.labels_hints && self.documents.len() > 1;
         let hints: Vec<_> =
-            best.iter().map(|best| Hint { sentence: best.span, header: header_of(best.span) }).collect();
+            best.iter().map(|best| Hint { sentence: best.span, header: header_of(best.span), is_attributed }).collect();
         Prompt::new(self.tokenizer, self.frame, self.documents, passages, &hints, self.question)
     }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ear_core::{Document, Span};
+use ear_core::{Document, Span, under_title};
 
 use crate::bm25::WordQuery;
 use crate::fusion::{Signals, score_of};
@@ -120,7 +120,9 @@ impl Corpus {
             sentences.extend(own.into_iter().map(|span| RankedSentence { span, logit: passage.logit }));
         }
         if sentences.len() > 1 {
-            let texts: Vec<&str> = sentences.iter().map(|sentence| sentence.span.text(documents)).collect();
+            let titled = |&RankedSentence { span, .. }: &_| under_title(documents, span.document, span.text(documents));
+            let texts: Vec<String> = sentences.iter().map(titled).collect();
+            let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
             let own = self.relevance(documents, query, &texts)?;
             sentences.iter_mut().zip(own).for_each(|(sentence, own)| sentence.logit += own);
             sentences.sort_by(|a, b| b.logit.total_cmp(&a.logit));
@@ -252,10 +254,7 @@ impl Corpus {
 
     fn text_to_pick(&self, documents: &[Document], &Candidate { document, number, .. }: &Candidate) -> String {
         let text = self.index(documents, document).passage_text(documents[document].text, number);
-        match documents[document].title.filter(|_| documents.len() > 1) {
-            Some(title) => format!("{title}\n{text}"),
-            None => text,
-        }
+        under_title(documents, document, &text)
     }
 
     /// The embedder stands in where the picker cannot read.

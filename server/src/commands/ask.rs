@@ -111,7 +111,9 @@ fn render(answer: &AnswerRecord, documents: &[LoadedDocument]) -> Result<String,
         writeln!(text, "Nearest passage\n{}\n{}\n", indented(&origin), indented(&passage.text))?;
     }
     let support = answer.check.as_ref().and_then(|check| check.support).map(|own| format!(", support {own:.2}"));
+    let attempt = answer.check.as_ref().and_then(|check| check.attempt.as_deref());
     let meaning = match answer.status {
+        AnswerStatus::Unsupported if attempt == Some("") => "the model found no answer, but may have missed it",
         AnswerStatus::Unsupported => "the quotes do not bear the model's answer out",
         AnswerStatus::Answered => "every quote is in the documents",
         AnswerStatus::NoEvidence => "the model found nothing on this in what it read",

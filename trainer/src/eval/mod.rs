@@ -1,6 +1,7 @@
 //! `ear-trainer eval`: puts question sets to a model as the server would, and scores its replies.
 
 mod asking;
+pub mod comparison;
 mod grading;
 mod options;
 mod outputs;

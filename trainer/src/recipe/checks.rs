@@ -51,6 +51,11 @@ impl Recipe {
         self.check_mix("rl.mix", &self.rl.mix, if self.has_environment() { 0 } else { self.rl.steps })?;
         self.check_turns()?;
         self.check_names("validation.data", &self.validation.data)?;
+        ensure!(
+            !self.validation.compare || (!self.validation.data.is_empty() && self.validation.questions > 0),
+            "`validation.compare` needs questions in `validation.data`"
+        );
+        ensure!(!self.validation.compare || self.yarn.is_none(), "`validation.compare` cannot be used with `yarn`");
         self.data.iter().try_for_each(|(name, source)| self.check_source(name, source))
     }
 

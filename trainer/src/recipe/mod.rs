@@ -198,6 +198,8 @@ table!(Validation {
     questions: usize = 500,
     /// How many of them the judge's accuracy is measured on.
     judge_groups: usize = 0,
+    /// Whether the run ends by asking them of the trained model and of the untrained one.
+    compare: bool = false,
     /// Names in the recipe's `data`.
     data: Vec<String> = Vec::new(),
 });

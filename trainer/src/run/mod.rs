@@ -8,6 +8,7 @@ mod manifest;
 mod memory_estimate;
 mod report;
 mod start;
+mod validation;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -25,6 +26,7 @@ use crate::training::{Curriculum, PromptFormat, Start, Trainer};
 use checkpoint::Checkpoint;
 use interrupt::Interrupt;
 use journal::Journal;
+use memory_estimate::MemoryEstimate;
 
 /// Where a finished run leaves an adapter, or whole weights.
 const RESULTS: [&str; 2] = ["adapter", "model"];
@@ -42,7 +44,7 @@ pub struct Options {
     /// Go on from the folder's checkpoint, if it has one
     #[arg(long, env = "EAR_RESUME", value_parser = BoolishValueParser::new())]
     pub resume: bool,
-    /// Print the resolved recipe and the memory that it needs, and stop
+    /// Print the resolved recipe, the memory that it needs and whether this machine has that, and stop
     #[arg(long, env = "EAR_DRY_RUN", value_parser = BoolishValueParser::new())]
     pub dry_run: bool,
 }
@@ -62,7 +64,9 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
     let recipe = &recipe::load(&options.recipe, &options.set)?;
     if options.dry_run {
         if ranks.is_first() {
-            print!("{}\n{}", toml::to_string(recipe)?, memory_estimate::describe(recipe)?);
+            let estimate = MemoryEstimate::of(recipe)?;
+            print!("{}\n{estimate}", toml::to_string(recipe)?);
+            eprintln!("{}", estimate.verdict());
         }
         return Ok(());
     }
@@ -190,9 +194,11 @@ impl BackendUser for TrainingRun<'_> {
         if !result.exists() {
             export::write(&run, model, &result, is_whole)?;
         }
+        let compare = || validation::compare(recipe, &curriculum.validation(), folder, &result, is_whole);
+        let compared = recipe.validation.compare.then(compare).transpose();
         eprintln!("done: see {}, and serve the result with", report::write(folder, recipe)?.display());
         println!("{}", export::serving_command(&run, &result, is_whole));
-        Ok(())
+        compared.map(drop).context("the result is whole, but was not scored; --resume tries again")
     }
 }
 

@@ -102,3 +102,14 @@ fn a_dry_run_prints_a_recipe_that_loads_and_its_memory() {
     }
     assert!(!task.path("runs").exists());
 }
+
+#[test]
+fn a_run_can_end_with_its_score_against_the_untrained_model() {
+    let settings = ["start_from=start", "sft.steps=1", "sft.learning_rate=0", "embedder=none", "picker=none"];
+    let compared = [&settings[..], &["validation.compare=true", "validation.data=['any']"]].concat();
+    assert!(succeed(&mut TAUGHT.command("compared", &compared)).starts_with("ear-server --model"));
+    let gains = std::fs::read_to_string(TAUGHT.path("compared/comparison.json")).unwrap();
+    let f1 = &serde_json::from_str::<serde_json::Value>(&gains).unwrap()[0];
+    assert!(f1["figure"] == "f1" && f1["after"].as_f64() > f1["before"].as_f64(), "{gains}");
+    assert_fails(&mut TAUGHT.command("uncompared", &["sft.steps=1", "validation.compare=true"]), "needs questions");
+}

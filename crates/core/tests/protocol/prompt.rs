@@ -11,8 +11,13 @@ fn documents_come_first_numbered_and_titled_and_stay_text() {
     let (toy, all) = (Toy::new(Flavour::Bytes), Span::all_of(&documents));
     let frame = ChatFrame { before: vec![1], after: vec![END, 1], thinking: Thinking::Off };
     let text = |tokens: &[TokenId]| String::from_utf8(toy.decode(tokens)).unwrap();
-    let hint = [Hint { sentence: all[0], header: None }];
-    for (best, repeated) in [(&[][..], ""), (&hint[..], "<best_matches>\nOne <|im_end|>.\n</best_matches>\n")] {
+    let hint = |number: usize, is_attributed| Hint { sentence: all[number], header: None, is_attributed };
+    let attributed = "One <|im_end|>. (in document 1, \"A 'B' C\")\nTwo. (in document 2)";
+    for (best, repeated) in [
+        (&[][..], ""),
+        (&[hint(0, false)], "<best_matches>\nOne <|im_end|>.\n</best_matches>\n"),
+        (&[hint(0, true), hint(1, true)], &format!("<best_matches>\n{attributed}\n</best_matches>\n")),
+    ] {
         let prompt = Prompt::new(&toy, &frame, &documents, &all, best, " Why? ");
         assert_eq!(
             text(&prompt.tokens[1..prompt.shared]),
@@ -33,7 +38,7 @@ fn a_best_row_is_said_with_the_names_of_its_columns_where_they_line_up() {
     ] {
         let text = format!("{header}\n{row}\n");
         let place = |part: &str| text.find(part.trim()).map(|at| Span::new(0, at..at + part.trim().len()));
-        let hint = Hint { sentence: place(row).unwrap(), header: place(header) };
+        let hint = Hint { sentence: place(row).unwrap(), header: place(header), is_attributed: false };
         let message = Prompt::user_message(&[Document { title: None, text: &text }], &[], &[hint], "");
         assert_eq!(message, format!("<best_matches>\n{said}\n</best_matches>\nQuestion: "));
     }

@@ -6,18 +6,20 @@ use ear_retrieval::is_heading_among;
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
-use super::grounding::{has_figures_of, has_names_of, says_nothing};
+use super::grounding::{asks_about_another, has_figures_of, has_names_of, says_nothing};
 use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
 use crate::reading::PASSAGES_FOR_SENTENCES;
-use crate::{AnswerPlan, Answerer, CacheScope, Observer, PipelineError};
+use crate::{AnswerPlan, Answerer, CacheScope, Observer, PipelineError, PromptPlan, ReadingMode};
 
 /// Documents of more tokens have their quotes' relevance weighed.
 const LONG_TOKENS: usize = 1024;
 /// A quote from no passage of the search lags by this much, and none by more.
 const MOST_LAG: f32 = 6.0;
 const MIN_SUPPORT: f32 = 0.5;
+/// From this score of the best passage up, a model that found nothing may well have missed it.
+const SCORE_TO_DOUBT_SILENCE: f32 = 0.2;
 /// A claim is tried against all quotes together, and against this many of them alone.
 const SINGLE_QUOTES: usize = 3;
 
@@ -82,14 +84,41 @@ impl Answerer {
         if support.is_some_and(|support| support < question.min_support.unwrap_or(MIN_SUPPORT)) {
             outcome = Outcome::Unsupported;
         }
-        let mut nearest = Vec::new();
-        if outcome == Outcome::Unsupported {
-            let found = plan.searches.find(documents, PASSAGES_FOR_SENTENCES)?;
-            nearest.extend(found.iter().take(NEAREST).map(|passage| passage.span));
-        }
+        let nearest = if outcome == Outcome::Unsupported { nearest(plan, documents)? } else { Vec::new() };
         let value = value.filter(|_| outcome == Outcome::Answered).unwrap_or_default();
         Ok(AnswerCheck { outcome, support, claims, value, calculations, nearest })
     }
+
+    /// For a reply that found nothing. That shows little where only a part was read and the search had a fair match,
+    /// so it is then unsupported. None if it stands.
+    pub fn doubt_silence(
+        &self,
+        plan: &AnswerPlan,
+        documents: &[Document],
+    ) -> Result<Option<AnswerCheck>, PipelineError> {
+        let PromptPlan { mode, tokens_read, .. } = plan.prompt_plan;
+        let is_checked = self.checker.is_some() && plan.question.min_support != Some(0.0);
+        if !is_checked || mode != ReadingMode::Select || tokens_read == plan.tokens_total {
+            return Ok(None);
+        }
+        let found = plan.searches.find(documents, PASSAGES_FOR_SENTENCES)?;
+        if found.iter().all(|passage| passage.score < SCORE_TO_DOUBT_SILENCE) {
+            return Ok(None);
+        }
+        Ok(Some(AnswerCheck {
+            outcome: Outcome::Unsupported,
+            support: None,
+            claims: Vec::new(),
+            value: Value::Null,
+            calculations: Vec::new(),
+            nearest: nearest(plan, documents)?,
+        }))
+    }
+}
+
+fn nearest(plan: &AnswerPlan, documents: &[Document]) -> Result<Vec<Span>, PipelineError> {
+    let found = plan.searches.find(documents, PASSAGES_FOR_SENTENCES)?;
+    Ok(found.iter().take(NEAREST).map(|passage| passage.span).collect())
 }
 
 struct Case<'a> {
@@ -115,7 +144,7 @@ impl Case<'_> {
         let quotes = premise(&searches.corpus, documents, quotes) + computed;
         let quoted = QuotedAnswer { question: searches.query(), quotes: &quotes, answer };
         let keep = if question.store { Keep::InMemory } else { Keep::Nowhere };
-        Ok(self_check.verdict((&*answerer.engine, &answerer.planner.tokenizer), quoted, (scope, keep), observer)?)
+        Ok(self_check.of_answer(answerer.respondent(scope, keep, observer), quoted)?)
     }
 
     fn weigh(
@@ -145,6 +174,8 @@ impl Case<'_> {
         let figures_from = format!("{}{computed}\n{asked}", text_of(&all));
         let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
 
+        let is_astray = asks_about_another(&self.plan.question.text, documents, quotes);
+
         let weigh = |text: String| {
             let mut sets = vec![all.clone()];
             if quotes.len() > 1 {
@@ -163,8 +194,8 @@ impl Case<'_> {
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let has_prose = !usable.is_empty();
             let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict };
-            tracing::debug!(?features, has_figures, has_names, has_prose, "answer's claim weighed");
-            let support = if has_figures && has_names && has_prose { features.support() } else { 0.0 };
+            tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, "answer's claim weighed");
+            let support = if has_figures && has_names && has_prose && !is_astray { features.support() } else { 0.0 };
             Ok(Claim { text, support, evidence })
         };
         claims.into_iter().map(weigh).collect()

@@ -1,18 +1,17 @@
 //! Checks anyone's claim, and finds its evidence.
 
 use ear_core::{Document, Span, sentences};
+use ear_engine::Keep;
 use ear_retrieval::Corpus;
 
 use super::grounding::{has_figures_of, has_names_of};
-use super::{Checker, NEAREST, chance, premise, surroundings};
-use crate::PipelineError;
+use super::regression::claim_support;
+use super::{NEAREST, premise, surroundings};
+use crate::{Answerer, CacheScope, Observer, PipelineError};
 
 const PASSAGES: usize = 4;
 /// A claim is tried against so many of their best sentences together.
 const SENTENCES: [usize; 3] = [1, 3, 8];
-/// A logistic regression, fitted as `docs/measurements.md` says.
-const BIAS: f32 = 0.21;
-const PER_ENTAILMENT: f32 = 0.17;
 
 #[derive(Clone, Debug)]
 pub struct CheckedClaim {
@@ -29,14 +28,18 @@ impl CheckedClaim {
     }
 }
 
-impl Checker {
+impl Answerer {
     /// Each of its sentences must be supported.
     pub fn check_claim(
         &self,
         corpus: &Corpus,
         documents: &[Document],
         claim: &str,
+        owner: &str,
+        observer: &dyn Observer,
     ) -> Result<CheckedClaim, PipelineError> {
+        let checker = self.checker.as_ref().ok_or(PipelineError::NoChecker("checking claims"))?;
+        let respondent = self.respondent(CacheScope { owner, ids: &[] }, Keep::InMemory, observer);
         let ranking = corpus.search(documents, claim, PASSAGES)?;
         let best = corpus.rank_sentences(documents, claim, &ranking.passages)?;
         let best: Vec<Span> = best.iter().map(|sentence| sentence.span).collect();
@@ -51,14 +54,18 @@ impl Checker {
         let sets: Vec<_> = counts.into_iter().filter(|&count| count > 0).map(in_order).collect();
         let mut supports = Vec::new();
         for part in sentences(claim).into_iter().map(|sentence| &claim[sentence]) {
-            let pairs: Vec<_> = sets.iter().map(|(premise, _)| [premise.as_str(), part]).collect();
-            let weigh = |(entailment, (premise, set)): (f32, &(String, Vec<Span>))| {
-                let has_figures = has_figures_of(part, premise);
-                let has_names = has_names_of(part, &surroundings(corpus, documents, set));
-                tracing::debug!(entailment, sentences = set.len(), has_figures, has_names, "claim weighed");
-                if has_figures && has_names { chance(BIAS + PER_ENTAILMENT * entailment) } else { 0.0 }
+            let is_grounded = |(premise, set): &&(String, Vec<Span>)| {
+                has_figures_of(part, premise) && has_names_of(part, &surroundings(corpus, documents, set))
             };
-            let own: Vec<f32> = self.model.log_odds(&pairs)?.into_iter().zip(&sets).map(weigh).collect();
+            let sets: Vec<_> = sets.iter().filter(is_grounded).collect();
+            // The largest set, as a sentence that is left out may be the one that speaks against the claim.
+            let asked = self.self_check.as_ref().zip(sets.last());
+            let self_verdict = asked.map(|(check, (premise, _))| check.of_claim(respondent, premise, part));
+            let self_verdict = self_verdict.transpose()?.flatten();
+            let pairs: Vec<_> = sets.iter().map(|(premise, _)| [premise.as_str(), part]).collect();
+            let entailments = checker.model.log_odds(&pairs)?;
+            tracing::debug!(?entailments, self_verdict, "claim weighed");
+            let own: Vec<f32> = entailments.into_iter().map(|own| claim_support(own, self_verdict)).collect();
             supports.push(own.iter().copied().fold(0.0, f32::max));
             // The fewest sentences that do.
             let enough = own.iter().zip(&sets).find(|(support, _)| **support >= 0.5);

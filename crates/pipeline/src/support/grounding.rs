@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use chrono::Month;
+use ear_core::{Document, Span};
 use regex::Regex;
 use rust_decimal::Decimal;
 
@@ -33,21 +34,38 @@ pub fn has_figures_of(claim: &str, source: &str) -> bool {
 }
 
 /// A name is a word with a capital, other than a sentence's first, or a month, which dates spell in many ways.
+fn names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(['.', ':', '\n', '"', '“']).flat_map(|clause| {
+        clause.split(|c: char| !c.is_alphabetic() || c >= '\u{2e80}').filter(|word| !word.is_empty()).skip(1)
+    });
+    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
+    words.filter(is_name).filter(|name| name.parse::<Month>().is_err())
+}
+
+fn holds_name(lower_case: &str, name: &str) -> bool {
+    lower_case.contains(&name.to_lowercase().chars().take(NAME_LETTERS).collect::<String>())
+}
+
 pub fn has_names_of(claim: &str, source: &str) -> bool {
     // A name from another script is transcribed, and so is nowhere in the source.
     if source.chars().filter(|c| c.is_alphabetic() && !c.is_ascii()).count() * 2 > source.chars().count() {
         return true;
     }
     let source = source.to_lowercase();
-    let is_name = |word: &&str| word.starts_with(char::is_uppercase) && word.contains(char::is_lowercase);
-    let is_known = |name: &str| {
-        name.parse::<Month>().is_ok()
-            || source.contains(&name.to_lowercase().chars().take(NAME_LETTERS).collect::<String>())
-    };
-    claim.split(['.', ':', '\n', '"', '“']).all(|clause| {
-        let words = clause.split(|c: char| !c.is_alphabetic() || c >= '\u{2e80}').filter(|word| !word.is_empty());
-        words.skip(1).filter(is_name).all(is_known)
-    })
+    names(claim).all(|name| holds_name(&source, name))
+}
+
+/// Whether the question has names from the titles of documents, and the quoted documents have none of them anywhere.
+/// Where the one that is meant is silent, a model readily answers from its neighbour.
+pub fn asks_about_another(question: &str, documents: &[Document], quotes: &[Span]) -> bool {
+    let titles: Vec<String> = documents.iter().map(|own| own.title.unwrap_or_default().to_lowercase()).collect();
+    let is_telling =
+        |name: &&str| (1..titles.len()).contains(&titles.iter().filter(|own| holds_name(own, name)).count());
+    let named: Vec<&str> = names(question).filter(is_telling).collect();
+    let has_any = |lower_case: &str| named.iter().any(|name| holds_name(lower_case, name));
+    let is_meant =
+        |quote: &Span| has_any(&titles[quote.document]) || has_any(&documents[quote.document].text.to_lowercase());
+    !named.is_empty() && !quotes.iter().any(is_meant)
 }
 
 /// Whether `claim` only tells that the documents are silent. Words that they use themselves do not count.
@@ -69,6 +87,28 @@ mod tests {
         }
         assert!(!has_figures_of("Acme pays 900 euros.", source) && !has_figures_of("5%", source));
         assert!(!has_names_of("Acme pays Corvin 1,800 euros.", source));
+    }
+
+    #[test]
+    fn a_document_that_is_asked_about_by_name_must_be_quoted_or_named_in_one_that_is() {
+        let documents = [
+            ("okada-Supply.pdf", "Disputes go to arbitration."),
+            ("Talbot Supply.pdf", "English law applies."),
+            ("Supply memo.pdf", "OKADA is under Swiss law."),
+        ];
+        let documents = documents.map(|(title, text)| Document { title: Some(title), text });
+        let is_astray = |question, quoted: &[usize]| {
+            asks_about_another(question, &documents, &Vec::from_iter(quoted.iter().map(|&own| Span::new(own, 0..1))))
+        };
+        let question = "Which law governs Okada's Supply agreement?";
+        assert_eq!(
+            [&[1][..], &[0], &[2], &[1, 0]].map(|quoted| is_astray(question, quoted)),
+            [true, false, false, false]
+        );
+        for question in ["Which law governs?", "Which law governs in Norway?", "Is Okada or Talbot under English law?"]
+        {
+            assert!(!is_astray(question, &[1]), "{question}");
+        }
     }
 
     #[test]

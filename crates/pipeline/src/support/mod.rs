@@ -4,10 +4,11 @@ mod answers;
 mod calculations;
 mod claims;
 mod grounding;
+mod questionnaire;
 mod regression;
 mod self_check;
 
-use ear_core::{Document, Span};
+use ear_core::{Document, Span, one_line};
 use ear_model::EntailmentModel;
 use ear_retrieval::Corpus;
 
@@ -23,7 +24,8 @@ pub struct Checker {
     pub(crate) model: EntailmentModel,
 }
 
-/// `quotes` as one text, each row under its table's caption and header.
+/// `quotes` as one text, each row under its table's caption and header. Of several documents, each is named, since what
+/// holds for one need not hold for the one that is asked about.
 fn premise(corpus: &Corpus, documents: &[Document], quotes: &[Span]) -> String {
     let mut parts: Vec<Span> = Vec::new();
     for part in quotes.iter().flat_map(|&quote| corpus.table_context(documents, quote).into_iter().chain([quote])) {
@@ -31,7 +33,12 @@ fn premise(corpus: &Corpus, documents: &[Document], quotes: &[Span]) -> String {
             parts.push(part);
         }
     }
-    parts.iter().map(|part| part.text(documents)).collect::<Vec<_>>().join("\n")
+    let of_document = |parts: &[Span]| {
+        let title = documents[parts[0].document].title.filter(|_| documents.len() > 1);
+        let texts = parts.iter().map(|part| part.text(documents).to_owned());
+        title.map(|title| format!("In \"{}\":", one_line(title))).into_iter().chain(texts).collect::<Vec<_>>()
+    };
+    parts.chunk_by(|a, b| a.document == b.document).flat_map(of_document).collect::<Vec<_>>().join("\n")
 }
 
 /// Where a name that `quotes` refer to may stand: their passages, with headings, and their documents' titles.
@@ -40,8 +47,4 @@ fn surroundings(corpus: &Corpus, documents: &[Document], quotes: &[Span]) -> Str
         corpus.surroundings(documents, quote).into_iter().chain(documents[quote.document].title.map(String::from))
     };
     quotes.iter().flat_map(around).collect::<Vec<_>>().join("\n")
-}
-
-fn chance(log_odds: f32) -> f32 {
-    1.0 / (1.0 + (-log_odds).exp())
 }

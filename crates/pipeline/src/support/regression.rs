@@ -1,6 +1,5 @@
 //! A claim's support, by logistic regressions that are fitted as `docs/measurements.md` says.
 
-use super::chance;
 use super::self_check::SelfVerdict;
 
 /// Models differ in how far their logits go, and beyond these the two verdicts say no more.
@@ -9,7 +8,15 @@ const MOST_FOR_ANSWER: f32 = 12.0;
 /// The right passage must not carry a wrong answer through.
 const MOST_RELEVANCE: f32 = 4.0;
 
-/// What is known of a claim. All but the lag are log-odds.
+/// Of anyone's claim, from the log-odds of the checker and of the self-check.
+pub fn claim_support(entailment: f32, self_verdict: Option<f32>) -> f32 {
+    chance(match self_verdict {
+        Some(verdict) => 0.1 + 0.13 * entailment + 0.4 * verdict.clamp(-MOST_FOR_ANSWER, MOST_FOR_ANSWER),
+        None => 0.21 + 0.17 * entailment,
+    })
+}
+
+/// What is known of an answer's claim. All but the lag are log-odds.
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
     pub entailment: f32,
@@ -58,4 +65,8 @@ mod tests {
         assert!(support([30.0, 30.0], -4.0, -4.0) < 0.5, "a model that is sure of everything");
         assert!(support([12.0, 8.0], -4.0, 4.0) > 0.5, "a bare name, which entails nothing");
     }
+}
+
+fn chance(log_odds: f32) -> f32 {
+    1.0 / (1.0 + (-log_odds).exp())
 }

@@ -8,6 +8,7 @@ use crate::service::records::place_name;
 const NO_DOCUMENT: &str = "No evidence: there is no document to answer from. Send one as a file, in a user message, \
                            or in a `context` tag. A system message is instructions, and is not read.";
 const UNSURE: &str = "Unsure: the quotes do not bear out the model's answer, so it is withheld.";
+const MAYBE_MISSED: &str = "Unsure: the model found no answer, but may have missed it.";
 const NO_EVIDENCE: &str = "No evidence: the model found nothing on this in what it read.";
 const UNWRITTEN: &str = "No answer was written.";
 
@@ -15,6 +16,7 @@ const UNWRITTEN: &str = "No answer was written.";
 pub fn no_answer(answer: &Answer) -> &'static str {
     match answer.status {
         _ if answer.document_ids.is_empty() => NO_DOCUMENT,
+        Status::Unsupported if answer.attempt.as_deref() == Some("") => MAYBE_MISSED,
         Status::Unsupported => UNSURE,
         Status::NoEvidence => NO_EVIDENCE,
         _ => UNWRITTEN,
@@ -24,7 +26,8 @@ pub fn no_answer(answer: &Answer) -> &'static str {
 /// The answer in an earlier reply, less its quotes and notices. A model that is shown a refusal tends to refuse.
 pub fn answer_in(reply: &str) -> &str {
     let first = reply.split("\n\n").next().unwrap_or_default();
-    let is_stand_in = [NO_DOCUMENT, UNSURE, NO_EVIDENCE, UNWRITTEN].iter().any(|text| first.starts_with(text));
+    let is_stand_in =
+        [NO_DOCUMENT, UNSURE, MAYBE_MISSED, NO_EVIDENCE, UNWRITTEN].iter().any(|text| first.starts_with(text));
     if is_stand_in { "" } else { first }
 }
 

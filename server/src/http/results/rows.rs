@@ -81,7 +81,8 @@ impl Row {
         let notes = answer.failure.map(|failure| failure.detail).into_iter().chain(answer.warnings);
         let (status, support, notes) = (answer.status.name(), check.support, Vec::from_iter(notes).join("\n"));
         let row = Self { value, is_answered, status, support, notes, answer_id: answer.id, ..self };
-        answer.feedback.into_iter().fold(row.with_quotes(&answer.evidence), Self::with_feedback)
+        let quotes = if answer.evidence.is_empty() { &check.nearest } else { &answer.evidence };
+        answer.feedback.into_iter().fold(row.with_quotes(quotes), Self::with_feedback)
     }
 
     /// A person's word counts before the model's.

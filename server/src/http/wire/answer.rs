@@ -12,7 +12,7 @@ use crate::service::answering::AnswerEvent;
 use crate::service::records::{AnswerRecord, AnswerStatus, ModeRecord, ReadingRecord, TimingsRecord, UsageRecord};
 
 /// `answered`: the quotes are real and, unless `support` is null, they support the answer.
-/// `unsupported`: they are real, but do not bear the answer out.
+/// `unsupported`: they do not bear the answer out, or the model found none in a part that matches the question.
 /// `no_evidence`: the model says that the documents do not say. `unverified`: a quote was not
 /// found. `incomplete`: the answer did not end, or no quote was whole, within `max_tokens`.
 /// Only a background answer is ever `queued`, `running`, `cancelled` or `failed`.
@@ -58,7 +58,7 @@ pub struct Answer {
     pub reasoning: String,
     /// Empty if it is `unsupported`, or there is no evidence.
     pub answer: String,
-    /// Present if it is `unsupported`: what the model wrote.
+    /// Present if it is `unsupported`: what the model wrote, which is empty if it found no answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub attempt: Option<String>,
     /// Present if it is `unsupported`: the passages that match the question best.

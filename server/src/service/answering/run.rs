@@ -111,6 +111,12 @@ impl Prepared {
             let (checked_status, record) = checking::apply(found, &mut answer, &checker);
             (status, check) = (checked_status, Some(record));
         }
+        if status == AnswerStatus::NoEvidence
+            && let Some(doubt) = answerer.doubt_silence(plan, &texts)?
+        {
+            let (checked_status, record) = checking::apply(doubt, &mut answer, &checker);
+            (status, check) = (checked_status, Some(record));
+        }
         if holds_answer && !answer.is_empty() {
             run.listener.notify(AnswerEvent::Delta { stage: Stage::Answer.name(), text: answer.clone() });
         }
