@@ -86,20 +86,6 @@ fn what_one_document_says_is_not_taken_for_another() {
 }
 
 #[test]
-fn finding_nothing_in_a_part_that_matches_is_unsure() {
-    let server = with_default_models(STARTER);
-    let text = format!("{}\n\nThe locker fee is listed in the annex.", "The hall is swept daily.\n\n".repeat(600));
-    let request =
-        json!({"question": "Who painted the portrait beside the locker fee annex?", "documents": [{"text": text}]});
-    let mut unchecked = request.clone();
-    unchecked["min_support"] = 0.into();
-    assert_eq!(server.answer(&unchecked)["status"], "no_evidence");
-    let reply = assert_stream_joins_to_its_reply(server.stream(&request));
-    assert!(reply["status"] == "unsupported" && reply["attempt"] == "", "{reply}");
-    assert!(reply["nearest"][0]["text"].as_str().unwrap().contains("locker fee"), "{reply}");
-}
-
-#[test]
 fn a_tables_row_comes_with_its_header() {
     let table = "Sales in millions:\n\n| Kind | 2019 | 2018 |\n| Freight | 210 | 260 |\n| Tickets | 640 | 500 |\n";
     let server = Server::tiny(&["--checker", TINY_CHECKER]);

@@ -191,3 +191,25 @@ fn samples_are_drawn_apart_and_any_budget_gives_a_reply() {
         assert!(write(&remote, &question, TEXT, None, &mut Told::default()).unwrap().reply.tokens <= max_tokens);
     }
 }
+
+#[test]
+fn finding_nothing_is_unsure_where_only_a_part_was_read_and_it_matches() {
+    let model = with_tags();
+    let mock = reciting(KINDS[0], &model, &[]);
+    let server =
+        Server::start(model.name(), &["--remote-url", &mock.url, "--checker", TINY_CHECKER, "--read-budget", "200"]);
+    let long = format!("{}{OTHER}", "The hall is swept daily.\n\n".repeat(200));
+    let request =
+        |question, text: &str| json!({"question": question, "documents": [{"text": text}], "max_tokens": 200});
+    let asked = "What do keys cost?";
+    let reply = assert_stream_joins_to_its_reply(server.stream(&request(asked, &long)));
+    assert!(reply["status"] == "unsupported" && reply["attempt"] == "", "{reply}");
+    assert!(reply["nearest"][0]["text"].as_str().unwrap().contains(OTHER), "{reply}");
+
+    let mut unchecked = request(asked, &long);
+    unchecked["min_support"] = 0.into();
+    let far_off = request("Which volcano erupted near a hall in Iceland during winter?", &long);
+    for request in [unchecked, far_off, request(asked, OTHER)] {
+        assert_eq!(server.answer(&request)["status"], "no_evidence", "{}", request["question"]);
+    }
+}
