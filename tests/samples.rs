@@ -2,8 +2,8 @@
 
 use ear_core::{JudgePrompt, Prompt};
 use ear_engine::NativeOptions;
-use ear_model::{Adapter, ChatTemplate, ModelTokenizer};
-use ear_pipeline::ChatFrames;
+use ear_model::{Adapter, ChatTemplate, CrossEncoder, ModelTokenizer};
+use ear_pipeline::{ChatFrames, ExpectedF1};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -164,6 +164,24 @@ fn a_local_judge_picks_by_its_own_logits_in_the_server_and_in_ask() {
     ask.args(["--samples", "5", "--max-tokens", "400", "--max-evidence", "2", "--seed", &seed]);
     let output = ask.stdin(std::fs::File::open(model.folder().join("lease.txt")).unwrap()).output().unwrap();
     assert_eq!(quotes(&serde_json::from_slice(&output.stdout).unwrap()), picked);
+}
+
+#[test]
+fn the_picker_is_the_judge_unless_another_is_named() {
+    let (model, mock) = (Tiny::dense(), MockJudge::start(favouring(0)));
+    let start = |judge: &[&str]| Server::start(model.name(), &[&["--picker", TINY_PICKER], judge].concat());
+    let (remote, by_default) = (start(&["--judge", &mock.url]), start(&[]));
+    let picker = CrossEncoder::load(TINY_PICKER, None).unwrap();
+    for (request, sets) in contests(&remote, &mock).take(4) {
+        let prompt = JudgePrompt::new("What is allowed?", &sets, 0);
+        let logits = picker.scores(prompt.question(), &Vec::from_iter(prompt.quotes().iter().map(String::as_str)));
+        let found = ExpectedF1::of_sets(&prompt, &logits.unwrap());
+        let scores = Vec::from_iter(prompt.set_of().iter().map(|&set| found[set].score()));
+        let picked = quotes(&by_default.answer(&request));
+        let own = scores[sets.iter().position(|set| *set == picked).unwrap()];
+        assert!(scores.iter().all(|&other| other < own + 1e-4), "{picked:?} of {sets:?}");
+    }
+    start(&["--judge", "none"]).post("/v1/answers", &request(0)).assert_problem(422, "not_supported", &["judge"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The built-in adapter, reader and judge, on the real model that they are for, and adapters' manifests.
+//! The built-in adapter and reader, on the real model that they are for, and adapters' manifests.
 
 use std::os::unix::fs::{FileExt, symlink};
 
@@ -27,8 +27,7 @@ fn its_folder_is_served_exactly_as_the_built_in_adapter_is() {
         (server.get("/readyz").json(), replies, server.log().matches("reader loaded").count())
     });
     assert_eq!(named, built_in);
-    let (ready, [selected, in_turns, _], _) = named;
-    assert_eq!(ready["judge"], true);
+    let (_, [selected, in_turns, _], _) = named;
     for reply in [selected, in_turns] {
         assert_eq!(reply["evidence"][0]["text"], "The deposit is 900 euros.", "{reply}");
     }
@@ -50,35 +49,17 @@ fn any_adapter_is_served_by_its_manifest_or_without_one() {
 }
 
 #[test]
-fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
+fn they_go_with_their_own_weights_under_any_name() {
     let (cached, copy) = (ModelFiles::open(STARTER).unwrap().folder, tempfile::tempdir().unwrap());
     for file in ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"] {
         symlink(cached.join(file), copy.path().join(file)).unwrap();
     }
     let folder = copy.path().to_str().unwrap();
-    let assert_no_judge = |server: &Server| {
-        server.post("/v1/answers", &request("Rent is due.", 2)).assert_problem(422, "not_supported", &["judge"]);
-    };
-
-    let server = Server::start(folder, &["--judge", "none"]);
+    let server = Server::start(folder, &[]);
     let [english, russian] = ["Rent is due.", "Плата вносится в срок."].map(|text| server.answer(&request(text, 1)));
     assert_eq!(english["model"], format!("{folder} + ear-starter"));
     assert!(!english["warnings"].to_string().contains("not trained"), "{english}");
     assert!(russian["warnings"].to_string().contains("not trained for the language"), "{russian}");
-    assert_no_judge(&server);
-    drop(server);
-
-    // With no adapter the sets differ, so the judge is needed.
-    let server = Server::start(STARTER, &["--adapter", "none"]);
-    assert!(!server.log().contains("judge loaded"));
-    let mut contest = request("Rent is due today. Keys come on Monday. Bins go out on Friday. Guests leave at ten.", 4);
-    contest["max_tokens"] = 100.into();
-    let judged = (0..10).find_map(|seed| {
-        contest["seed"] = seed.into();
-        Some(server.answer(&contest)).filter(|_| server.log().contains("judge loaded"))
-    });
-    let reply = judged.expect("the judge is asked");
-    assert!(reply["model"] == STARTER && !reply["warnings"].to_string().contains("judge"), "{reply}");
     drop(server);
 
     // The last norm's last weight, changed in its lowest bit.
@@ -90,5 +71,4 @@ fn they_go_with_their_own_weights_under_any_name_unless_turned_off() {
     file.write_all_at(&[byte[0] ^ 1], at).unwrap();
     let server = Server::start(folder, &[]);
     assert_eq!(server.get("/readyz").json()["model"], folder);
-    assert_no_judge(&server);
 }

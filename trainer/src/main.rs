@@ -1,5 +1,6 @@
 //! `ear-trainer`: trains and measures models.
 
+mod adapt;
 mod advantages;
 mod data;
 mod environment;
@@ -36,6 +37,8 @@ enum Command {
     Data(data::command::Options),
     /// Has a model write questions with answers and evidence on a folder's documents, as samples for training
     Questions(Box<questions::Options>),
+    /// Trains the built-in picker and the small model's adapter on a folder's documents, with no labels
+    Adapt(Box<adapt::Options>),
     /// Answers question sets as the server would, and scores the answers and their evidence
     Eval(Box<eval::Options>),
     /// Exact match and F1 of a file of predictions
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Command::Export(options) => run::export::run(&options),
         Command::Data(options) => data::command::run(&options),
         Command::Questions(options) => questions::run(&options),
+        Command::Adapt(options) => adapt::run(&options),
         Command::Eval(options) => eval::run(&options),
         Command::Score(options) => scoring::command::run(&options),
         Command::Perplexity(options) => perplexity::run(&options),

@@ -1,4 +1,4 @@
-//! `ear-trainer questions`, with the smallest real model that can write one.
+//! `ear-trainer questions` and `adapt`, with the smallest real model that can write a question.
 
 use std::fs;
 use std::path::Path;
@@ -51,4 +51,28 @@ fn a_folder_gives_marked_samples_that_the_trainer_reads_with_whole_documents_hel
         assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains(cause), "{arguments}");
     }
     assert_eq!(samples("own.jsonl"), training);
+}
+
+#[test]
+fn one_command_goes_from_a_folder_to_a_picker_and_an_adapter_with_their_scores() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name: &str| folder.path().join(name);
+    fs::create_dir(at("leases")).unwrap();
+    (1..=12).for_each(|number| fs::write(at(&format!("leases/{number}.txt")), lease(number)).unwrap());
+
+    let output = trainer(folder.path(), "adapt leases --out it's");
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && log.contains("| found in best passage |") && log.contains("| f1 |"), "{log}");
+    // Each document is one passage, so no picker can do worse.
+    assert!(output.stdout.starts_with(br"ear-server --picker 'it'\''s/picker/adapter'"), "{output:?}");
+    for part in ["picker", "policy"] {
+        let weights = |folder: String| fs::read(at(&folder).join("adapter_model.safetensors")).unwrap();
+        assert!(weights(format!("it's/{part}/adapter")) != weights(format!("it's/start/{part}")), "{part}");
+    }
+    let report: Value = serde_json::from_slice(&fs::read(at("it's/comparison.json")).unwrap()).unwrap();
+    assert!(report["search"][0]["after"] == 100.0 && report["answers"][0]["before"].is_number(), "{report}");
+
+    let again = trainer(folder.path(), "adapt leases --out it's");
+    assert!(!again.status.success() && String::from_utf8_lossy(&again.stderr).contains("pass --resume"));
+    assert_eq!(trainer(folder.path(), "adapt leases --out it's --resume").stdout, output.stdout);
 }

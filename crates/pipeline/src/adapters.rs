@@ -26,12 +26,23 @@ macro_rules! built_in {
 }
 
 static PICKER: BuiltIn = built_in!("picker");
-static FOR_ANSWERING: [BuiltIn; 3] =
-    [built_in!("smollm2-360m/policy"), built_in!("smollm2-360m/reader"), built_in!("smollm2-360m/judge")];
+static FOR_ANSWERING: [BuiltIn; 2] = [built_in!("smollm2-360m/policy"), built_in!("smollm2-360m/reader")];
 
 enum Location {
     Disk(PathBuf),
     BuiltIn(&'static BuiltIn),
+}
+
+/// Writes the built-in picker and the starter's policy into the folders `picker` and `policy`, to be trained further.
+pub fn write_built_in_adapters(folder: &Path) -> std::io::Result<[PathBuf; 2]> {
+    let folders = ["picker", "policy"].map(|name| folder.join(name));
+    for (folder, own) in folders.iter().zip([&PICKER, &FOR_ANSWERING[0]]) {
+        std::fs::create_dir_all(folder)?;
+        std::fs::write(folder.join("adapter_config.json"), own.config)?;
+        std::fs::write(folder.join("adapter_model.safetensors"), own.weights)?;
+        Manifest { reader: None, ..AdapterFolder::of(own).manifest }.write(folder)?;
+    }
+    Ok(folders)
 }
 
 pub struct AdapterFolder {
@@ -61,9 +72,9 @@ impl AdapterFolder {
     }
 
     /// By the weights, not the name: a folder may hold the same ones, and a name may come to mean others.
-    pub fn built_in_for(base: &ModelFiles, role: Role) -> Option<Self> {
-        let mut able = FOR_ANSWERING.iter().map(Self::of).filter(|own| own.manifest.roles.contains(&role));
-        able.find(|own| own.manifest.base_weights.as_ref().is_some_and(|weights| weights.are_of(base)))
+    pub fn built_in_policy_for(base: &ModelFiles) -> Option<Self> {
+        let policy = Self::of(&FOR_ANSWERING[0]);
+        policy.manifest.base_weights.as_ref().is_some_and(|weights| weights.are_of(base)).then_some(policy)
     }
 
     pub fn name(&self) -> String {
@@ -132,7 +143,6 @@ mod tests {
             adapter.weights().unwrap();
             assert!(adapter.manifest.base.is_some() && !adapter.manifest.roles.is_empty());
             assert_eq!(adapter.reader().unwrap().is_some(), adapter.manifest.reader.is_some());
-            assert_eq!(adapter.judge().unwrap().is_some(), adapter.manifest.judge.is_some());
         }
     }
 }

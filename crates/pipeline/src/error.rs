@@ -15,7 +15,7 @@ pub enum PipelineError {
     Reading(#[from] ReadingError),
     #[error(transparent)]
     Retrieval(#[from] RetrievalError),
-    #[error("`samples` above 1 needs a judge, and there is none; name one with `--judge`")]
+    #[error("`samples` above 1 needs a judge, and there is none; name one with `--judge` or `--picker`")]
     NoJudge,
     #[error("`answer_type` cannot be used: {0}")]
     AnswerType(String),

@@ -26,13 +26,14 @@ mod reading;
 mod searching;
 mod support;
 
+pub use adapters::write_built_in_adapters;
 pub use answer_type::AnswerType;
 pub use answerer::Answerer;
 pub use error::PipelineError;
 pub use frames::ChatFrames;
 pub use generation::{CacheScope, Generation, Observer, ResumePoint};
-pub use judge::RemoteJudge;
-pub use loading::{AnswererSetup, EngineChoice, load_retriever};
+pub use judge::{ExpectedF1, RemoteJudge};
+pub use loading::{AnswererSetup, EngineChoice, PickerParts, load_retriever};
 pub use manifest::{Manifest, Role, languages_of};
 pub use planning::{AnswerPlan, Planner, Prompting};
 pub use question::{Exchange, Question, ReadingMode};

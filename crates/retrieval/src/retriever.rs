@@ -58,6 +58,10 @@ impl Retriever {
         self
     }
 
+    pub fn has_picker(&self) -> bool {
+        self.picker.is_some()
+    }
+
     /// None without an embedder. Vectors serve only the embedder that made them.
     pub fn embedder_fingerprint(&self) -> Option<&str> {
         self.embedder.as_ref().map(|embedder| embedder.fingerprint())
@@ -96,7 +100,7 @@ impl Retriever {
     }
 
     /// The picker's logit for each of `texts` that it can read beside `query`.
-    pub(crate) fn pick(&self, query: &str, texts: &[&str]) -> Result<Vec<Option<f32>>, RetrievalError> {
+    pub fn pick(&self, query: &str, texts: &[&str]) -> Result<Vec<Option<f32>>, RetrievalError> {
         let can_read = |text: &str| is_in_languages(text, &self.picker_languages);
         let Some(picker) = self.picker.as_ref().filter(|_| can_read(query)) else { return Ok(vec![None; texts.len()]) };
         let is_readable: Vec<bool> = texts.iter().map(|text| can_read(text)).collect();

@@ -34,9 +34,8 @@ pub struct ModelOptions {
     /// The folder of a LoRA adapter in PEFT's format, or `none` [default: the starter, for SmolLM2-360M-Instruct]
     #[arg(long, env = "EAR_ADAPTER", value_name = "DIR")]
     pub adapter: Option<PathBuf>,
-    /// What picks among `samples`: the folder of a judge's adapter for the same model, the base URL of a server with
-    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none` [default: the starter's, for
-    /// SmolLM2-360M-Instruct]
+    /// What picks among `samples`: the folder of a judge's or a picker's adapter, the base URL of a server with
+    /// OpenAI's chat protocol (its key is EAR_JUDGE_API_KEY), or `none` [default: the adapter's, or else the picker]
     #[arg(long, env = "EAR_JUDGE", hide_env_values = true, value_name = "DIR|URL")]
     pub judge: Option<String>,
     /// The model to ask for at the judge's URL [default: the first that it lists]

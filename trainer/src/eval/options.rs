@@ -69,7 +69,7 @@ pub struct Options {
     #[arg(long, env = "EAR_SEARCH", value_parser = clap::builder::BoolishValueParser::new(), help_heading = "Search")]
     pub search: bool,
     /// How much of the best passages the evidence must be within, for `--search`
-    #[arg(long, env = "EAR_CHARACTERS", default_value = "2400", value_name = "N", help_heading = "Search")]
+    #[arg(long, env = "EAR_CHARACTERS", default_value_t = super::search::CHARACTERS, value_name = "N", help_heading = "Search")]
     pub characters: NonZeroUsize,
 
     /// How quotes are written

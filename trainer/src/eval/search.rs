@@ -1,5 +1,7 @@
 //! `eval --search`: how often the search alone finds the gold evidence.
 
+use std::num::NonZeroUsize;
+
 use ear_core::{Document, Span};
 use ear_retrieval::Retriever;
 use serde::Serialize;
@@ -8,6 +10,8 @@ use super::grading::Scores;
 use crate::indexing::Indexer;
 use crate::sample::{Sample, meet};
 
+/// How much of a ranking counts, unless the user says otherwise.
+pub const CHARACTERS: NonZeroUsize = NonZeroUsize::new(2400).unwrap();
 /// Passages are asked for as if they had this many characters. More are asked for if they prove shorter.
 const SHORT_PASSAGE: usize = 100;
 

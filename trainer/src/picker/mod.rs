@@ -10,7 +10,7 @@ mod validation;
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -22,6 +22,7 @@ use serde_json::json;
 
 pub use recipe::table_of;
 
+use crate::run::export::shell_word;
 use crate::run::interrupt::Interrupt;
 use crate::run::{self, Options};
 use crate::training::{Adam, Learner};
@@ -37,12 +38,23 @@ const PAUSE: Duration = Duration::from_secs(20);
 
 /// `table` is the recipe that `options` names.
 pub fn run(options: &Options, table: toml::Table) -> anyhow::Result<()> {
-    let recipe = &PickerRecipe::new(table, &options.set).with_context(|| format!("the recipe {}", options.recipe))?;
     if options.dry_run {
-        print!("{}", toml::to_string(recipe)?);
+        print!("{}", toml::to_string(&recipe_of(options, table)?)?);
         return Ok(());
     }
-    let folder = &options.folder();
+    let result = train(options, table)?;
+    eprintln!("done: serve the result with");
+    println!("ear-server --picker {}", shell_word(&result.to_string_lossy()));
+    Ok(())
+}
+
+fn recipe_of(options: &Options, table: toml::Table) -> anyhow::Result<PickerRecipe> {
+    PickerRecipe::new(table, &options.set).with_context(|| format!("the recipe {}", options.recipe))
+}
+
+/// Returns the adapter's folder.
+pub fn train(options: &Options, table: toml::Table) -> anyhow::Result<PathBuf> {
+    let (recipe, folder) = (&recipe_of(options, table)?, &options.folder());
     let _lock = run::claim(folder)?;
     let saved = run::has_begun(folder, options.resume)?.then(|| PickerCheckpoint::load(folder)).transpose()?;
     saved.iter().try_for_each(|saved| saved.metadata.check_same(recipe))?;
@@ -65,7 +77,7 @@ pub fn run(options: &Options, table: toml::Table) -> anyhow::Result<()> {
     ensure!(run.metadata.model_checksum == model_checksum, "cannot resume: {} holds other weights", recipe.model);
     ensure!(run.metadata.data_checksum == data_checksum, "cannot resume: the questions or documents have changed");
     eprintln!("training a picker on {}, in {}", recipe.model, folder.display());
-    train(recipe, &Steps::new(recipe, base, sets), &mut run, folder)?;
+    take_steps(recipe, &Steps::new(recipe, base, sets), &mut run, folder)?;
 
     let (parameters, before, result) = (&run.learner.parameters, &run.metadata.before, folder.join(RESULT));
     if !result.exists() {
@@ -78,9 +90,7 @@ pub fn run(options: &Options, table: toml::Table) -> anyhow::Result<()> {
     if !words.is_empty() {
         eprintln!("{}", validation::table([&words, before, &after]));
     }
-    eprintln!("done: serve the result with");
-    println!("ear-server --picker {}", result.display());
-    Ok(())
+    Ok(result)
 }
 
 fn first_parameters(recipe: &PickerRecipe, base: &CrossEncoderBase) -> anyhow::Result<Parameters> {
@@ -91,7 +101,7 @@ fn first_parameters(recipe: &PickerRecipe, base: &CrossEncoderBase) -> anyhow::R
     }
 }
 
-fn train(recipe: &PickerRecipe, steps: &Steps, run: &mut PickerCheckpoint, folder: &Path) -> anyhow::Result<()> {
+fn take_steps(recipe: &PickerRecipe, steps: &Steps, run: &mut PickerCheckpoint, folder: &Path) -> anyhow::Result<()> {
     let mut journal = File::options().create(true).append(true).open(folder.join(METRICS)).context(METRICS)?;
     // Steps that the checkpoint does not hold will be taken again.
     journal.set_len(run.metadata.journal_bytes.min(journal.metadata()?.len()))?;

@@ -23,11 +23,17 @@ use tasks::Task;
 
 #[derive(Args)]
 pub struct Options {
-    /// Documents in any format that the server reads, at any depth
-    folder: PathBuf,
     /// Where the samples go, as JSON Lines. Those of the documents that are held back go beside it, in NAME.test.jsonl
     #[arg(long, env = "EAR_OUT", value_name = "FILE")]
     out: PathBuf,
+    #[command(flatten)]
+    labelling: Labelling,
+}
+
+#[derive(Args)]
+pub struct Labelling {
+    /// Documents in any format that the server reads, at any depth
+    folder: PathBuf,
     /// How many questions are written, each on another passage; those that fail the check are dropped
     #[arg(long, env = "EAR_LIMIT", value_name = "N", default_value = "500")]
     limit: NonZeroUsize,
@@ -38,14 +44,22 @@ pub struct Options {
     #[arg(long, env = "EAR_CHECKER", value_name = "MODEL")]
     checker: Option<String>,
     #[command(flatten)]
-    model: ModelOptions,
+    pub model: ModelOptions,
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    options.model.prepare_process()?;
-    let outs = [options.out.clone(), options.out.with_extension("test.jsonl")];
+    options.labelling.model.prepare_process()?;
+    label(&options.labelling, &files_of(&options.out))
+}
+
+/// That of the samples to train on, and that of those held back.
+pub fn files_of(out: &Path) -> [PathBuf; 2] {
+    [out.to_owned(), out.with_extension("test.jsonl")]
+}
+
+pub fn label(options: &Labelling, outs: &[PathBuf; 2]) -> anyhow::Result<()> {
     // Hours of work are not overwritten, and a path that cannot be written is found before them.
-    for out in &outs {
+    for out in outs {
         ensure!(!out.exists(), "{} exists already; name another --out, or delete it", out.display());
         save(out, Vec::new()).and_then(|()| Ok(std::fs::remove_file(out)?))?;
     }
@@ -79,12 +93,12 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     for (out, samples) in outs.iter().zip(parts).filter(|(_, samples)| !samples.is_empty()) {
         let (count, unanswerable) = (samples.len(), samples.iter().filter(|own| !own.is_answerable()).count());
         save(out, samples)?;
-        println!("{}: {count} model-labelled questions, {unanswerable} of them unanswerable", out.display());
+        eprintln!("{}: {count} model-labelled questions, {unanswerable} of them unanswerable", out.display());
     }
     outcome?;
     ensure!(!interrupt.has_come(), "interrupted, with {} questions kept", seen.len());
     ensure!(!seen.is_empty(), "none of the {} questions passed the check; try a more capable --model", tasks.len());
-    println!("{} of {} were dropped", tasks.len() - seen.len(), tasks.len());
+    eprintln!("{} of {} were dropped", tasks.len() - seen.len(), tasks.len());
     if !outs[1].exists() {
         eprintln!("warning: nothing is held back for testing; that takes more documents, or a higher --limit");
     }

@@ -58,7 +58,7 @@ table!(Recipe {
     /// LoRA leaves out a mixture's experts. Each trained weight takes 16 bytes of main memory, with the optimiser.
     weights: Weights = Weights::Lora,
     checkpoint_seconds: u64 = 120,
-    /// The judge's too.
+    /// Also that of a judge on the same model.
     lora: Lora = Lora::default(),
     memory: Memory = Memory::default(),
     sft: Sft = Sft::default(),
@@ -140,6 +140,9 @@ choice!(QuoteUnit { Sentence, Span });
 
 table!(Judge {
     kind: JudgeKind = JudgeKind::Evolving,
+    /// What an evolving or frozen one is an adapter for. Left out, it goes on from the judge of `start_from`, or else
+    /// from the picker if that knows the data's languages.
+    base: Option<JudgeBase> = None,
     /// Spread over the supervised stage, on its data.
     warm_up_steps: usize = 0,
     warm_up_learning_rate: f64 = 5e-4,
@@ -154,6 +157,7 @@ table!(Judge {
 
 // `Gold` scores by the gold evidence.
 choice!(JudgeKind { Evolving, Frozen, Gold, Remote });
+choice!(JudgeBase { Picker, Model });
 
 // These two are as the flags of `ear-trainer advantages`.
 table!(Planpo {
@@ -196,8 +200,8 @@ table!(Environment {
 table!(Validation {
     /// The most questions of each of `data` that go into `validation.jsonl`.
     questions: usize = 500,
-    /// How many of them the judge's accuracy is measured on.
-    judge_groups: usize = 0,
+    /// How many of them, or else of `rl.mix`, the judge is checked on before reinforcement. 0 trusts it unchecked.
+    judge_groups: usize = 64,
     /// Whether the run ends by asking them of the trained model and of the untrained one.
     compare: bool = false,
     /// Names in the recipe's `data`.
@@ -230,7 +234,7 @@ table!(DataSource {
 });
 
 impl Recipe {
-    /// Whether a judge is kept as a second adapter.
+    /// Whether a judge is kept as an adapter of the run's own.
     pub fn has_local_judge(&self) -> bool {
         let is_asked = self.rl.steps > 0 && self.rl.algorithm == Algorithm::Eapo;
         let is_warmed = self.sft.steps > 0 && self.judge.warm_up_steps > 0;

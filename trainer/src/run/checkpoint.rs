@@ -21,12 +21,14 @@ const VERSION: &str = "1";
 const METADATA: &str = "notes";
 const ROLES: [&str; 3] = ["policy", "judge", "reference"];
 /// Keys that may change when a run is resumed.
-const FREE_KEYS: [&str; 8] = [
+const FREE_KEYS: [&str; 10] = [
     "checkpoint_seconds",
     "data_dir",
     "memory",
     "model",
+    "judge.base",
     "judge.url",
+    "validation.judge_groups",
     "rl.outcome_judge_url",
     "environment.processes",
     "environment.timeout_seconds",
@@ -52,6 +54,8 @@ struct Metadata {
     journal_bytes: [u64; 2],
     #[serde(default)]
     languages: Vec<String>,
+    #[serde(default)]
+    cross_encoder: Option<String>,
     progress: Progress,
     roles: BTreeMap<String, RoleMetadata>,
 }
@@ -81,9 +85,10 @@ impl Checkpoint {
         self.state.progress.sft_steps + self.state.progress.rl_steps
     }
 
-    /// Beside a policy whose weights were all trained, the judge is still an adapter for the original ones.
+    /// Beside a policy whose weights were all trained, a judge on the same model is still for the original ones.
     pub fn has_servable_judge(&self) -> bool {
-        self.state.judge.is_some() && self.state.policy.parameters.rank().is_some()
+        let State { judge, cross_encoder, policy, .. } = &self.state;
+        judge.is_some() && (cross_encoder.is_some() || policy.parameters.rank().is_some())
     }
 
     pub fn check_same(&self, recipe: &Recipe) -> anyhow::Result<()> {
@@ -127,7 +132,7 @@ pub fn difference(key: &str, then: &Value, now: &Value) -> Option<String> {
 }
 
 pub fn save(folder: &Path, run: &Checkpoint) -> anyhow::Result<()> {
-    let (State { policy, judge, reference, progress }, no_adam) = (&run.state, Adam::default());
+    let (State { policy, judge, cross_encoder, reference, progress }, no_adam) = (&run.state, Adam::default());
     let parts = [
         Some((&policy.parameters, &policy.adam)),
         judge.as_ref().map(|judge| (&judge.parameters, &judge.adam)),
@@ -158,6 +163,7 @@ pub fn save(folder: &Path, run: &Checkpoint) -> anyhow::Result<()> {
         model_checksum,
         journal_bytes,
         languages,
+        cross_encoder: cross_encoder.clone(),
         progress: progress.clone(),
         roles,
     })?;
@@ -189,7 +195,7 @@ fn parse(bytes: &[u8]) -> anyhow::Result<Checkpoint> {
     ensure!(version == VERSION, "its format is version {version}, and this program reads version {VERSION}");
     let tensors: BTreeMap<_, _> = SafeTensors::deserialize(bytes)?.tensors().into_iter().collect();
     ensure!(header.get("checksum") == Some(&checksum(&tensors)), "damaged: its checksum is wrong");
-    let Metadata { recipe, model, model_checksum, journal_bytes, languages, progress, mut roles } =
+    let Metadata { recipe, model, model_checksum, journal_bytes, languages, cross_encoder, progress, mut roles } =
         serde_json::from_slice(tensors.get(METADATA).context("it has no notes")?.data())?;
 
     let [policy, judge, reference] = ROLES.map(|role| {
@@ -216,7 +222,7 @@ fn parse(bytes: &[u8]) -> anyhow::Result<Checkpoint> {
         model_checksum,
         journal_bytes,
         languages,
-        state: State { policy, judge, reference, progress },
+        state: State { policy, judge, cross_encoder, reference, progress },
     })
 }
 

@@ -9,6 +9,7 @@ use ear_model::ModelFiles;
 
 use super::checkpoint::{self, Checkpoint};
 use super::manifest;
+use crate::training::PickerJudge;
 
 pub const JUDGE: &str = "judge";
 
@@ -58,8 +59,12 @@ pub fn write(run: &Checkpoint, model: &ModelFiles, out: &Path, is_whole: bool) -
     if let Some(judge) = &run.state.judge {
         let (judge, folder) = (&judge.parameters, partial.join(JUDGE));
         fs::create_dir(&folder)?;
-        let base = match (is_whole, policy.rank()) {
-            (true, Some(_)) => {
+        let base = match (&run.state.cross_encoder, is_whole, policy.rank()) {
+            (Some(name), ..) => {
+                PickerJudge::open(name)?.write_adapter(judge, &folder)?;
+                name.clone()
+            }
+            (None, true, Some(_)) => {
                 let merged = out.display().to_string();
                 judge.after_merging(policy)?.write_adapter(model, &merged, &folder)?;
                 merged
@@ -83,14 +88,15 @@ pub fn write(run: &Checkpoint, model: &ModelFiles, out: &Path, is_whole: bool) -
 }
 
 pub fn serving_command(run: &Checkpoint, out: &Path, is_whole: bool) -> String {
-    let word = |text: &str| {
-        let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-        if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-    };
-    let folder = word(&out.to_string_lossy());
-    let policy = if is_whole { folder.clone() } else { format!("{} --adapter {folder}", word(&run.model)) };
+    let folder = shell_word(&out.to_string_lossy());
+    let policy = if is_whole { folder.clone() } else { format!("{} --adapter {folder}", shell_word(&run.model)) };
     format!(
         "ear-server --model {policy}{}",
         if run.has_servable_judge() { format!(" --judge {folder}/{JUDGE}") } else { String::new() }
     )
+}
+
+pub fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -19,7 +19,8 @@ pub fn of_policy(run: &Checkpoint) -> Manifest {
 }
 
 pub fn of_judge(run: &Checkpoint, base: String) -> Manifest {
-    Manifest { base: Some(base), roles: vec![Role::Judge], languages: run.languages.clone(), ..Manifest::default() }
+    let roles = [Role::Judge].into_iter().chain(run.state.cross_encoder.as_ref().map(|_| Role::Picker)).collect();
+    Manifest { base: Some(base), roles, languages: run.languages.clone(), ..Manifest::default() }
 }
 
 /// None for a run in an environment alone.

@@ -37,7 +37,7 @@ pub struct Options {
     pub recipe: String,
     /// The run's folder [default: runs/RECIPE]
     #[arg(long, env = "EAR_OUT", value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Changes a key of the recipe, as in `--set rl.steps=100`
     #[arg(long, env = "EAR_SET", value_name = "KEY=VALUE")]
     pub set: Vec<String>,
@@ -57,10 +57,22 @@ impl Options {
 }
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    ranks::on_each(|ranks| run_on(ranks, options))
+    let tell = |report: &Path, command: &str| {
+        eprintln!("done: see {}, and serve the result with", report.display());
+        println!("{command}");
+    };
+    ranks::on_each(|ranks| run_on(ranks, options, &tell))
 }
 
-fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
+/// As a part of another command, which says how to serve the result. Returns the run's folder.
+pub fn train(options: &Options) -> anyhow::Result<PathBuf> {
+    ranks::on_each(|ranks| run_on(ranks, options, &|_, _| ())).map(|()| options.folder())
+}
+
+/// Is given the report's file, and the command that serves the result.
+type OnDone<'a> = &'a (dyn Fn(&Path, &str) + Sync);
+
+fn run_on(ranks: &Ranks, options: &Options, on_done: OnDone) -> anyhow::Result<()> {
     let recipe = &recipe::load(&options.recipe, &options.set)?;
     if options.dry_run {
         if ranks.is_first() {
@@ -86,7 +98,7 @@ fn run_on(ranks: &Ranks, options: &Options) -> anyhow::Result<()> {
     ranks.check_same("their recipes", || Ok(crc32fast::hash(&serde_json::to_vec(recipe)?)))?;
     ranks.check_same("their models' weights", || checkpoint::checksum_of(&model))?;
     ranks.check_same("their data", || Ok(curriculum.checksum()))?;
-    let run = TrainingRun { ranks, recipe, folder, model: &model, prompt_format, curriculum, saved, start };
+    let run = TrainingRun { ranks, recipe, folder, model: &model, prompt_format, curriculum, saved, start, on_done };
     ear_model::on_best_backend(&model.config, recipe.precision.into(), run)?
 }
 
@@ -129,6 +141,7 @@ struct TrainingRun<'a> {
     curriculum: &'a Curriculum<'a>,
     saved: Option<Checkpoint>,
     start: Option<Start>,
+    on_done: OnDone<'a>,
 }
 
 impl BackendUser for TrainingRun<'_> {
@@ -151,6 +164,7 @@ impl BackendUser for TrainingRun<'_> {
             Some(saved) => saved,
             None => Checkpoint::new(recipe, model, trainer.first_state(self.start)?)?,
         };
+        trainer.open_judge(&run.state)?;
         run.languages = curriculum.languages();
         ranks.check_same("where they start; all must see the run's folder", || run.state.checksum())?;
         if ranks.is_first() && !recipe.validation.data.is_empty() {
@@ -196,8 +210,7 @@ impl BackendUser for TrainingRun<'_> {
         }
         let compare = || validation::compare(recipe, &curriculum.validation(), folder, &result, is_whole);
         let compared = recipe.validation.compare.then(compare).transpose();
-        eprintln!("done: see {}, and serve the result with", report::write(folder, recipe)?.display());
-        println!("{}", export::serving_command(&run, &result, is_whole));
+        (self.on_done)(&report::write(folder, recipe)?, &export::serving_command(&run, &result, is_whole));
         compared.map(drop).context("the result is whole, but was not scored; --resume tries again")
     }
 }

@@ -119,13 +119,22 @@ impl<'a> Curriculum<'a> {
         Ok((drawn, left_out))
     }
 
-    /// Up to `count` validation questions with evidence, read whole, for rollouts.
+    /// Up to `count` questions with evidence, for rollouts: those for validation, or with none those of `rl.mix`.
     pub fn held_out(&self, count: usize) -> anyhow::Result<Vec<PromptedSample>> {
-        let (mut samples, whole, mut prompted) = (self.validation(), DataSource::default(), Vec::new());
-        samples.retain(|sample| !sample.evidence.is_empty());
+        let (recipe, mut prompted) = (self.recipe, Vec::new());
+        let names: Vec<_> = match recipe.validation.data.is_empty() {
+            true => recipe.rl.mix.iter().filter(|&(_, &weight)| weight > 0.0).map(|(name, _)| name).collect(),
+            false => recipe.validation.data.iter().collect(),
+        };
+        let with_source = |name: &String| {
+            let source = &recipe.data[name];
+            let marked = self.in_fixed_order(name).filter(|sample| !sample.evidence.is_empty());
+            marked.take(count).map(|sample| (sample, source)).collect::<Vec<_>>()
+        };
+        let mut samples: Vec<_> = names.into_iter().flat_map(with_source).collect();
         Rng::with_seed(0).shuffle(&mut samples);
         while prompted.len() < count && !samples.is_empty() {
-            let next = samples.drain(..samples.len().min(count - prompted.len())).map(|sample| (sample, &whole));
+            let next = samples.drain(..samples.len().min(count - prompted.len()));
             prompted.extend(self.prompter.prompt_all(next.collect(), Purpose::Rollout)?.into_iter().flatten());
         }
         Ok(prompted)
@@ -143,13 +152,15 @@ impl<'a> Curriculum<'a> {
     /// The same for every run of a recipe, whatever its seed.
     pub fn validation(&self) -> Vec<Sample> {
         let of_dataset = |name: &String| {
-            let (dataset, mut random) = (&self.datasets[name.as_str()], Rng::with_seed(0));
-            let all = (0..dataset.bundles.len())
-                .flat_map(move |cursor| dataset.shaped(dataset.bundle_at(cursor, 0), &mut random));
             let named = |sample: Sample| Sample { id: format!("{name}/{}", sample.id), ..sample };
-            all.take(self.recipe.validation.questions).map(named).collect::<Vec<_>>()
+            self.in_fixed_order(name).take(self.recipe.validation.questions).map(named).collect::<Vec<_>>()
         };
         self.recipe.validation.data.iter().flat_map(of_dataset).collect()
+    }
+
+    fn in_fixed_order(&self, name: &str) -> impl Iterator<Item = Sample> {
+        let (dataset, mut random) = (&self.datasets[name], Rng::with_seed(0));
+        (0..dataset.bundles.len()).flat_map(move |cursor| dataset.shaped(dataset.bundle_at(cursor, 0), &mut random))
     }
 }
 

@@ -1,12 +1,13 @@
 //! Samples groups of replies and rewards them. A group stays on the rank that sampled it.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use ear_core::{Reply, Verifier};
 use ear_model::Differentiable;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::judge::{JudgeInput, JudgeScore, Judgement, gold_score, picks_best};
+use super::judge::{JudgeInput, JudgeScore, Judgement, gold_score};
+use super::judge_check::picks_best;
 use super::prompted_sample::PromptedSample;
 use super::rewards::{Reward, RolloutChecks, rewards};
 use super::rollouts::{self, Rollout};
@@ -63,8 +64,9 @@ impl Group {
         }
     }
 
-    pub fn recalls(&self) -> Vec<f64> {
-        self.judged.iter().map(|&member| self.checks[member].overlap.recall).collect()
+    /// Of each set that the judge sees, against the gold evidence.
+    pub fn f1s(&self) -> Vec<f64> {
+        self.judged.iter().map(|&member| self.checks[member].overlap.f1()).collect()
     }
 
     /// `credited` is what [`Self::take_rewarded_replies`] gave.
@@ -131,16 +133,6 @@ impl<B: Differentiable> Trainer<'_, B> {
 
     /// The judge's scores for each group; None where a remote judge failed.
     fn judge(&mut self, state: &State, groups: &[&mut Group]) -> anyhow::Result<Vec<Option<Vec<JudgeScore>>>> {
-        if let Some(remote) = &self.remote_judge {
-            let ask = |group: &&mut Group| {
-                let prompt = group.input.prompt();
-                let scores = remote
-                    .scores(&prompt, &|| false)
-                    .inspect_err(|error| eprintln!("warning: a group is left out: {error}"));
-                scores.ok().map(|scores| prompt.set_of().iter().map(|&set| scores[set].into()).collect())
-            };
-            return Ok(groups.par_iter().map(ask).collect());
-        }
         if self.recipe.judge.kind == JudgeKind::Gold {
             let by_gold = |group: &&mut Group| {
                 ensure!(
@@ -153,11 +145,7 @@ impl<B: Differentiable> Trainer<'_, B> {
             return groups.iter().map(by_gold).collect();
         }
         let inputs: Vec<_> = groups.iter().map(|group| &group.input).collect();
-        Ok(self
-            .ask_judge(state.judge.as_ref().context("the run has no judge")?, &inputs)?
-            .into_iter()
-            .map(Some)
-            .collect())
+        self.ask_judge(state.judge.as_ref(), &inputs)
     }
 
     pub(super) fn reward(&mut self, state: &mut State, groups: &mut [Group]) -> anyhow::Result<Metrics> {
@@ -172,7 +160,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                 group.checks.iter_mut().for_each(|checks| checks.is_right = None);
                 continue;
             };
-            picks.extend(picks_best(&found, &group.recalls()));
+            picks.extend(picks_best(found.iter().map(|own| own.mean), &group.f1s()));
             group
                 .judged
                 .iter()

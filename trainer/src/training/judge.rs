@@ -1,14 +1,16 @@
 //! The judge of evidence: its scores, its warm-up, and its co-evolution with the policy.
 
+use anyhow::Context;
 use ear_core::{JudgePrompt, Span, sentences};
 use ear_model::Differentiable;
 use ear_model::training::{Choice, TrainingSequence};
 use fastrand::Rng;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::prompted_sample::PromptedSample;
 use super::sft_example::{gold_sentences, key_words};
-use super::{Learner, PromptFormat, Trainer, mean};
+use super::{Learner, PromptFormat, Trainer};
 use crate::sample::meet;
 use crate::scoring::{Overlap, overlap};
 
@@ -28,22 +30,14 @@ pub struct JudgeInput {
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Judgement {
     #[serde(rename = "case")]
-    input: JudgeInput,
-    scores: Vec<Option<u8>>,
-}
-
-/// A held-out input, with each set's recall of the gold evidence.
-#[derive(Clone, Deserialize, Serialize)]
-pub struct JudgeEvalCase {
-    #[serde(rename = "case")]
     pub input: JudgeInput,
-    pub recalls: Vec<f64>,
+    pub scores: Vec<Option<u8>>,
 }
 
 /// What a judge makes of one set.
 #[derive(Clone, Copy)]
 pub struct JudgeScore {
-    /// From 1 to 5. A local judge's is its likeliest digit: the rounded mean is often one that it would never give.
+    /// From 1 to 5. A language model's is its likeliest digit: the rounded mean is often one that it would never give.
     pub score: u8,
     /// What sets are ranked by.
     pub mean: f32,
@@ -57,15 +51,6 @@ impl From<f32> for JudgeScore {
 
 pub fn gold_score(overlap: &Overlap) -> f32 {
     1.0 + 4.0 * overlap.f1() as f32
-}
-
-/// Whether the best-scored set has the most recall, with ties shared out. None if all have the same.
-pub fn picks_best(judge_scores: &[JudgeScore], recalls: &[f64]) -> Option<f64> {
-    let scores: Vec<f32> = judge_scores.iter().map(|judge_score| judge_score.mean).collect();
-    let (top, best) = (scores.iter().copied().fold(f32::MIN, f32::max), recalls.iter().copied().fold(0.0, f64::max));
-    let picked = scores.iter().zip(recalls).filter(|&(&score, _)| score == top);
-    mean(picked.map(|(_, &recall)| f64::from(u8::from(recall == best))))
-        .filter(|_| recalls.iter().any(|&recall| recall < best))
 }
 
 impl JudgeInput {
@@ -130,12 +115,29 @@ impl Judgement {
 }
 
 impl<B: Differentiable> Trainer<'_, B> {
-    /// On this rank alone.
+    /// The scores for each input, on this rank alone; None where a remote judge failed.
     pub(super) fn ask_judge(
         &mut self,
-        judge: &Learner,
+        judge: Option<&Learner>,
         inputs: &[&JudgeInput],
-    ) -> anyhow::Result<Vec<Vec<JudgeScore>>> {
+    ) -> anyhow::Result<Vec<Option<Vec<JudgeScore>>>> {
+        let Some(remote) = &self.remote_judge else {
+            let scores = self.ask_local_judge(judge.context("the run has no judge")?, inputs)?;
+            return Ok(scores.into_iter().map(Some).collect());
+        };
+        let ask = |input: &&JudgeInput| {
+            let prompt = input.prompt();
+            let scores = remote.scores(&prompt, &|| false);
+            let scores = scores.inspect_err(|error| eprintln!("warning: a group is left out: {error}")).ok()?;
+            Some(prompt.set_of().iter().map(|&set| scores[set].into()).collect())
+        };
+        Ok(inputs.par_iter().map(ask).collect())
+    }
+
+    fn ask_local_judge(&mut self, judge: &Learner, inputs: &[&JudgeInput]) -> anyhow::Result<Vec<Vec<JudgeScore>>> {
+        if let Some(picker) = &self.picker_judge {
+            return picker.scores(&judge.parameters, inputs);
+        }
         let every_score = |input: &&JudgeInput| {
             input.sequence(
                 self.prompt_format,
@@ -162,6 +164,9 @@ impl<B: Differentiable> Trainer<'_, B> {
         judgements: &[Judgement],
         rate: f64,
     ) -> anyhow::Result<f64> {
+        if let Some(picker) = &self.picker_judge {
+            return picker.teach(judge, judgements, rate, self.ranks);
+        }
         let sequence = |Judgement { input, scores }: &Judgement| {
             input.sequence(
                 self.prompt_format,
@@ -171,21 +176,6 @@ impl<B: Differentiable> Trainer<'_, B> {
         let sequences: Vec<_> = judgements.iter().map(sequence).collect();
         self.check_prompts_fit(&sequences)?;
         Ok(self.imitate(judge, &sequences.iter().map(|one| vec![one]).collect::<Vec<_>>(), rate)?[0])
-    }
-
-    /// Its best-of-N accuracy on `eval_cases`.
-    pub(super) fn evaluate_judge(
-        &mut self,
-        judge: &Learner,
-        eval_cases: &[JudgeEvalCase],
-    ) -> anyhow::Result<Option<f64>> {
-        let size = |eval_case: &&JudgeEvalCase| {
-            eval_case.input.question.len() + eval_case.input.sets.iter().flatten().map(String::len).sum::<usize>()
-        };
-        let own = self.ranks.share(eval_cases.iter().collect(), usize::MAX, size);
-        let scores = self.ask_judge(judge, &own.iter().map(|(_, eval_case)| &eval_case.input).collect::<Vec<_>>())?;
-        self.ranks
-            .mean(scores.iter().zip(own).filter_map(|(scores, (_, eval_case))| picks_best(scores, &eval_case.recalls)))
     }
 
     fn check_prompts_fit(&self, prompts: &[TrainingSequence]) -> anyhow::Result<()> {
@@ -210,12 +200,5 @@ mod tests {
         let kept = Judgement::consistent(input(), outcomes).unwrap().scores;
         assert_eq!(kept, [None, None, None, Some(4), Some(5), Some(1), Some(2), None, None, None]);
         assert!(Judgement::consistent(input(), [(3, true), (5, false), (1, true)].into_iter()).is_none());
-    }
-
-    #[test]
-    fn accuracy_counts_only_groups_with_a_choice_and_shares_ties() {
-        assert_eq!(picks_best(&[5.0, 1.0].map(JudgeScore::from), &[0.5, 0.5]), None);
-        assert_eq!(picks_best(&[4.0, 4.0, 1.0].map(JudgeScore::from), &[1.0, 0.5, 1.0]), Some(0.5));
-        assert_eq!(picks_best(&[2.0, 3.0].map(JudgeScore::from), &[1.0, 0.0]), Some(0.0));
     }
 }

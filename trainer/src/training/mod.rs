@@ -7,6 +7,8 @@ mod demonstration;
 mod diagnostics;
 mod groups;
 mod judge;
+mod judge_check;
+mod picker_judge;
 mod playing;
 mod prompted_sample;
 mod reinforce;
@@ -34,8 +36,9 @@ use serde_json::{Map, Value};
 
 pub use adam::{Adam, schedule};
 pub use curriculum::Curriculum;
+pub use picker_judge::PickerJudge;
 pub use search_episodes::is_grounded;
-pub use state::{Learner, Progress, Start, State};
+pub use state::{FirstJudge, Learner, Progress, Start, State};
 
 use crate::ranks::Ranks;
 use crate::recipe::Recipe;
@@ -84,6 +87,7 @@ pub struct Trainer<'a, B: Differentiable> {
     curriculum: &'a Curriculum<'a>,
     base: Base<B>,
     on_gpu: bool,
+    picker_judge: Option<PickerJudge>,
     remote_judge: Option<RemoteJudge>,
     outcome_judge: Option<RemoteJudge>,
     environments: Option<EnvironmentPool<'a>>,
@@ -109,6 +113,7 @@ impl<'a, B: Differentiable> Trainer<'a, B> {
         Ok(Self {
             on_gpu: !backend.device().is_cpu(),
             base: Base::new(backend, files, prompt_format.new_tokens.clone()),
+            picker_judge: None,
             remote_judge: remote(&recipe.judge.url, &recipe.judge.model)?,
             outcome_judge: remote(&recipe.rl.outcome_judge_url, &recipe.rl.outcome_judge_model)?,
             environments: recipe

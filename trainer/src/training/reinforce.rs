@@ -4,7 +4,6 @@ use ear_model::Differentiable;
 use serde_json::{Value, json};
 
 use super::groups::Group;
-use super::judge::{JudgeEvalCase, picks_best};
 use super::prompted_sample::Purpose;
 use super::{Adam, Metrics, State, Trainer, mean, metrics};
 use crate::recipe::Algorithm;
@@ -106,27 +105,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         state.policy.adam = Adam::default();
         state.judge.iter_mut().for_each(|judge| judge.adam = Adam::default());
         state.reference = (self.recipe.rl.kl > 0.0).then(|| state.policy.parameters.clone());
-        let wanted = self.recipe.validation.judge_groups;
-        if wanted == 0 || self.recipe.rl.algorithm != Algorithm::Eapo || state.judge.is_none() {
-            return Ok(Metrics::new());
-        }
-        let groups = self.roll_out(state, self.curriculum.held_out(wanted)?)?;
-        let eval_cases = groups
-            .into_iter()
-            .map(|group| (group.number, JudgeEvalCase { recalls: group.recalls(), input: group.input }));
-        let eval_cases =
-            eval_cases.filter(|(_, eval_case)| eval_case.recalls.iter().any(|&recall| recall != eval_case.recalls[0]));
-        state.progress.eval_cases = self.ranks.collect(eval_cases.collect())?;
-        let eval_cases = &state.progress.eval_cases;
-        let accuracy = state.judge.as_ref().map(|judge| self.evaluate_judge(judge, eval_cases)).transpose()?;
-        let by_chance = mean(
-            eval_cases
-                .iter()
-                .filter_map(|eval_case| picks_best(&vec![1.0.into(); eval_case.recalls.len()], &eval_case.recalls)),
-        );
-        Ok(metrics(
-            json!({"held_out_judge_accuracy": accuracy, "held_out_groups": eval_cases.len(), "held_out_chance": by_chance}),
-        ))
+        self.check_judge(state)
     }
 
     fn evolve_judge(&mut self, state: &mut State) -> anyhow::Result<Metrics> {
@@ -139,7 +118,7 @@ impl<B: Differentiable> Trainer<'_, B> {
                 judgements.chunks(settings.batch).map(|batch| self.teach_judge(judge, batch, settings.learning_rate));
             let loss = mean(losses.collect::<anyhow::Result<Vec<_>>>()?);
             progress.judge_updates += 1;
-            let accuracy = self.evaluate_judge(judge, &progress.eval_cases)?;
+            let accuracy = mean(self.judge_picks(Some(judge), &progress.eval_cases)?.into_iter().flatten());
             line = metrics(
                 json!({"judge_loss": loss, "judge_groups": judgements.len(), "held_out_judge_accuracy": accuracy}),
             );

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::ensure;
 use ear_model::Differentiable;
 use ear_model::training::Parameters;
+use ear_pipeline::PickerParts;
 use fastrand::Rng;
 use serde::{Deserialize, Serialize};
 
-use super::judge::{JudgeEvalCase, Judgement};
-use super::{Adam, Trainer};
-use crate::recipe::Weights;
+use super::judge::Judgement;
+use super::judge_check::JudgeEvalCase;
+use super::{Adam, PickerJudge, Trainer};
+use crate::recipe::{JudgeBase, Weights};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Learner {
@@ -21,12 +23,20 @@ pub struct Learner {
 /// Weights that were trained before the run.
 pub struct Start {
     pub policy: Parameters,
-    pub judge: Option<Parameters>,
+    pub judge: Option<FirstJudge>,
+}
+
+pub struct FirstJudge {
+    pub parameters: Parameters,
+    /// As in [`State`].
+    pub cross_encoder: Option<String>,
 }
 
 pub struct State {
     pub policy: Learner,
     pub judge: Option<Learner>,
+    /// The model that the judge is an adapter for, unless that is the policy's.
+    pub cross_encoder: Option<String>,
     /// The policy as reinforcement found it, if there is a KL term.
     pub reference: Option<Parameters>,
     pub progress: Progress,
@@ -82,7 +92,7 @@ impl<B: Differentiable> Trainer<'_, B> {
             Weights::Lora => self.base.with_new_tokens(lora())?,
             Weights::All => self.base.all_weights()?,
         };
-        let mut judge = recipe.has_local_judge().then(lora);
+        let mut judge = None;
         if let Some(start) = start {
             let form = |of: &Parameters| {
                 (
@@ -92,10 +102,43 @@ impl<B: Differentiable> Trainer<'_, B> {
                 )
             };
             ensure!(form(&start.policy) == form(&policy), "`start_from` has another `model`, `weights` or `lora`");
-            (policy, judge) = (start.policy, start.judge.or(judge));
+            (policy, judge) = (start.policy, start.judge);
         }
+        let judge = match judge.filter(|judge| self.takes_judge_on(judge.cross_encoder.as_deref())) {
+            None if recipe.has_local_judge() => Some(match self.picker_to_judge()? {
+                Some(picker) => self.ranks.first_then_rest(|| PickerJudge::first(&picker, recipe.seed))?,
+                None => FirstJudge { parameters: lora(), cross_encoder: None },
+            }),
+            judge => judge,
+        };
+        let (judge, cross_encoder) = judge.map(|judge| (judge.parameters.into(), judge.cross_encoder)).unzip();
         let progress = Progress { random: !recipe.seed, ..Progress::default() };
-        Ok(State { policy: policy.into(), judge: judge.map(Learner::from), reference: None, progress })
+        Ok(State { policy: policy.into(), judge, cross_encoder: cross_encoder.flatten(), reference: None, progress })
+    }
+
+    /// The picker that a new judge starts from; None if that is to be an adapter for the policy's model.
+    fn picker_to_judge(&self) -> anyhow::Result<Option<PickerParts>> {
+        let (base, named) = (self.recipe.judge.base, self.recipe.picker.as_deref());
+        if base == Some(JudgeBase::Model) || named == Some("none") {
+            return Ok(None);
+        }
+        let (picker, languages) = (PickerParts::of(named).map_err(anyhow::Error::msg)?, self.curriculum.languages());
+        let knows_them = picker.languages.is_empty()
+            || (!languages.is_empty() && languages.iter().all(|own| picker.languages.contains(own)));
+        Ok((base.is_some() || knows_them).then_some(picker))
+    }
+
+    fn takes_judge_on(&self, cross_encoder: Option<&str>) -> bool {
+        self.recipe.judge.base.is_none_or(|base| (base == JudgeBase::Picker) == cross_encoder.is_some())
+    }
+
+    pub fn open_judge(&mut self, state: &State) -> anyhow::Result<()> {
+        ensure!(
+            state.judge.is_none() || self.takes_judge_on(state.cross_encoder.as_deref()),
+            "cannot resume: the run's judge has another `judge.base`; use `start_from` and another --out"
+        );
+        self.picker_judge = state.cross_encoder.as_deref().map(PickerJudge::open).transpose()?;
+        Ok(())
     }
 }
 

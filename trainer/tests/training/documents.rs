@@ -63,7 +63,8 @@ fn every_export_has_a_manifest_by_which_it_is_served() {
 fn the_embedder_and_the_picker_are_loaded_only_if_something_uses_them() {
     let task = lease("yes_no");
     let absent = ["embedder=./no/embedder", "picker=./no/picker"];
-    task.run("whole", &[&SEARCHED[..4], &absent].concat());
+    task.run("whole", &[&SEARCHED[..4], &absent, &["judge.base=model"]].concat());
+    assert_fails(&mut task.command("judged", &[&SEARCHED[..4], &absent].concat()), "no/picker");
     assert_fails(&mut task.command("a", &[&SEARCHED[..], &absent[..1]].concat()), "no/embedder");
     assert_fails(&mut task.command("b", &[&SEARCHED[..], &absent[1..]].concat()), "no/picker");
     assert_fails(&mut task.command("c", &[&SEARCHED[..4], &absent[1..], &["best_sentences=1"]].concat()), "no/picker");

@@ -35,6 +35,52 @@ fn remote(answer: fn(&str) -> String) -> String {
     url
 }
 
+/// A remote judge's reply. The oak is wrong.
+fn likes_the_oak(body: &str) -> String {
+    let oak = body.split("] Oak").next().and_then(|before| before.chars().last()).unwrap_or_default();
+    let sets = body.split("\\nSet ").skip(1).map(|set| set.split("\\n").next().unwrap());
+    json!({"scores": sets.map(|set| if set.contains(&format!("[{oak}]")) { 5 } else { 1 }).collect::<Vec<_>>()})
+        .to_string()
+}
+
+/// Settings that check the judge on 30 groups, whose questions are written to the file `name`.
+fn checked_on(name: &str) -> [String; 2] {
+    TAUGHT.write(name, &std::fs::read_to_string(TAUGHT.path("one.jsonl")).unwrap().repeat(30));
+    [format!("data.check.source={name}"), "validation={data=['check'], judge_groups=30}".into()]
+}
+
+#[test]
+fn a_judge_that_is_no_better_than_chance_is_refused_unless_it_is_trusted() {
+    let ([data, check], url) = (checked_on("oak.jsonl"), format!("judge.url={}", remote(likes_the_oak)));
+    let settings = ["start_from=start", "sft.steps=1", "rl.steps=1", "judge.kind=remote", &url, &data, &check];
+    assert_fails(&mut TAUGHT.command("oak", &settings), "no better than chance");
+    assert_eq!(lines(&TAUGHT.path("oak/metrics.jsonl")).len(), 1);
+    succeed(TAUGHT.command("oak", &settings).args(["--resume", "--set", "validation.judge_groups=0"]));
+    assert_eq!(lines(&TAUGHT.path("oak/metrics.jsonl")).len(), 2);
+}
+
+#[test]
+fn a_judge_that_starts_as_a_picker_learns_passes_the_check_evolves_and_is_served() {
+    let ([data, check], picker) = (checked_on("elm.jsonl"), "cross-encoder/ms-marco-MiniLM-L6-v2");
+    let judge = "judge={base='picker', warm_up_steps=20, warm_up_learning_rate=1e-3, batch=2, every=2}";
+    let (sft, named) = ("sft={steps=4, batch=1, learning_rate=0, mix={one=1}}", format!("picker={picker}"));
+    let settings = [judge, sft, &named, &data, &check];
+    let steps = run("picked", &settings);
+    let first = &steps[4];
+    assert!(mean(&steps[3..4], "judge_loss") < mean(&steps[..1], "judge_loss") / 2.0, "{steps:?}");
+    assert!(first["held_out_judge_accuracy"] == 1.0 && first["held_out_chance"].as_f64() < Some(0.6), "{first}");
+    assert!(steps[7]["judge_updates"] == 2 && steps[7]["held_out_judge_accuracy"] == 1.0, "{}", steps[7]);
+
+    // The policy takes any of three facts, so this judge alone makes it right.
+    succeed(&mut TAUGHT.trainer(&["export", "picked", "--out", "picked/exported"]));
+    let flags = ["--model", "start/model", "--judge", "picked/exported/judge", "--samples", "8", "--json"];
+    let report = succeed(TAUGHT.trainer(&["eval", "--data", "elm.jsonl"]).args(flags));
+    assert!(serde_json::from_str::<Value>(&report).unwrap()["exact_match"].as_f64() > Some(80.0), "{report}");
+
+    let mut other = TAUGHT.command("picked", &[&SHORT[..], &settings, &["judge.base=model"]].concat());
+    assert_fails(other.arg("--resume"), "another `judge.base`");
+}
+
 #[test]
 fn grpo_has_no_evidence_reward_and_a_frozen_judge_stays_as_it_was() {
     let grpo = run("grpo", &["rl.algorithm=grpo"]);
@@ -53,13 +99,7 @@ fn gold_evidence_alone_teaches_the_answer() {
 
 #[test]
 fn a_remote_judges_scores_are_the_evidence_reward() {
-    // It likes the oak, which is wrong.
-    let url = remote(|body| {
-        let oak = body.split("] Oak").next().and_then(|before| before.chars().last()).unwrap_or_default();
-        let sets = body.split("\\nSet ").skip(1).map(|set| set.split("\\n").next().unwrap());
-        json!({"scores": sets.map(|set| if set.contains(&format!("[{oak}]")) { 5 } else { 1 }).collect::<Vec<_>>()})
-            .to_string()
-    });
+    let url = remote(likes_the_oak);
     run("remote", &["judge.kind=remote", &format!("judge.url={url}")]);
     let groups = lines(&TAUGHT.path("remote/rollouts.jsonl"));
     let judged =

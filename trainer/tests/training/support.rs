@@ -21,6 +21,7 @@ checkpoint_seconds = 0
 lora = { rank = 4, alpha = 8 }
 sft = { steps = 0, batch = 1, learning_rate = 1e-2, mix = { any = 1 } }
 judge = { warm_up_steps = 4, batch = 1, every = 3 }
+validation = { judge_groups = 0 }
 data = { any = { source = "any.jsonl", questions = 3 }, one = { source = "one.jsonl" } }
 [rl]
 steps = 0

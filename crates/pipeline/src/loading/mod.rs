@@ -12,7 +12,7 @@ use ear_core::Tokenizer;
 use ear_engine::{Engine, NativeOptions, RemoteEngine, RemoteOptions};
 use ear_model::{ChatTemplate, ModelError, ModelFiles, ModelTokenizer, Precision};
 
-pub use retriever::load_retriever;
+pub use retriever::{PickerParts, load_retriever};
 
 use crate::adapters::AdapterFolder;
 use crate::companions;
@@ -50,7 +50,7 @@ pub struct AnswererSetup {
     pub engine: EngineChoice,
     /// A folder, or `none`. By default the built-in one that is for the model, if any is.
     pub adapter: Option<PathBuf>,
-    /// A folder, a URL, or `none`. By default the one in the adapter's manifest, or else as for the adapter.
+    /// A folder, a URL, or `none`. By default the one in the adapter's manifest, or else the picker.
     pub judge: Option<String>,
     pub judge_model: Option<String>,
     /// As in [`load_retriever`].
@@ -69,6 +69,9 @@ impl Answerer {
         let is_remote = setup.engine == EngineChoice::Remote || setup.remote.url.is_some();
         let mut answerer = if is_remote { Self::load_remote(setup) } else { Self::load_local(setup) }?;
         answerer.planner.retriever = load_retriever(setup.embedder.as_deref(), setup.picker.as_deref())?;
+        if setup.judge.is_none() && answerer.judge.is_none() {
+            answerer.judge = Judge::of_search(&answerer.planner.retriever);
+        }
         Ok(answerer)
     }
 
@@ -92,14 +95,14 @@ impl Answerer {
         };
         let files = files.map_err(|error| bad_model(&name_with(named.as_ref()), error))?;
         native.precision = setup.precision.unwrap_or_else(|| Precision::auto(&files));
-        let built_in = |role| {
-            let adapter = AdapterFolder::built_in_for(&files, role)?;
+        let built_in = || {
+            let adapter = AdapterFolder::built_in_policy_for(&files)?;
             if setup.engine == EngineChoice::Mistralrs {
                 tracing::warn!("mistralrs takes no adapters, so {} is not used", adapter.name());
             }
             (setup.engine != EngineChoice::Mistralrs).then_some(adapter)
         };
-        let adapter = if setup.adapter.is_some() { named } else { built_in(Role::Policy) };
+        let adapter = if setup.adapter.is_some() { named } else { built_in() };
         if let Some(adapter) = &adapter {
             adapter.warn_unless_for(model, &files);
             if native.adapter.is_none() {
@@ -136,10 +139,7 @@ impl Answerer {
         let base = companions::base_of(&*answerer.engine, &files, &native);
         let bad_judge = |error| PipelineError::cannot_load("the judge", error);
         let judge = match setup.judge.as_deref() {
-            None => {
-                let folder = trained.judge().map_err(bad_judge)?.or_else(|| built_in(Role::Judge));
-                folder.map(|folder| Judge::on_demand(folder, &files, &base))
-            }
+            None => trained.judge().map_err(bad_judge)?.map(|folder| Judge::on_demand(folder, &files, &base)),
             Some(NONE) => None,
             Some(folder_or_url) => {
                 Some(Judge::open(folder_or_url, setup.judge_model.as_deref(), &files, &base).map_err(bad_judge)?)

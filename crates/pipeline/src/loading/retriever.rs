@@ -49,14 +49,16 @@ pub fn load_retriever(embedder: Option<&str>, picker: Option<&str>) -> Result<Re
     Ok(missing.into_iter().fold(retriever, Retriever::with_warning))
 }
 
-struct PickerParts {
-    base: String,
-    adapter: Option<ear_model::Adapter>,
-    languages: Vec<String>,
+pub struct PickerParts {
+    pub base: String,
+    pub adapter: Option<ear_model::Adapter>,
+    /// Empty if they are not known.
+    pub languages: Vec<String>,
 }
 
 impl PickerParts {
-    fn of(named: Option<&str>) -> Result<Self, String> {
+    /// `named` is a hub name or a folder; None is the built-in one.
+    pub fn of(named: Option<&str>) -> Result<Self, String> {
         let folder = match named {
             None => AdapterFolder::built_in_picker(),
             Some(name) if AdapterFolder::is_at(Path::new(name)) => {
@@ -67,9 +69,13 @@ impl PickerParts {
                 return Ok(Self { base: name.to_owned(), adapter: None, languages });
             }
         };
+        Self::in_folder(&folder)
+    }
+
+    pub(crate) fn in_folder(folder: &AdapterFolder) -> Result<Self, String> {
         let adapter = folder.weights()?;
-        let base = folder.manifest.base.or_else(|| adapter.base_model().map(String::from));
+        let base = folder.manifest.base.clone().or_else(|| adapter.base_model().map(String::from));
         let base = base.ok_or("neither its manifest nor its adapter_config.json names the model that it is for")?;
-        Ok(Self { base, adapter: Some(adapter), languages: folder.manifest.languages })
+        Ok(Self { base, adapter: Some(adapter), languages: folder.manifest.languages.clone() })
     }
 }
