@@ -66,6 +66,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     eprintln!("\nThe search, on model-labelled questions:\n{}", comparison::table(&search));
     eprintln!("The answers of {}, on the same:\n{}", recipe.model, comparison::table(&answers));
     let picker_flag = picker.map(|picker| format!(" --picker {}", shell_word(picker))).unwrap_or_default();
+    eprintln!("done: the picker serves any model, and the adapter that one");
     match picker {
         Some(_) => println!("ear-server{picker_flag}"),
         None => eprintln!("The new picker did worse, so keep the built-in one."),

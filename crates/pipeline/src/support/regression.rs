@@ -50,6 +50,10 @@ impl Features {
     }
 }
 
+fn chance(log_odds: f32) -> f32 {
+    1.0 / (1.0 + (-log_odds).exp())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,8 +69,4 @@ mod tests {
         assert!(support([30.0, 30.0], -4.0, -4.0) < 0.5, "a model that is sure of everything");
         assert!(support([12.0, 8.0], -4.0, 4.0) > 0.5, "a bare name, which entails nothing");
     }
-}
-
-fn chance(log_odds: f32) -> f32 {
-    1.0 / (1.0 + (-log_odds).exp())
 }
