@@ -6,8 +6,17 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-fn lease(number: usize) -> String {
-    format!("The tenant pays a deposit of {number},800 euros before moving in. It is returned within thirty days.")
+/// With twelve files in `leases`.
+fn folder_of_leases() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("leases")).unwrap();
+    for number in 1..=12 {
+        let text = format!(
+            "The tenant pays a deposit of {number},800 euros before moving in. It is returned within thirty days."
+        );
+        fs::write(folder.path().join(format!("leases/{number}.txt")), text).unwrap();
+    }
+    folder
 }
 
 fn trainer(folder: &Path, arguments: &str) -> Output {
@@ -18,11 +27,10 @@ fn trainer(folder: &Path, arguments: &str) -> Output {
 
 #[test]
 fn a_folder_gives_marked_samples_that_the_trainer_reads_with_whole_documents_held_back() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = folder_of_leases();
     let at = |name: &str| folder.path().join(name);
     fs::create_dir_all(at("leases/old")).unwrap();
-    (1..=12).for_each(|number| fs::write(at(&format!("leases/{number}.txt")), lease(number)).unwrap());
-    fs::write(at("leases/old/copy.txt"), lease(1)).unwrap();
+    fs::copy(at("leases/1.txt"), at("leases/old/copy.txt")).unwrap();
     fs::write(at("leases/cut.pdf"), "%PDF-1.4").unwrap();
 
     let output = trainer(folder.path(), "questions leases --out own.jsonl");
@@ -55,10 +63,8 @@ fn a_folder_gives_marked_samples_that_the_trainer_reads_with_whole_documents_hel
 
 #[test]
 fn one_command_goes_from_a_folder_to_a_picker_and_an_adapter_with_their_scores() {
-    let folder = tempfile::tempdir().unwrap();
+    let folder = folder_of_leases();
     let at = |name: &str| folder.path().join(name);
-    fs::create_dir(at("leases")).unwrap();
-    (1..=12).for_each(|number| fs::write(at(&format!("leases/{number}.txt")), lease(number)).unwrap());
 
     let output = trainer(folder.path(), "adapt leases --out it's");
     let log = String::from_utf8_lossy(&output.stderr);

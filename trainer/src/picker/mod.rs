@@ -22,7 +22,7 @@ use serde_json::json;
 
 pub use recipe::table_of;
 
-use crate::run::export::shell_word;
+use crate::run::export::{lasting_name, shell_word};
 use crate::run::interrupt::Interrupt;
 use crate::run::{self, Options};
 use crate::training::{Adam, Learner};
@@ -143,8 +143,7 @@ fn export(
     parameters: &Parameters,
     out: &Path,
 ) -> anyhow::Result<()> {
-    let (model, partial) = (Path::new(&recipe.model), out.with_extension("partial"));
-    let name = if model.is_dir() { std::path::absolute(model)?.display().to_string() } else { recipe.model.clone() };
+    let (name, partial) = (lasting_name(&recipe.model)?, out.with_extension("partial"));
     fs::create_dir_all(&partial).with_context(|| format!("cannot create {}", partial.display()))?;
     base.write_adapter(parameters, &name, &partial)?;
     // By set, so that a small set's language is not drowned by a large one's.

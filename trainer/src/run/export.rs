@@ -100,3 +100,8 @@ pub fn shell_word(text: &str) -> String {
     let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
+
+/// A hub name as it is, and a folder by a path that holds wherever the result is served from.
+pub fn lasting_name(model: &str) -> std::io::Result<String> {
+    Ok(if Path::new(model).is_dir() { std::path::absolute(model)?.display().to_string() } else { model.to_owned() })
+}

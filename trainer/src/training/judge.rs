@@ -54,6 +54,11 @@ pub fn gold_score(overlap: &Overlap) -> f32 {
 }
 
 impl JudgeInput {
+    /// Of its quotes: what the ranks share out.
+    pub fn bytes(&self) -> usize {
+        self.sets.iter().flatten().map(String::len).sum()
+    }
+
     pub fn prompt(&self) -> JudgePrompt {
         JudgePrompt::new(&self.question, &self.sets, self.seed)
     }

@@ -107,7 +107,7 @@ impl<B: Differentiable> Trainer<'_, B> {
         judge: Option<&Learner>,
         cases: &[JudgeEvalCase],
     ) -> anyhow::Result<Vec<Option<f64>>> {
-        let own = self.ranks.share(cases.iter().collect(), usize::MAX, |case| case.input.sets.concat().concat().len());
+        let own = self.ranks.share(cases.iter().collect(), usize::MAX, |case| case.input.bytes());
         let scores = self.ask_judge(judge, &own.iter().map(|(_, case)| &case.input).collect::<Vec<_>>())?;
         let picks = own.iter().zip(scores).map(|(&(number, case), scores)| {
             (number, scores.and_then(|scores| picks_best(scores.iter().map(|own| own.mean), &case.f1s)))

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::judge::{JudgeInput, JudgeScore, Judgement};
 use super::{FirstJudge, Learner};
 use crate::ranks::Ranks;
+use crate::run::export::lasting_name;
 
 /// For a picker that has no adapter yet: those of the built-in one.
 const RANK: usize = 16;
@@ -26,11 +27,7 @@ impl PickerJudge {
     pub fn open(name: &str) -> anyhow::Result<Self> {
         let base = CrossEncoderBase::open(name, Precision::Bf16)
             .with_context(|| format!("the judge cannot start from {name}; `judge.base = \"model\"` does without it"))?;
-        let path = Path::new(name);
-        Ok(Self {
-            name: if path.is_dir() { std::path::absolute(path)?.display().to_string() } else { name.into() },
-            base,
-        })
+        Ok(Self { name: lasting_name(name)?, base })
     }
 
     pub fn first(picker: &PickerParts, seed: u64) -> anyhow::Result<FirstJudge> {
@@ -71,7 +68,7 @@ impl PickerJudge {
         ranks: &Ranks,
     ) -> anyhow::Result<f64> {
         let share = (judgements.iter().flat_map(|own| own.scores.iter().flatten()).count() as f32).recip();
-        let own = ranks.share(judgements.iter().collect(), usize::MAX, |own| own.input.sets.concat().concat().len());
+        let own = ranks.share(judgements.iter().collect(), usize::MAX, |own| own.input.bytes());
         let model = self.base.with(&judge.parameters)?;
         let parts: Vec<_> = own.par_iter().map(|(_, judgement)| learn(&model, judgement, share)).collect();
         let (mut loss, mut gradients) = (0.0, CrossEncoderGradients::default());
