@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds both binaries with CUDA on x86-64 Linux. It needs no GPU, and no toolkit if micromamba is there.
 #
-#   CUDA_COMPUTE_CAP=90 CUDA_VERSION=13.0 scripts/build-cuda.sh [cuda|flash-attn]
+#   CUDA_COMPUTE_CAP=90 CUDA_VERSION=13.0 scripts/build-cuda.sh [FEATURES]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -12,6 +12,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from gpu import random_model
 from gpu.comparison import compare
-from gpu.workload import FACT, QUESTION, ROOM, Workload, log_of, sized
+from gpu.workload import QUESTION, ROOM, Workload, log_of, sized
 from soak.servers import Unmet, require
 
 # The most that the mean loss may differ from the CPU's in f32, in nats a token.
@@ -67,11 +68,9 @@ def answer(server: Path, engine: str, work: Workload, folder: Path) -> Iterator[
 
 def small_card(server: Path, tokens: int, folder: Path) -> Iterator[str]:
     """The default model's shape and the default engine, while this process holds the rest of the GPU's memory."""
-    require(torch.cuda.is_available(), "PyTorch finds no GPU")
-    random_model.write(folder / "qwen", random_model.QWEN3)
-    work = sized(str(folder / "qwen"), tokens, may_stretch=False)
-    ballast = torch.empty(max(0, torch.cuda.mem_get_info()[0] - SMALL_CARD_BYTES), dtype=torch.uint8, device="cuda")
-    yield f"RANDOM weights of Qwen3-4B's shape, {work}, {torch.cuda.mem_get_info()[0] >> 20} MiB free"
+    work = sized(random_model.written(folder, "Qwen3-4B"), tokens, may_stretch=False)
+    ballast = torch.empty(max(0, free_bytes() - SMALL_CARD_BYTES), dtype=torch.uint8, device="cuda")
+    yield f"RANDOM weights of Qwen3-4B's shape, {work}, {free_bytes() >> 20} MiB free"
     try:
         yield from answer(server, "auto", work, folder)
     finally:
@@ -79,44 +78,71 @@ def small_card(server: Path, tokens: int, folder: Path) -> Iterator[str]:
         torch.cuda.empty_cache()
 
 
-def training(trainer: Path, work: Workload, folder: Path) -> Iterator[str]:
-    data, recipe = folder / "data.jsonl", folder / "recipe.toml"
-    example = {"question": QUESTION, "document": work.document, "answer": "1,800 euros", "evidence": FACT}
-    data.write_text(json.dumps(example))
-    yarn = f"yarn = {work.yarn['factor']}\n" if work.yarn else ""
-    recipe.write_text(
-        f"model = {json.dumps(work.model)}\n{yarn}data.log.source = {json.dumps(str(data))}\n"
-        "sft = { steps = 1, batch = 1, mix = { log = 1 } }\nmemory.activation_mib = 0\n"
-    )
-    log = run(trainer, "run", recipe, "--out", folder / "run").stderr
-    require(" on fused" in log or " on plain" in log, "this build found no GPU")
-    step = json.loads((folder / "run/metrics.jsonl").read_text())
-    require(step["gradient_norm"] > 0, f"{step}")
-    yield f"{step}"
+def training(trainer: Path, tokens: int, folder: Path) -> Iterator[str]:
+    """One step of each stage of the recipe `qwen3-4b`, on its generated data at full length."""
+    settings = {
+        "model": random_model.written(folder, "Qwen3-4B"),
+        "embedder": "none",
+        "picker": "none",
+        "sft.steps": 1,
+        # Random replies all fail alike, and so have no backward pass. This stage makes one at full length.
+        "sft.mix": "{tables_long=1}",
+        "sft.batch": 1,
+        "judge.warm_up_steps": 1,
+        "rl.steps": 1,
+        "rl.batch": 1,
+        "rl.mini_batch": 1,
+        "rl.mix": "{tables_long=1}",
+        "data.tables_long.tokens": [tokens, tokens],
+        "data.held_back": '{source="records", count=2}',
+        "validation.data": '["held_back"]',
+        "validation.judge_groups": 0,
+    }
+    recipe = ["run", "qwen3-4b", *(f"--set={key}={value}" for key, value in settings.items())]
+    planned = run(trainer, *recipe, "--dry-run")
+    yield from (line for line in (planned.stdout + planned.stderr).splitlines() if "GiB" in line or " fit" in line)
+    with ThreadPoolExecutor(1) as thread:
+        free = least = free_bytes()
+        running = thread.submit(run, trainer, *recipe, "--out", folder / "run")
+        while not wait([running], timeout=0.1).done:
+            least = min(least, free_bytes())
+    done = running.result()
+    require(" on fused" in done.stderr, "this build found no GPU")
+    steps = [json.loads(line) for line in (folder / "run/metrics.jsonl").read_text().splitlines()]
+    yield from map(str, steps)
+    yield f"RANDOM weights of Qwen3-4B's shape, at most {(free - least) / 2**30:.1f} GiB of the GPU\n{done.stdout}"
+    require(steps[0]["gradient_norm"] > 0, "the supervised step changed nothing")
+    require((folder / "run/comparison.json").exists(), "the trained model was not scored")
+
+
+def free_bytes() -> int:
+    require(torch.cuda.is_available(), "PyTorch finds no GPU")
+    return int(torch.cuda.mem_get_info()[0])
 
 
 def results(step: str, engine: str, options: argparse.Namespace, folder: Path) -> Iterator[str]:
     trainer, server = options.binaries / "ear-trainer", options.binaries / "ear-server"
-    if step == "parity":
-        yield from parity(trainer, options.model, folder)
+    if step in ("small-card", "training"):
+        yield from (small_card(server, options.tokens, folder) if step == "small-card" else training(trainer, options.tokens, folder))
         return
-    if step == "small-card":
-        yield from small_card(server, options.tokens, folder)
+    model = options.model
+    if model in random_model.SHAPES:
+        yield f"RANDOM weights of {model}'s shape; answers mean nothing"
+        model = random_model.written(folder, model)
+    if step == "parity":
+        yield from parity(trainer, model, folder)
         return
     may_stretch = engine == "native"
-    work = sized(options.model, options.tokens, may_stretch)
+    work = sized(model, options.tokens, may_stretch)
     limit = "the longest that it takes" + ("" if may_stretch else " without rope scaling")
     yield f"{work}, {limit}" if work.context < options.tokens + ROOM else f"{work}"
-    if step == "training":
-        yield from training(trainer, work, folder)
-    else:
-        yield from (compare if step == "speed" else answer)(server, engine, work, folder)
+    yield from (compare if step == "speed" else answer)(server, engine, work, folder)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binaries", type=Path, default=Path("target/release"), help="their folder")
-    parser.add_argument("--model", help="a folder or a hub name (default: random weights of SmolLM3-3B's shape)")
+    parser.add_argument("--model", default="SmolLM3-3B", help="a folder or a hub name; SmolLM3-3B or Qwen3-4B alone is random weights of that shape")
     parser.add_argument("--tokens", type=int, default=131_072, help="of the document, if the model's context allows")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="for speed and answer")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
@@ -128,10 +154,6 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        say("model", options.model or "RANDOM weights of SmolLM3-3B's shape, and a token a byte; answers mean nothing")
-        if not options.model:
-            random_model.write(folder / "model", random_model.SMOLLM3)
-            options.model = str(folder / "model")
         for step in options.steps:
             for engine in options.engines if step in ("speed", "answer") else ["native"]:
                 try:

@@ -23,7 +23,6 @@ def engine_speed(binary: Path, engine: str, work: Workload, folder: Path) -> Spe
         bench = Bench(binary, Path(work.model), folder, cleanup)
         flags = f"--engine {engine} --max-context {work.context}"
         flags += " --adapter none --embedder none --picker none --checker none"
-        flags += f" --precision bf16 --max-batch {len(CROWD)}" if engine == "native" else ""
         url = f"http://127.0.0.1:{bench.serve(bench.sqlite(), work.model, flags).port}"
 
         def upload(text: str) -> str:

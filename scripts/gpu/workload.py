@@ -11,8 +11,8 @@ SECOND_QUESTION = "What did the meter read first?"
 CROWD = [f"{client + 1}. What did the meter read on day {client:05}?" for client in range(16)]
 WARM_UP = "This is read first, so that no timing includes loading kernels.\n"
 REPLY_TOKENS = 128
-# Tokens of context for the instructions, the question and the reply.
-ROOM = 1024
+# Tokens of context for the instructions and their examples, the question and the reply.
+ROOM = 3072
 
 
 @dataclass

@@ -70,14 +70,29 @@ impl Prompt {
         Self::of_parts(tokenizer, frame, &documents_text(documents, passages), &request)
     }
 
+    /// As `new` with the same frame and passages, which are not tokenised again.
+    pub fn with_hints(
+        &self,
+        tokenizer: &dyn Tokenizer,
+        frame: &ChatFrame,
+        documents: &[Document],
+        best: &[Hint],
+        question: &str,
+    ) -> Self {
+        let request = best_text(documents, best) + &question_text(question);
+        Self::of_start(tokenizer, frame, self.tokens[..self.shared].to_vec(), &request)
+    }
+
     /// With no document, for a reader in turns.
     pub fn in_turns(tokenizer: &dyn Tokenizer, frame: &ChatFrame, question: &str) -> Self {
         Self::of_parts(tokenizer, frame, TURN_INSTRUCTIONS, &question_text(question))
     }
 
     fn of_parts(tokenizer: &dyn Tokenizer, frame: &ChatFrame, shared_text: &str, request: &str) -> Self {
-        let mut tokens = frame.before.clone();
-        tokens.extend(tokenizer.encode(shared_text));
+        Self::of_start(tokenizer, frame, [&frame.before[..], &tokenizer.encode(shared_text)].concat(), request)
+    }
+
+    fn of_start(tokenizer: &dyn Tokenizer, frame: &ChatFrame, mut tokens: Vec<TokenId>, request: &str) -> Self {
         let shared = tokens.len();
         tokens.extend(tokenizer.encode(request));
         tokens.extend(&frame.after);

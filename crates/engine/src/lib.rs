@@ -15,7 +15,7 @@ use ear_model::{ModelConfig, ModelError};
 
 #[cfg(feature = "mistralrs")]
 pub use mistral::MistralEngine;
-pub use native::{Companion, NativeOptions, SharedBase, load_native, load_native_on, takes_int8_kv};
+pub use native::{Companion, NativeOptions, SharedBase, load_native, load_native_on};
 pub use remote::{RemoteEngine, RemoteKind, RemoteOptions};
 
 /// 128K tokens of documents, with room for the instructions, the question and the reply.

@@ -19,7 +19,7 @@ mod weights;
 
 pub use backend::{
     Accuracy, Backend, BackendUser, CandleBackend, CpuBackend, Differentiable, LayerKv, Precision, PrecisionChoice,
-    gpu_has_int8_kv, on_backend_with_int8_kv, on_best_backend,
+    gpu_has_kernels, on_backend_with_int8_kv, on_best_backend,
 };
 pub use chat_template::{ChatTemplate, Rendering};
 pub use config::{Architecture, ModelConfig};

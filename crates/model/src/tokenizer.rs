@@ -5,6 +5,7 @@ use std::iter::from_fn;
 use std::path::Path;
 
 use ear_core::{Token, TokenId, Vocabulary};
+use rayon::prelude::*;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokenizers::{DecoderWrapper, Tokenizer};
@@ -101,7 +102,10 @@ impl ModelTokenizer {
 
 impl ear_core::Tokenizer for ModelTokenizer {
     fn encode(&self, text: &str) -> Vec<TokenId> {
-        chunks(text).flat_map(|chunk| self.encode_chunk(chunk)).collect()
+        // On a GPU, this is most of the wait for a second question on a long document.
+        let parts: Vec<_> =
+            chunks(text).collect::<Vec<_>>().into_par_iter().map(|chunk| self.encode_chunk(chunk)).collect();
+        parts.concat()
     }
 
     fn vocabulary(&self) -> &Vocabulary {

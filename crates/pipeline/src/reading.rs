@@ -125,7 +125,8 @@ impl PromptSources<'_> {
         }
         let mut best = self.best_sentences(self.searches.find(self.documents, PASSAGES_FOR_SENTENCES)?)?;
         while !best.is_empty() {
-            let prompt = self.prompt(&plan.passages, &best);
+            let prompt =
+                plan.prompt.with_hints(self.tokenizer, self.frame, self.documents, &self.hints(&best), self.question);
             if prompt.tokens.len() + self.limits.reply <= self.limits.context {
                 return Ok((PromptPlan { prompt, ..plan }, best));
             }
@@ -265,11 +266,13 @@ impl PromptSources<'_> {
     }
 
     fn prompt(&self, passages: &[Span], best: &[RankedSentence]) -> Prompt {
+        Prompt::new(self.tokenizer, self.frame, self.documents, passages, &self.hints(best), self.question)
+    }
+
+    fn hints(&self, best: &[RankedSentence]) -> Vec<Hint> {
         let header_of = |row| self.labels_hints.then(|| self.searches.corpus.column_names(self.documents, row))?;
         let is_attributed = self.labels_hints && self.documents.len() > 1;
-        let hints: Vec<_> =
-            best.iter().map(|best| Hint { sentence: best.span, header: header_of(best.span), is_attributed }).collect();
-        Prompt::new(self.tokenizer, self.frame, self.documents, passages, &hints, self.question)
+        best.iter().map(|best| Hint { sentence: best.span, header: header_of(best.span), is_attributed }).collect()
     }
 
     fn no_room(&self, overhead: usize) -> PipelineError {

@@ -69,7 +69,11 @@ impl<K> BatchSlot<'_, K> {
     }
 }
 
-fn gather<K>(waiting: &Receiver<ForwardRequest<K>>, seats: &Seats, wait: Duration) -> Option<Vec<ForwardRequest<K>>> {
+fn gather<K: LayerKv>(
+    waiting: &Receiver<ForwardRequest<K>>,
+    seats: &Seats,
+    wait: Duration,
+) -> Option<Vec<ForwardRequest<K>>> {
     let mut batch = vec![waiting.recv().ok()?];
     let deadline = Instant::now() + wait;
     while batch.len() < seats.taken()
@@ -77,6 +81,8 @@ fn gather<K>(waiting: &Receiver<ForwardRequest<K>>, seats: &Seats, wait: Duratio
     {
         batch.push(step);
     }
+    // Questions on one document then stand together, which lets a GPU read it once for them all.
+    batch.sort_by_key(|step| step.kv.tokens());
     Some(batch)
 }
 

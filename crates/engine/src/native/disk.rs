@@ -5,13 +5,14 @@
 //!
 //! Several processes may share the folder: a file appears whole or not at all.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use ear_model::{KvCache, LayerKv};
@@ -30,6 +31,21 @@ pub struct Disk {
     /// In bytes.
     limit: u64,
     usage: Mutex<DiskUsage>,
+    /// The keys that this process is saving.
+    begun: Mutex<BTreeSet<String>>,
+}
+
+/// A file with its header, but no KV yet.
+pub struct PartialFile {
+    claim: Claim,
+    writer: Crc32Io<BufWriter<File>>,
+}
+
+/// Keeps others from saving a key. Its end removes what was left unfinished.
+struct Claim {
+    disk: Arc<Disk>,
+    key: String,
+    path: PathBuf,
 }
 
 impl Disk {
@@ -38,7 +54,7 @@ impl Disk {
         if let Err(error) = fs::set_permissions(folder, Permissions::from_mode(0o700)) {
             tracing::warn!(%error, "the folder of saved KV cannot be made private");
         }
-        let disk = Self { folder: folder.to_owned(), limit, usage: Mutex::default() };
+        let disk = Self { folder: folder.to_owned(), limit, usage: Mutex::default(), begun: Mutex::default() };
         disk.tidy();
         Ok(disk)
     }
@@ -67,36 +83,37 @@ impl Disk {
         outcome.ok()
     }
 
-    /// Saves `kv` unless it is there already, and marks it as used. A failure costs only time, later.
-    pub fn keep<K: LayerKv>(&self, key: &str, generation: &GenerationRequest, kv: &KvCache<K>) {
-        let whole = self.path(key, WHOLE);
-        // Containers have the same process ids, so the name is drawn, from the system's randomness.
-        let partial = self.path(&format!("{key}-{:016x}", RandomState::new().hash_one(key)), PARTIAL);
+    /// Marks the key's file as used, or begins it so that `forget` finds it. A failure costs only time, later.
+    pub fn begin<K: LayerKv>(
+        self: &Arc<Self>,
+        key: String,
+        generation: &GenerationRequest,
+        kv: &KvCache<K>,
+    ) -> Option<PartialFile> {
         let bytes = ((kv.tokens() + super::kv_pool::SLACK) * kv.bytes_per_token() + kv.state_bytes()) as u64;
-        if File::open(&whole).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
+        if !lock(&self.begun).insert(key.clone()) {
+            return None;
+        }
+        // Containers have the same process ids, so the name is drawn, from the system's randomness.
+        let path = self.path(&format!("{key}-{:016x}", RandomState::new().hash_one(&key)), PARTIAL);
+        let claim = Claim { disk: self.clone(), key, path };
+        if File::open(self.path(&claim.key, WHOLE)).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
             || !self.change(|usage| usage.make_room(&self.folder, bytes, self.limit))
         {
-            return;
+            return None;
         }
-        let write = || -> Result<(), Box<dyn Error>> {
-            let header =
-                json!({"format": FORMAT, "key": key, "owner": generation.owner, "documents": generation.documents});
-            let file = self.change(|_| File::options().write(true).create_new(true).mode(0o600).open(&partial))?;
+        let begin = || -> io::Result<_> {
+            let GenerationRequest { owner, documents, .. } = generation;
+            let header = json!({"format": FORMAT, "key": claim.key, "owner": owner, "documents": documents});
+            let file = self.change(|_| File::options().write(true).create_new(true).mode(0o600).open(&claim.path))?;
             // Where files cannot be locked, another process may remove this one, which costs only time.
             _ = file.lock();
-            let mut checked = Crc32Io(BufWriter::new(&file), crc32fast::Hasher::new());
-            writeln!(checked, "{header}")?;
-            checked.flush()?;
-            kv.write(&mut checked).map_err(ear_model::ModelError::from)?;
-            checked.0.write_all(&checked.1.finalize().to_le_bytes())?;
-            checked.0.flush()?;
-            file.set_modified(SystemTime::now())?;
-            Ok(self.change(|usage| fs::rename(&partial, &whole).map(|()| usage.add(whole.clone())))?)
+            let mut writer = Crc32Io(BufWriter::new(file), crc32fast::Hasher::new());
+            writeln!(writer, "{header}")?;
+            writer.flush().map(|()| writer)
         };
-        if let Err(error) = write() {
-            tracing::warn!(%error, "a document's KV could not be saved");
-            _ = fs::remove_file(partial);
-        }
+        let writer = begin().inspect_err(|error| warn_of_unsaved(error)).ok()?;
+        Some(PartialFile { claim, writer })
     }
 
     /// Also removes the files that other models made of it, and those that do not say whose they are.
@@ -160,6 +177,32 @@ impl Disk {
     fn path(&self, key: &str, extension: &str) -> PathBuf {
         self.folder.join(key).with_extension(extension)
     }
+}
+
+impl PartialFile {
+    pub fn finish<K: LayerKv>(self, kv: &KvCache<K>) {
+        let (Claim { disk, key, path }, mut writer) = (&self.claim, self.writer);
+        let finish = || -> Result<(), Box<dyn Error>> {
+            kv.write(&mut writer).map_err(ear_model::ModelError::from)?;
+            writer.0.write_all(&writer.1.finalize().to_le_bytes())?;
+            writer.0.flush()?;
+            writer.0.get_ref().set_modified(SystemTime::now())?;
+            let whole = disk.path(key, WHOLE);
+            Ok(disk.change(|usage| fs::rename(path, &whole).map(|()| usage.add(whole)))?)
+        };
+        _ = finish().inspect_err(|error| warn_of_unsaved(&**error));
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path);
+        lock(&self.disk.begun).remove(&self.key);
+    }
+}
+
+fn warn_of_unsaved(error: &dyn Error) {
+    tracing::warn!(%error, "a document's KV could not be saved");
 }
 
 /// A file's owner and documents.

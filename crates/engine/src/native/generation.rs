@@ -7,11 +7,9 @@ use sha2::{Digest, Sha256};
 use super::NativeEngine;
 use super::batcher::BatchSlot;
 use super::kv_pool::{Applicant, Reservation};
-use super::seats::{CPU_CHUNK, SHORT_CHUNK};
+use super::seats::Chunks;
 use crate::{Driver, EngineError, GenerationRequest, Keep, check_cancelled, checked};
 
-/// Tokens read in one step.
-const GPU_CHUNK: usize = 512;
 /// From here on a CPU takes short steps, so that none takes long.
 const DEEP: usize = 16_384;
 /// With the chosen token, these make one tile of the product, which costs little more than one row.
@@ -56,10 +54,21 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
         let cached = generation.read_prefix()?;
         let is_saved = request.keep == Keep::OnDiskToo && generation.kv.tokens() == shared;
         std::thread::scope(|scope| {
-            // The reply does not wait for the file. The caller does, so that a deletion afterwards finds it.
+            // The reply does not wait for the file. The caller waits until it is begun, so that a deletion finds it.
             if let Some(disk) = engine.disk.as_ref().filter(|_| is_saved) {
+                let lease = generation.reservation.as_ref().map(|reservation| reservation.lease(&engine.memory));
                 let (key, prefix) = (generation.key(), generation.kv.clone());
-                scope.spawn(move || disk.keep(&key, request, &prefix));
+                scope.spawn(move || {
+                    let Some(file) = disk.begin(key, request, &prefix) else { return };
+                    let saver = std::thread::spawn(move || {
+                        file.finish(&prefix);
+                        drop((prefix, lease));
+                    });
+                    // On a CPU the file may stand for hours of reading. A GPU reads faster than a disk writes.
+                    if !engine.info.on_gpu {
+                        _ = saver.join();
+                    }
+                });
             }
             let outcome = generation.write();
             generation.slot = None;
@@ -107,11 +116,8 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
     /// Stops early if it is cancelled.
     fn read_to(&mut self, end: usize) -> Result<(), EngineError> {
         while self.kv.tokens() < end && !self.driver.is_cancelled() {
-            let chunk = match () {
-                () if self.engine.info.on_gpu => GPU_CHUNK,
-                () if self.kv.tokens() < DEEP => self.slot().seat.next_chunk(),
-                () => SHORT_CHUNK,
-            };
+            let (chunks, is_slow) = (self.chunks(), !self.engine.info.on_gpu && self.kv.tokens() >= DEEP);
+            let chunk = if is_slow { chunks.short } else { self.slot().seat.next_chunk(chunks) };
             self.step(end.min(self.kv.tokens() + chunk), &[], 0)?;
             self.tell_read();
         }
@@ -131,7 +137,7 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
     /// Reads the question, then drives the reply, as often as it starts over.
     fn write(&mut self) -> Result<(), EngineError> {
         let prompt = self.sequence.len();
-        self.read_to(prompt.saturating_sub(SHORT_CHUNK))?;
+        self.read_to(prompt.saturating_sub(self.chunks().short))?;
         loop {
             self.drive()?;
             self.slot = None;
@@ -155,8 +161,8 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
                 )));
             }
             let room = self.make_room()?;
-            if length - self.kv.tokens() > CPU_CHUNK {
-                self.step(self.kv.tokens() + CPU_CHUNK, &[], 0)?;
+            if length - self.kv.tokens() > self.chunks().long {
+                self.step(self.kv.tokens() + self.chunks().long, &[], 0)?;
                 continue;
             }
             // A recurrent state could not take a wrong guess back.
@@ -192,6 +198,10 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
             check_cancelled(self.driver)?;
         }
         Ok(wanted)
+    }
+
+    fn chunks(&self) -> Chunks {
+        Chunks::on(self.engine.info.on_gpu)
     }
 
     fn slot(&mut self) -> &mut BatchSlot<'a, K> {

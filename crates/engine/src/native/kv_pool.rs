@@ -4,7 +4,7 @@
 //! it once. Each is charged for its reply as that grows. Prefixes that none is using give way, the least worth first.
 
 use std::collections::BTreeSet;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ear_core::TokenId;
@@ -95,6 +95,12 @@ pub struct Reservation<'a, K: LayerKv> {
     found: Option<CachedPrefix<K>>,
 }
 
+/// Counts as a user of a prefix, for someone who holds its KV after the generation has ended.
+pub struct Lease<K: LayerKv> {
+    pool: Arc<KvPool<K>>,
+    prefix: u64,
+}
+
 impl<K: LayerKv> KvPool<K> {
     pub fn new(capacity: usize, slack: usize) -> Self {
         let (prefixes, queue) = (Vec::new(), BTreeSet::new());
@@ -164,6 +170,20 @@ impl<K: LayerKv> KvPool<K> {
             (prefix.is_forgotten, prefix.worth) = (true, Worth::Nothing);
         }
         self.make_room(&mut state);
+    }
+
+    fn leave(&self, state: &mut State<K>, prefix: u64) {
+        let prefix = state.in_use_by(prefix);
+        prefix.users -= 1;
+        if prefix.users == 0 {
+            // What a cancelled generation has read serves its retry.
+            prefix.tokens.truncate(prefix.kv.as_ref().map_or(0, KvCache::tokens));
+            if prefix.tokens.is_empty() {
+                prefix.worth = Worth::Nothing;
+            }
+        }
+        self.make_room(state);
+        self.changed.notify_all();
     }
 
     /// Each with its owner.
@@ -335,6 +355,12 @@ impl<K: LayerKv> Reservation<'_, K> {
         }
     }
 
+    /// `pool` is its own.
+    pub fn lease(&self, pool: &Arc<KvPool<K>>) -> Lease<K> {
+        lock(&pool.state).in_use_by(self.prefix).users += 1;
+        Lease { pool: pool.clone(), prefix: self.prefix }
+    }
+
     pub fn tokens(&self) -> usize {
         self.tokens
     }
@@ -362,17 +388,13 @@ impl<K: LayerKv> Drop for Reservation<'_, K> {
         state.reserved -= self.tokens - self.applicant.shared + self.pool.slack;
         state.running -= 1;
         state.urgent -= usize::from(self.applicant.is_urgent);
-        let prefix = state.in_use_by(self.prefix);
-        prefix.users -= 1;
-        prefix.is_being_read &= !self.is_reading;
-        if prefix.users == 0 {
-            // What a cancelled generation has read serves its retry.
-            prefix.tokens.truncate(prefix.kv.as_ref().map_or(0, KvCache::tokens));
-            if prefix.tokens.is_empty() {
-                prefix.worth = Worth::Nothing;
-            }
-        }
-        self.pool.make_room(&mut state);
-        self.pool.changed.notify_all();
+        state.in_use_by(self.prefix).is_being_read &= !self.is_reading;
+        self.pool.leave(&mut state, self.prefix);
+    }
+}
+
+impl<K: LayerKv> Drop for Lease<K> {
+    fn drop(&mut self) {
+        self.pool.leave(&mut lock(&self.pool.state), self.prefix);
     }
 }

@@ -17,7 +17,7 @@ pub fn takes_int8_kv(files: &ModelFiles, options: &NativeOptions) -> bool {
         let context = options.max_context.or_else(|| wanted_context(&files.config, None).ok()).unwrap_or(0);
         let wanted = bf16_bytes(&files.config, context + SPARE_TOKENS);
         options.kv_memory.unwrap_or(on_gpu(free, wanted)) < wanted
-            && ear_model::gpu_has_int8_kv(&files.config, options.precision)
+            && ear_model::gpu_has_kernels(&files.config, options.precision)
     };
     options.has_int8_kv || ear_model::gpu().is_some_and(is_needed)
 }

@@ -11,7 +11,7 @@ use super::batcher::Batcher;
 use super::disk::Disk;
 use super::kv_pool::{KvPool, SLACK};
 use super::kv_size;
-use super::seats::{CPU_CHUNK, SHORT_CHUNK};
+use super::seats::Chunks;
 use crate::{Engine, EngineError, EngineInfo, KvMemory, checked, wanted_context};
 
 /// A sequence's own recurrent state, and the snapshots after its instructions, its documents and its question.
@@ -115,7 +115,9 @@ pub fn load_native_on<B: Backend>(
         memory: Some(KvMemory { bytes, bytes_per_token, slack }),
     };
     let open = |(folder, limit): &(PathBuf, u64)| {
-        Disk::open(folder, *limit).map_err(|error| failed(format!("cannot create {}: {error}", folder.display())))
+        Disk::open(folder, *limit)
+            .map(Arc::new)
+            .map_err(|error| failed(format!("cannot create {}: {error}", folder.display())))
     };
     let (disk, memory) =
         (options.kv_disk.as_ref().map(open).transpose()?, Arc::new(KvPool::new(bytes / bytes_per_token, slack)));
@@ -153,6 +155,8 @@ fn failed(error: impl std::fmt::Display) -> EngineError {
 
 /// A generous bound on what one batch holds besides the KV: a few f32 rows a token, each as wide as an MLP.
 fn working_bytes(config: &ModelConfig, max_batch: usize) -> usize {
-    let tokens = CPU_CHUNK + max_batch * SHORT_CHUNK;
+    // A GPU's longer steps are paid from its spare memory.
+    let Chunks { long, short, .. } = Chunks::on(false);
+    let tokens = long + max_batch * short;
     tokens * 32 * config.hidden_size * size_of::<f32>()
 }

@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use ear_model::{KvCache, LayerKv};
 
-pub use kv_size::takes_int8_kv;
 pub use loading::{Companion, NativeOptions, SharedBase, load_native, load_native_on};
 
 use crate::{Driver, Engine, EngineError, EngineInfo, GenerationRequest, surviving_panics};
@@ -32,7 +31,7 @@ struct NativeEngine<K> {
     memory: Arc<KvPool<K>>,
     /// As in `Applicant`.
     is_urgent: bool,
-    disk: Option<Disk>,
+    disk: Option<Arc<Disk>>,
     /// None for a companion.
     base: Option<SharedBase>,
 }
@@ -52,11 +51,11 @@ impl<K: LayerKv + 'static> Engine for NativeEngine<K> {
     }
 
     fn clear_disk(&self) -> bool {
-        self.disk.as_ref().is_some_and(Disk::clear)
+        self.disk.as_deref().is_some_and(Disk::clear)
     }
 
     fn cached_documents(&self) -> Vec<(String, String)> {
-        let all = self.memory.documents().into_iter().chain(self.disk.iter().flat_map(Disk::documents));
+        let all = self.memory.documents().into_iter().chain(self.disk.iter().flat_map(|disk| disk.documents()));
         all.collect::<BTreeSet<_>>().into_iter().collect()
     }
 

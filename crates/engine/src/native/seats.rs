@@ -1,13 +1,27 @@
-//! Who takes part in the batches, and so how many tokens each may read in one step on a CPU.
+//! Who takes part in the batches, and so how many tokens each may read in one step.
 //!
 //! Long steps read a third faster, but every other generation gets only one token a step.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub const CPU_CHUNK: usize = 384;
-pub const SHORT_CHUNK: usize = 48;
-/// For all background readers together, while someone waits. A step then takes little longer than without them.
-const YIELDING_CHUNK: usize = 8;
+/// Tokens read in one step.
+#[derive(Clone, Copy)]
+pub struct Chunks {
+    pub long: usize,
+    pub short: usize,
+    /// For all background readers together, while someone waits. A step then takes little longer than without them.
+    yielding: usize,
+}
+
+impl Chunks {
+    pub fn on(is_on_gpu: bool) -> Self {
+        if is_on_gpu {
+            Self { long: 4096, short: 512, yielding: 256 }
+        } else {
+            Self { long: 384, short: 48, yielding: 8 }
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Seats {
@@ -37,14 +51,14 @@ impl Seats {
 
 impl Seat<'_> {
     /// It counts as reading until [`Self::stop_reading`]. Background readers share one chunk.
-    pub fn next_chunk(&mut self) -> usize {
+    pub fn next_chunk(&mut self, Chunks { long, short, yielding }: Chunks) -> usize {
         let Seats { live, reading, .. } = self.seats;
         reading.fetch_add((!std::mem::replace(&mut self.is_reading, true)).into(), Relaxed);
         match (self.is_live, live.load(Relaxed) > self.is_live.into()) {
-            (true, true) => SHORT_CHUNK,
-            (true, false) => CPU_CHUNK,
-            (false, true) => YIELDING_CHUNK.div_ceil(reading.load(Relaxed)),
-            (false, false) => (CPU_CHUNK / reading.load(Relaxed)).max(SHORT_CHUNK),
+            (true, true) => short,
+            (true, false) => long,
+            (false, true) => yielding.div_ceil(reading.load(Relaxed)),
+            (false, false) => (long / reading.load(Relaxed)).max(short),
         }
     }
 
@@ -67,17 +81,17 @@ mod tests {
 
     #[test]
     fn steps_are_short_only_beside_someone_who_waits() {
-        let seats = Seats::default();
+        let (seats, cpu) = (Seats::default(), Chunks::on(false));
         let [mut job, mut other_job] = [seats.take(false), seats.take(false)];
-        assert_eq!([job.next_chunk(), other_job.next_chunk(), job.next_chunk()], [384, 192, 192]);
+        assert_eq!([job.next_chunk(cpu), other_job.next_chunk(cpu), job.next_chunk(cpu)], [384, 192, 192]);
         other_job.stop_reading();
-        assert_eq!(job.next_chunk(), 384);
+        assert_eq!(job.next_chunk(cpu), 384);
 
         let mut person = seats.take(true);
-        assert_eq!([job.next_chunk(), person.next_chunk()], [8, 384]);
+        assert_eq!([job.next_chunk(cpu), person.next_chunk(cpu)], [8, 384]);
         let other_person = seats.take(true);
-        assert_eq!(person.next_chunk(), 48);
+        assert_eq!(person.next_chunk(cpu), 48);
         drop((person, other_person));
-        assert_eq!((job.next_chunk(), seats.taken()), (384, 2));
+        assert_eq!((job.next_chunk(cpu), seats.taken()), (384, 2));
     }
 }

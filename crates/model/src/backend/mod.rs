@@ -48,7 +48,7 @@ pub fn on_best_backend<U: BackendUser>(
     Ok(user.run(CandleBackend::new(gpu, precision)?))
 }
 
-/// The same with keys and values in 8 bits, which not every GPU has: see [`gpu_has_int8_kv`].
+/// The same with keys and values in 8 bits, which not every GPU has: see [`gpu_has_kernels`].
 pub fn on_backend_with_int8_kv<U: BackendUser>(
     config: &ModelConfig,
     precision: Precision,
@@ -69,7 +69,8 @@ pub fn on_backend_with_int8_kv<U: BackendUser>(
     )))
 }
 
-pub fn gpu_has_int8_kv(config: &ModelConfig, precision: Precision) -> bool {
+/// Whether there is a GPU that our own kernels cover. Only they have a KV in 8 bits.
+pub fn gpu_has_kernels(config: &ModelConfig, precision: Precision) -> bool {
     struct Nothing;
     impl BackendUser for Nothing {
         type Output = ();

@@ -58,6 +58,9 @@ impl Decoder {
     }
 
     fn load(files: &ModelFiles, adapter: Option<&Adapter>, precision: Precision) -> Result<Self> {
+        // Unlike BERT, it runs on a GPU, which has no integer kernels.
+        let precision =
+            if precision == Precision::Int8 && crate::gpu().is_some() { Precision::Bf16 } else { precision };
         Ok(Self {
             tokenizer: ModelTokenizer::of(files, adapter)?,
             transformer: on_best_backend(&files.config, precision, Load { files, adapter })??,

@@ -22,10 +22,10 @@ use crate::error::{ModelError, read_json};
 
 type Result<T> = std::result::Result<T, ModelError>;
 
-/// 8 bits, but on a GPU, and with AMX, which only the products of bf16 use.
+/// 8 bits, but with AMX, which only the products of bf16 use.
 fn served_precision() -> crate::Precision {
     let has_amx = crate::kernels::Isa::chosen().is_ok_and(|isa| isa.name() == "amx");
-    if has_amx || crate::gpu().is_some() { crate::Precision::Bf16 } else { crate::Precision::Int8 }
+    if has_amx { crate::Precision::Bf16 } else { crate::Precision::Int8 }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

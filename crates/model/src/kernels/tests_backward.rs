@@ -144,4 +144,31 @@ mod on_a_gpu {
         };
         assert_close(run(true), run(false), 0.0);
     }
+
+    #[test]
+    fn a_batch_in_which_some_share_a_long_start_gives_what_each_gives_alone() {
+        for (size, has_int8_kv) in [(64, false), (128, false), (128, true)] {
+            let (backend, random) = (cuda(size).with_int8_kv(has_int8_kv), &mut Rng::with_seed(1));
+            let mut draw = |tokens| {
+                let on_gpu = |noise: Tensor| noise.to_device(backend.device())?.to_dtype(DType::BF16);
+                [6, 2, 2].map(|heads| on_gpu(noise(random, &[tokens, heads, size], 2.0)).unwrap())
+            };
+            let mut grown = |kv: &<CudaBackend as Backend>::Kv, tokens| {
+                let mut kv = kv.clone();
+                backend.attend(draw(tokens).each_ref(), &mut [(&mut kv, tokens)]).unwrap();
+                kv
+            };
+            let empty = backend.new_kv(2, size);
+            let (one, other) = (grown(&empty, 2100), grown(&empty, 2560));
+            let mut kvs = [grown(&empty, 90), grown(&one, 200), one.clone(), one, other.clone(), other, empty];
+            let counts = [1, 1, 70, 3, 1, 6, 2];
+            let parts = counts.map(draw);
+            let alone = (0..counts.len())
+                .map(|at| backend.attend(parts[at].each_ref(), &mut [(&mut kvs[at].clone(), counts[at])]).unwrap());
+            let alone = Tensor::cat(&alone.collect::<Vec<_>>(), 0);
+            let qkv = [0, 1, 2].map(|which| Tensor::cat(&parts.each_ref().map(|part| &part[which]), 0).unwrap());
+            let together = backend.attend(qkv.each_ref(), &mut kvs.iter_mut().zip(counts).collect::<Vec<_>>());
+            assert_close(together, alone, 1e-2);
+        }
+    }
 }

@@ -40,7 +40,8 @@ pub fn start(
         EngineChoice::Auto => {
             let needs_yarn = native.max_context > Some(files.config.positions);
             let suits = !needs_native && !needs_yarn && MistralEngine::can_serve(files);
-            ear_model::gpu().is_some() && suits && !ear_engine::takes_int8_kv(files, native)
+            // Where our own kernels run they are faster, and take many requests at once.
+            ear_model::gpu().is_some() && suits && !ear_model::gpu_has_kernels(&files.config, native.precision)
         }
         choice => choice == EngineChoice::Mistralrs,
     };

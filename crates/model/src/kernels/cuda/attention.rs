@@ -1,4 +1,4 @@
-//! Lays attention's work out in tables for its kernels.
+//! Launches attention's kernels.
 //!
 //! SAFETY, for every launch here: the shapes are checked first, and the tables are made from them.
 
@@ -6,82 +6,76 @@ use candle_core::cuda::cudarc::driver::CudaSlice;
 use candle_core::{Result, Tensor, bail};
 use half::bf16;
 
+use super::tables::{TILE, Tables};
 use super::{Argument, CudaKv, Kernels, address, address_of, arguments, check};
 use crate::backend::Attended;
 use crate::kernels::Branches;
 
-/// Keys in a tile, and queries in a task.
-pub(super) const TILE: usize = 64;
 const THREADS: usize = 128;
-const TASK_WORDS: usize = 5;
-const TILE_WORDS: usize = 4;
-/// With fewer blocks than this, each one's keys are dealt out over several.
-const BUSY_BLOCKS: usize = 512;
-const LEAST_TILES_A_PART: usize = 8;
+const LEAST_KEYS_A_PART: usize = 512;
 
-/// The kernels' `Task`s and `KeyTile`s, and where new tokens go.
-#[derive(Default)]
-struct Tables {
-    tasks: Vec<u64>,
-    tiles: Vec<u64>,
-    places: Vec<u64>,
+/// One of the kernels that take the same arguments.
+pub(super) struct AttentionKernel {
+    pub name: &'static str,
+    /// Queries and threads in a block.
+    rows: usize,
+    threads: usize,
+    /// How many blocks keep one of the GPU's processors busy.
+    busy_blocks: usize,
 }
 
-/// The tables on the GPU, sent in one piece.
+const PLAIN: AttentionKernel = AttentionKernel { name: "attend", rows: TILE, threads: THREADS, busy_blocks: 4 };
+const INT8: AttentionKernel = AttentionKernel { name: "attend_int8", ..PLAIN };
+pub(super) const HOPPER: AttentionKernel =
+    AttentionKernel { name: "attend_hopper", rows: 2 * TILE, threads: 3 * THREADS, busy_blocks: 1 };
+
+/// Tables on the GPU, sent in one piece.
 struct DeviceTables {
     _words: CudaSlice<u64>,
     task_count: usize,
     tasks: Argument<'static>,
     tiles: Argument<'static>,
-    places: Argument<'static>,
-}
-
-impl Tables {
-    /// The tasks of a sequence whose tiles come next. The longest are first, so that they do not end last.
-    fn add_tasks(&mut self, first_token: usize, tokens: usize, position: usize, group: usize) {
-        for row in (0..tokens * group).step_by(TILE).rev() {
-            self.tasks
-                .extend([first_token, tokens, position, self.tiles.len() / TILE_WORDS, row].map(|word| word as u64));
-        }
-    }
 }
 
 impl Kernels {
     pub fn attend(&self, qkv: [&Tensor; 3], sequences: &mut [(&mut CudaKv, usize)]) -> Result<Tensor> {
         let tokens = sequences.iter().map(|(_, count)| count).sum();
-        let ([heads, kv_heads], mut tables) = (self.check_heads(qkv, tokens)?, Tables::default());
-        let (width, mut longest) = (kv_heads * self.head_size, 0);
-        for (kv, count) in sequences {
-            if kv.row_bytes != self.row_bytes(kv_heads) {
-                bail!("the KV is another model's");
-            }
-            tables.add_tasks(tables.places.len(), *count, kv.length, heads / kv_heads);
-            for _ in 0..*count {
-                tables.places.push(kv.push()?);
-            }
-            tables
-                .tiles
-                .extend(kv.addresses().flat_map(|[keys, values]| [keys, values, u32::MAX.into(), u32::MAX.into()]));
-            longest = longest.max(kv.length.div_ceil(TILE));
-        }
-        let sent = self.send(tables)?;
-        let [append, attend] = if self.has_int8_kv { ["append_int8", "attend_int8"] } else { ["append", "attend"] };
-        unsafe { self.launch(append, [tokens, 1, 1], THREADS, arguments![qkv[1], qkv[2], sent.places, width]) }?;
+        let [heads, kv_heads] = self.check_heads(qkv, tokens)?;
+        self.append(qkv[1], qkv[2], sequences)?;
+        let kernel = match self.functions.contains_key(HOPPER.name) {
+            _ if self.has_int8_kv => INT8,
+            true => HOPPER,
+            false => PLAIN,
+        };
+        // Where tasks are few, each one's keys are dealt out over several blocks.
+        let parts_of = |tables: &Tables| {
+            let idle = kernel.busy_blocks * self.processors / (tables.tasks.len() * kv_heads);
+            idle.min(tables.longest / LEAST_KEYS_A_PART).max(1)
+        };
+        let launches = Tables::of_sequences(sequences, kernel.rows, heads / kv_heads);
+        let launches: Vec<_> = launches.iter().filter(|tables| tables.longest > 0).collect();
+        let parts: usize = launches.iter().copied().map(parts_of).sum();
 
-        let parts = (BUSY_BLOCKS / (sent.task_count * kv_heads)).min(longest / LEAST_TILES_A_PART).max(1);
-        let Attended { mixed, log_totals } =
-            self.attend_in_parts(attend, &sent, 0_usize.into(), qkv[0], kv_heads, parts)?;
+        let (all, mut first_row) = (self.results(qkv[0], parts)?, 0);
+        for tables in launches {
+            let (sent, rows) = (self.send(tables)?, parts_of(tables) * tokens);
+            let own = |results: &Tensor| results.narrow(0, first_row, rows);
+            let into = Attended { mixed: own(&all.mixed)?, log_totals: own(&all.log_totals)? };
+            self.attend_in_parts(&kernel, &sent, 0_usize.into(), qkv, &into)?;
+            first_row += rows;
+        }
         if parts == 1 {
-            return Ok(mixed);
+            return Ok(all.mixed);
         }
         let joined = self.like(qkv[0])?;
-        let arguments = arguments![&mixed, &log_totals, &joined, parts];
+        let arguments = arguments![&all.mixed, &all.log_totals, &joined, parts];
         unsafe { self.launch("join_parts", [tokens * heads, 1, 1], self.head_size, arguments) }.map(|()| joined.clone())
     }
 
     pub fn attend_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<Attended> {
-        let (sent, until) = self.send_tree(qkv, until)?;
-        self.attend_in_parts("attend", &sent, (&until).into(), qkv[0], qkv[1].dim(1)?, 1)
+        let ((sent, until), attended) = (self.send_tree(qkv, until)?, self.results(qkv[0], 1)?);
+        self.attend_in_parts(&PLAIN, &sent, (&until).into(), qkv, &attended)?;
+        Ok(attended)
     }
 
     pub fn attend_tree_backward(
@@ -103,47 +97,60 @@ impl Kernels {
         Ok([of_q, of_k, of_v])
     }
 
-    /// The parts' results stand one after another.
-    fn attend_in_parts(
-        &self,
-        kernel: &str,
-        sent: &DeviceTables,
-        until: Argument,
-        q: &Tensor,
-        kv_heads: usize,
-        parts: usize,
-    ) -> Result<Attended> {
+    fn append(&self, keys: &Tensor, values: &Tensor, sequences: &mut [(&mut CudaKv, usize)]) -> Result<()> {
+        let ((tokens, kv_heads, size), mut places) = (keys.dims3()?, Vec::new());
+        for (kv, count) in sequences {
+            if kv.row_bytes != self.row_bytes(kv_heads) {
+                bail!("the KV is another model's");
+            }
+            for _ in 0..*count {
+                places.push(kv.push()?);
+            }
+        }
+        let (name, places) =
+            (if self.has_int8_kv { "append_int8" } else { "append" }, self.device.clone_htod(&places)?);
+        unsafe { self.launch(name, [tokens, 1, 1], THREADS, arguments![keys, values, &places, kv_heads * size]) }
+    }
+
+    /// Room for so many parts' results, one after another.
+    fn results(&self, q: &Tensor, parts: usize) -> Result<Attended> {
         let (tokens, heads, size) = q.dims3()?;
         let mixed = self.unwritten::<bf16>((parts * tokens, heads, size))?;
-        let log_totals = self.unwritten::<f32>((parts * tokens, heads))?;
-        let arguments = arguments![sent.tasks, sent.tiles, until, q, &mixed, &log_totals, heads, tokens * heads];
-        unsafe { self.launch(kernel, [sent.task_count, kv_heads, parts], THREADS, arguments) }?;
-        Ok(Attended { mixed, log_totals })
+        Ok(Attended { mixed, log_totals: self.unwritten::<f32>((parts * tokens, heads))? })
+    }
+
+    /// In as many parts as the results have room for.
+    fn attend_in_parts(
+        &self,
+        kernel: &AttentionKernel,
+        sent: &DeviceTables,
+        until: Argument,
+        [q, k, _]: [&Tensor; 3],
+        Attended { mixed, log_totals }: &Attended,
+    ) -> Result<()> {
+        let (tokens, heads, _) = q.dims3()?;
+        let arguments = arguments![sent.tasks, sent.tiles, until, q, mixed, log_totals, heads, tokens * heads];
+        let blocks = [sent.task_count, k.dim(1)?, mixed.dim(0)? / tokens];
+        unsafe { self.launch(kernel.name, blocks, kernel.threads, arguments) }
     }
 
     fn send_tree(&self, qkv: [&Tensor; 3], until: &[u32]) -> Result<(DeviceTables, CudaSlice<u32>)> {
-        let ([heads, kv_heads], mut tables) = (self.check_heads(qkv, until.len())?, Tables::default());
-        tables.add_tasks(0, until.len(), 0, heads / kv_heads);
+        let [heads, kv_heads] = self.check_heads(qkv, until.len())?;
+        let mut tables = Tables::new(PLAIN.rows, heads / kv_heads);
+        tables.add_tasks(0..until.len(), 0, until.len());
         let (keys, values) = (address_of(qkv[1])?, address_of(qkv[2])?);
         for ((least, most), offset) in
             Branches::bounds(until, TILE).zip((0..).step_by(2 * TILE * kv_heads * self.head_size))
         {
-            tables.tiles.extend([keys + offset, values + offset, least.into(), most.min(until.len() as u32).into()]);
+            tables.tiles.push([keys + offset, values + offset, least.into(), most.min(until.len() as u32).into()]);
         }
-        Ok((self.send(tables)?, self.device.clone_htod(until)?))
+        Ok((self.send(&tables)?, self.device.clone_htod(until)?))
     }
 
-    fn send(&self, Tables { tasks, tiles, places }: Tables) -> Result<DeviceTables> {
-        let words = self.device.clone_htod(&[&tasks[..], &tiles, &places].concat())?;
-        let [at_tasks, at_tiles, at_places] =
-            [0, tasks.len(), tasks.len() + tiles.len()].map(|word| Argument::Word(address(&words) + 8 * word as u64));
-        Ok(DeviceTables {
-            _words: words,
-            task_count: tasks.len() / TASK_WORDS,
-            tasks: at_tasks,
-            tiles: at_tiles,
-            places: at_places,
-        })
+    fn send(&self, Tables { tasks, tiles, .. }: &Tables) -> Result<DeviceTables> {
+        let words = self.device.clone_htod(&[tasks.as_flattened(), tiles.as_flattened()].concat())?;
+        let [at_tasks, at_tiles] = [0, size_of_val(&tasks[..])].map(|at| Argument::Word(address(&words) + at as u64));
+        Ok(DeviceTables { _words: words, task_count: tasks.len(), tasks: at_tasks, tiles: at_tiles })
     }
 
     /// The numbers of query heads and of KV heads.

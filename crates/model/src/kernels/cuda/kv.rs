@@ -1,13 +1,14 @@
 //! One layer's keys and values on the GPU, in tiles that are shared until written to.
 
 use std::io::{Read, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use candle_core::Result;
 use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::{CudaSlice, CudaStream};
 
-use super::attention::TILE;
+use super::tables::TILE;
 use super::{Kernels, address};
 use crate::backend::LayerKv;
 
@@ -46,8 +47,13 @@ impl CudaKv {
     }
 
     /// Of each tile's keys and values.
-    pub(super) fn addresses(&self) -> impl Iterator<Item = [u64; 2]> {
-        self.tiles.iter().map(|tile| [0, TILE * self.row_bytes].map(|offset| address(tile) + offset as u64))
+    pub(super) fn addresses(&self, tiles: Range<usize>) -> impl Iterator<Item = [u64; 2]> {
+        self.tiles[tiles].iter().map(|tile| [0, TILE * self.row_bytes].map(|offset| address(tile) + offset as u64))
+    }
+
+    /// How many tiles the two begin with. None of those holds a new token, since `push` copies a tile that is shared.
+    pub(super) fn tiles_shared_with(&self, other: &Self) -> usize {
+        self.tiles.iter().zip(&other.tiles).take_while(|(own, others)| Arc::ptr_eq(own, others)).count()
     }
 }
 
@@ -71,8 +77,12 @@ impl LayerKv for CudaKv {
     }
 
     fn write(&self, file: &mut dyn Write) -> Result<()> {
+        // On the model's own stream, each tile's copy would hold up the running generations.
+        let copier = self.stream.context().new_stream().w()?;
+        self.stream.synchronize().w()?;
         for (tile, first) in self.tiles.iter().zip((0..).step_by(TILE)) {
-            let mut bytes = self.stream.clone_dtoh(&**tile).w()?;
+            let mut bytes = copier.clone_dtoh(&**tile).w()?;
+            copier.synchronize().w()?;
             // What lies past the end may be another document's.
             let used = TILE.min(self.length - first) * self.row_bytes;
             bytes.chunks_mut(TILE * self.row_bytes).for_each(|half| half[used..].fill(0));

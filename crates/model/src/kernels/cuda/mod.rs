@@ -3,6 +3,7 @@
 mod attention;
 mod kv;
 mod rows;
+mod tables;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use candle_core::op::BackpropOp;
 use candle_core::{DType, Result, Shape, Storage, Tensor, bail};
 use half::bf16;
 
+use attention::HOPPER;
 pub use kv::CudaKv;
 
 const NAMES: [&str; 13] = [
@@ -34,6 +36,8 @@ const NAMES: [&str; 13] = [
 ];
 /// Freed memory that the driver keeps for the next step. By default it gives all back at every wait.
 const POOL_BYTES: u64 = 16 << 30;
+/// The shared memory of `hopper.cuh`: the ring's slots, its barriers, and room to align them.
+const HOPPER_SHARED_BYTES: u32 = 6 * (32 << 10) + 128 + 1024;
 
 /// A kernel's parameter.
 #[derive(Clone, Copy)]
@@ -76,6 +80,8 @@ pub struct Kernels {
     device: CudaDevice,
     stream: Arc<CudaStream>,
     head_size: usize,
+    /// The GPU's streaming multiprocessors.
+    processors: usize,
     /// Whether the KV takes 8 bits. A tree of tokens has none.
     pub has_int8_kv: bool,
     functions: HashMap<&'static str, CudaFunction>,
@@ -84,21 +90,31 @@ pub struct Kernels {
 impl Kernels {
     /// None if there are none for this head size, or the GPU is too old for bf16.
     pub fn load(device: &CudaDevice, head_size: usize) -> Result<Option<Self>> {
-        let code = match head_size {
-            16 => include_str!(concat!(env!("OUT_DIR"), "/kernels-16.ptx")),
-            32 => include_str!(concat!(env!("OUT_DIR"), "/kernels-32.ptx")),
-            64 => include_str!(concat!(env!("OUT_DIR"), "/kernels-64.ptx")),
-            128 => include_str!(concat!(env!("OUT_DIR"), "/kernels-128.ptx")),
-            _ => return Ok(None),
-        };
         let stream = device.cuda_stream();
         let context = stream.context();
-        if context.compute_capability().w()?.0 < 8 {
-            return Ok(None);
-        }
+        let capability = context.compute_capability().w()?;
+        let is_for_hopper = (capability, head_size) == ((9, 0), 128);
+        let code = match head_size {
+            _ if capability.0 < 8 => return Ok(None),
+            _ if is_for_hopper => include_str!(concat!(env!("OUT_DIR"), "/kernels-128-90a.ptx")),
+            16 => include_str!(concat!(env!("OUT_DIR"), "/kernels-16-80.ptx")),
+            32 => include_str!(concat!(env!("OUT_DIR"), "/kernels-32-80.ptx")),
+            64 => include_str!(concat!(env!("OUT_DIR"), "/kernels-64-80.ptx")),
+            128 => include_str!(concat!(env!("OUT_DIR"), "/kernels-128-80.ptx")),
+            _ => return Ok(None),
+        };
         let module = context.load_module(code.into()).w()?;
-        let functions = NAMES.into_iter().map(|name| Ok((name, module.load_function(name).w()?)));
-        // SAFETY: all work is on the one default stream, which keeps it in order without events.
+        let names = NAMES.into_iter().chain(is_for_hopper.then_some(HOPPER.name));
+        let functions: HashMap<_, _> =
+            names.map(|name| Ok((name, module.load_function(name).w()?))).collect::<Result<_>>()?;
+        if let Some(function) = functions.get(HOPPER.name) {
+            let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            function.set_attribute(limit, HOPPER_SHARED_BYTES as i32).w()?;
+        }
+        let processors =
+            context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).w()? as usize;
+        // SAFETY: all work is on the one default stream, which keeps it in order without events. `CudaKv::write`
+        // waits for that stream before it reads on another.
         unsafe { device.disable_event_tracking() };
         if context.has_async_alloc() {
             let (threshold, mut bytes) = (sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, POOL_BYTES);
@@ -108,8 +124,7 @@ impl Kernels {
                 sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut bytes).cast()).result().w()?;
             }
         }
-        let functions = functions.collect::<Result<_>>()?;
-        Ok(Some(Self { device: device.clone(), functions, stream, head_size, has_int8_kv: false }))
+        Ok(Some(Self { device: device.clone(), functions, stream, head_size, processors, has_int8_kv: false }))
     }
 
     /// A tensor that the next kernel must fill.
@@ -136,9 +151,9 @@ impl Kernels {
         let mut launch = self.stream.launch_builder(&self.functions[name]);
         words.iter().for_each(|word| _ = launch.arg(word));
         let grid_dim = blocks.map(|count| count as u32).into();
+        let shared_mem_bytes = if name == HOPPER.name { HOPPER_SHARED_BYTES } else { 0 };
         // SAFETY: the caller vouches for it. Memory is freed in the stream's order, so after the kernel.
-        unsafe { launch.launch(LaunchConfig { grid_dim, block_dim: (threads as u32, 1, 1), shared_mem_bytes: 0 }) }
-            .w()?;
+        unsafe { launch.launch(LaunchConfig { grid_dim, block_dim: (threads as u32, 1, 1), shared_mem_bytes }) }.w()?;
         Ok(())
     }
 }

@@ -12,6 +12,11 @@ using number = long long;
 #include "tiles.cuh"
 
 #include "int8_kv.cuh"
+#include "queries.cuh"
 
 #include "attention.cuh"
 #include "attention_backward.cuh"
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "hopper.cuh"
+#endif

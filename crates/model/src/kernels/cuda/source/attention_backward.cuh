@@ -6,7 +6,7 @@ KERNEL __launch_bounds__(THREADS)
     queries_backward(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, const bf16 *grad,
                  const bf16 *mixed, const float *log_totals, float *means, bf16 *of_q, number heads) {
     __shared__ Shared keys, values;
-    Queries queries(tasks, tiles, until, heads);
+    Queries<TILE> queries(tasks, tiles, heads);
     Rows rows, grads;
     load_rows(rows, q, queries.index);
     load_rows(grads, grad, queries.index);
@@ -19,10 +19,10 @@ KERNEL __launch_bounds__(THREADS)
     Sums sums = {};
     for (int tile = 0; tile * TILE <= queries.last_position; tile++) {
         Scores scores, gains;
-        if (!queries.score(scores, rows, tile, keys, values)) continue;
+        if (!score_tile(scores, queries, rows, tile, until, keys, values)) continue;
         compare(gains, grads, values);
         UNROLLED(n, TILE / 8) UNROLLED(i, 4) {
-            scores[n][i] = exp2f(scores[n][i] - log_total[i / 2]) * (gains[n][i] - mean[i / 2]);
+            scores[n][i] = exp2f(scores[n][i] * score_scale() - log_total[i / 2]) * (gains[n][i] - mean[i / 2]);
         }
         mix(sums, scores, keys);
     }

@@ -16,7 +16,7 @@ using Sums = float[HEAD / 8][4];
 
 #define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); index++)
 
-// Which of a block's 64 rows is this thread's upper or lower one.
+// Which of a block's rows is this thread's upper or lower one.
 __device__ int own_row(int lower) { return threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + 8 * lower; }
 
 __device__ int own_column(int eighth, int value) { return eighth * 8 + threadIdx.x % 4 * 2 + value % 2; }
@@ -82,12 +82,17 @@ __device__ __forceinline__ void compare(Scores &scores, const Rows &rows, const 
     }
 }
 
+// The kth 16 columns of a result, as the left side of the next product.
+template <int EIGHTHS> __device__ __forceinline__ void round_weights(unsigned (&a)[4], const float (&weights)[EIGHTHS][4], int k) {
+    UNROLLED(i, 4) a[i] = paired(weights[2 * k + i / 2][i % 2 * 2], weights[2 * k + i / 2][i % 2 * 2 + 1]);
+}
+
 // sums += weights x tile
 __device__ __forceinline__ void mix(Sums &sums, const Scores &weights, const Shared &tile) {
     int lane = threadIdx.x % 32;
     UNROLLED(k, TILE / 16) {
         unsigned a[4];
-        UNROLLED(i, 4) a[i] = paired(weights[2 * k + i / 2][i % 2 * 2], weights[2 * k + i / 2][i % 2 * 2 + 1]);
+        round_weights(a, weights, k);
         UNROLLED(n, HEAD / 16) {
             unsigned b[4];
             LOAD_FOUR_SQUARES(".trans", b, &tile.rows[k * 16 + lane % 16][n * 16 + lane / 16 * 8]);
