@@ -15,7 +15,7 @@ from typing import Any
 
 from asking import call, wait_until_indexed
 from gpu.workload import CROWD, QUESTION, REPLY_TOKENS, SECOND_QUESTION, WARM_UP, Speed, Workload
-from soak.servers import Bench, require
+from soak.servers import Bench, require, wait_for
 
 
 def engine_speed(binary: Path, engine: str, work: Workload, folder: Path) -> Speed:
@@ -23,7 +23,8 @@ def engine_speed(binary: Path, engine: str, work: Workload, folder: Path) -> Spe
         bench = Bench(binary, Path(work.model), folder, cleanup)
         flags = f"--engine {engine} --max-context {work.context}"
         flags += " --adapter none --embedder none --picker none --checker none"
-        url = f"http://127.0.0.1:{bench.serve(bench.sqlite(), work.model, flags).port}"
+        server = bench.serve(bench.sqlite(), work.model, flags)
+        url = f"http://127.0.0.1:{server.port}"
 
         def upload(text: str) -> str:
             document: str = call("POST", f"{url}/v1/documents", {"text": text})["id"]
@@ -50,6 +51,14 @@ def engine_speed(binary: Path, engine: str, work: Workload, folder: Path) -> Spe
         crowd = time.perf_counter() - started
         require(all(usage["prompt_tokens"] >= work.tokens for usage in usages), f"it read only {usages}")
         name = f"{engine} on {'cuda' if call('GET', f'{url}/readyz')['gpu'] else 'cpu'}"
+        if engine == "native":
+            wait_for("the KV to be saved", lambda: not any(server.folder.glob("kv/*.partial")))
+            server.kill()
+            server.start()
+            wait_for("the server", server.is_ready)
+            reply = ask(document, QUESTION)
+            require(reply["usage"]["cached_tokens"] >= work.tokens, f"after a restart: {reply['usage']}")
+            print(f"after a restart, the KV comes from the disk in {reply['timings']['prefill_ms']} ms", flush=True)
         return Speed(name, first, second, crowd, sum(usage["completion_tokens"] for usage in usages))
 
 

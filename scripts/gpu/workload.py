@@ -70,8 +70,8 @@ def sized(model: str, tokens: int, may_stretch: bool) -> Workload:
         return len(tokenizer.encode(log_of(days), add_special_tokens=False, verbose=False))
 
     days = (context - ROOM) * 1000 // count(1000)
-    while days > 0 and count(days) > context - ROOM:
-        days -= 1 + days // 1000
+    while days > 0 and (found := count(days)) > context - ROOM:
+        days = days * (context - ROOM) // found
     if days < 1:
         raise SystemExit(f"a context of {context} tokens, less {ROOM} for the question and reply, holds no document")
     return Workload(model, log_of(days), count(days), context, yarn)

@@ -10,9 +10,10 @@ pub struct Offset {
 }
 
 impl Offset {
+    /// For at most a block. Narrow counts are summed many at a time.
     fn after(self, bytes: &[u8]) -> Self {
-        let code_points = bytes.iter().filter(|&&byte| byte & 0xC0 != 0x80).count();
-        let surrogate_pairs = bytes.iter().filter(|&&byte| byte >= 0xF0).count();
+        let code_points = usize::from(bytes.iter().map(|&byte| u16::from(byte & 0xC0 != 0x80)).sum::<u16>());
+        let surrogate_pairs = usize::from(bytes.iter().map(|&byte| u16::from(byte >= 0xF0)).sum::<u16>());
         Self { code_points: self.code_points + code_points, utf16: self.utf16 + code_points + surrogate_pairs }
     }
 }

@@ -94,10 +94,14 @@ fn in_a_tree_a_token_attends_as_in_its_own_sequence() {
 mod on_a_gpu {
     use super::super::tests::attend_in_steps;
     use super::*;
-    use crate::backend::CudaBackend;
+    use crate::backend::{CudaBackend, LayerKv};
 
     fn cuda(size: usize) -> CudaBackend {
         CudaBackend::new(&crate::gpu().expect("these tests need a GPU"), size).unwrap().unwrap()
+    }
+
+    fn draw(backend: &CudaBackend, random: &mut Rng, shape: &[usize]) -> Tensor {
+        noise(random, shape, 2.0).to_device(backend.device()).unwrap().to_dtype(DType::BF16).unwrap()
     }
 
     #[test]
@@ -128,10 +132,7 @@ mod on_a_gpu {
     #[test]
     fn sequences_that_share_a_start_do_not_write_over_each_other() {
         let (backend, random) = (cuda(64), &mut Rng::with_seed(1));
-        let mut draw = |tokens| {
-            noise(random, &[tokens, 2, 64], 2.0).to_device(backend.device()).unwrap().to_dtype(DType::BF16).unwrap()
-        };
-        let (start, own, other, last) = (draw(70), draw(3), draw(3), draw(1));
+        let [start, own, other, last] = [70, 3, 3, 1].map(|tokens| draw(&backend, random, &[tokens, 2, 64]));
         let run = |is_disturbed: bool| {
             let mut kv = backend.new_kv(2, 64);
             backend.attend([&start; 3], &mut [(&mut kv, 70)]).unwrap();
@@ -146,13 +147,25 @@ mod on_a_gpu {
     }
 
     #[test]
+    fn a_kv_comes_back_from_its_file() {
+        for has_int8_kv in [false, true] {
+            let (backend, random) = (cuda(128).with_int8_kv(has_int8_kv), &mut Rng::with_seed(1));
+            let [start, query, last] = [150, 1, 1].map(|tokens| draw(&backend, random, &[tokens, 2, 128]));
+            let (mut kv, mut read, mut file) = (backend.new_kv(2, 128), backend.new_kv(2, 128), Vec::new());
+            backend.attend([&start; 3], &mut [(&mut kv, 150)]).unwrap();
+            kv.write(&mut file).unwrap();
+            read.read(&mut &file[..], 150).unwrap();
+            let [found, expected] =
+                [read, kv].map(|mut kv| backend.attend([&query, &last, &last], &mut [(&mut kv, 1)]));
+            assert_close(found, expected, 0.0);
+        }
+    }
+
+    #[test]
     fn a_batch_in_which_some_share_a_long_start_gives_what_each_gives_alone() {
         for (size, has_int8_kv) in [(64, false), (128, false), (128, true)] {
             let (backend, random) = (cuda(size).with_int8_kv(has_int8_kv), &mut Rng::with_seed(1));
-            let mut draw = |tokens| {
-                let on_gpu = |noise: Tensor| noise.to_device(backend.device())?.to_dtype(DType::BF16);
-                [6, 2, 2].map(|heads| on_gpu(noise(random, &[tokens, heads, size], 2.0)).unwrap())
-            };
+            let mut draw = |tokens| [6, 2, 2].map(|heads| draw(&backend, random, &[tokens, heads, size]));
             let mut grown = |kv: &<CudaBackend as Backend>::Kv, tokens| {
                 let mut kv = kv.clone();
                 backend.attend(draw(tokens).each_ref(), &mut [(&mut kv, tokens)]).unwrap();

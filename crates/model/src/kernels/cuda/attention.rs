@@ -24,8 +24,8 @@ pub(super) struct AttentionKernel {
     busy_blocks: usize,
 }
 
-const PLAIN: AttentionKernel = AttentionKernel { name: "attend", rows: TILE, threads: THREADS, busy_blocks: 4 };
-const INT8: AttentionKernel = AttentionKernel { name: "attend_int8", ..PLAIN };
+const PLAIN: AttentionKernel = AttentionKernel { name: "attend", rows: TILE, threads: THREADS, busy_blocks: 3 };
+const INT8: AttentionKernel = AttentionKernel { name: "attend_int8", busy_blocks: 2, ..PLAIN };
 pub(super) const HOPPER: AttentionKernel =
     AttentionKernel { name: "attend_hopper", rows: 2 * TILE, threads: 3 * THREADS, busy_blocks: 1 };
 

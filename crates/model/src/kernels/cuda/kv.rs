@@ -12,7 +12,7 @@ use super::tables::TILE;
 use super::{Kernels, address};
 use crate::backend::LayerKv;
 
-/// A tile holds a row of keys for each of its tokens, then a row of values. Rows past the end are never read.
+/// A tile holds a row of keys for each of its tokens, then a row of values. Rows past the end are never used.
 #[derive(Clone)]
 pub struct CudaKv {
     stream: Arc<CudaStream>,

@@ -9,11 +9,13 @@ __device__ __forceinline__ bool score_tile(Scores &scores, const Queries<TILE> &
     int first_key = which * TILE, count = queries.last_position + 1 - first_key, width = gridDim.y * HEAD;
     __syncthreads();
     if constexpr (IS_INT8) {
-        load_int8_tile(keys, count, tile.keys);
-        load_int8_tile(values, count, tile.values);
+        Int8Share of_keys(tile.keys), of_values(tile.values);
+        of_keys.widen(keys, count);
+        of_values.widen(values, count);
     } else {
-        load_tile(keys, count, [&](int row) { return tile.keys + row * width + blockIdx.y * HEAD; });
-        load_tile(values, count, [&](int row) { return tile.values + row * width + blockIdx.y * HEAD; });
+        start_tile(keys, count, [&](int row) { return tile.keys + row * width + blockIdx.y * HEAD; });
+        start_tile(values, count, [&](int row) { return tile.values + row * width + blockIdx.y * HEAD; });
+        finish_copies();
     }
     __syncthreads();
     compare(scores, rows, keys);
@@ -43,13 +45,13 @@ __device__ __forceinline__ void attend_tiles(const Task *tasks, const KeyTile *t
     softmax.store(queries, sums, mixed, log_totals, count);
 }
 
-KERNEL __launch_bounds__(THREADS)
+KERNEL __launch_bounds__(THREADS, 3)
     attend(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, bf16 *mixed,
            float *log_totals, number heads, number count) {
     attend_tiles<false>(tasks, tiles, until, q, mixed, log_totals, heads, count);
 }
 
-KERNEL __launch_bounds__(THREADS)
+KERNEL __launch_bounds__(THREADS, 2)
     attend_int8(const Task *tasks, const KeyTile *tiles, const unsigned *until, const bf16 *q, bf16 *mixed,
                 float *log_totals, number heads, number count) {
     attend_tiles<true>(tasks, tiles, until, q, mixed, log_totals, heads, count);

@@ -54,13 +54,14 @@ KERNEL __launch_bounds__(THREADS)
     for (int first = blockIdx.x * TILE * group; first < end; first += TILE) {
         auto query_at = [&](int row) { return (first + row) / group * heads + blockIdx.y * group + (first + row) % group; };
         __syncthreads();
-        load_tile(queries, end - first, [&](int row) { return q + query_at(row) * HEAD; });
-        load_tile(grads, end - first, [&](int row) { return grad + query_at(row) * HEAD; });
+        start_tile(queries, end - first, [&](int row) { return q + query_at(row) * HEAD; });
+        start_tile(grads, end - first, [&](int row) { return grad + query_at(row) * HEAD; });
         if (int row = threadIdx.x; row < TILE) {
             bool is_real = first + row < end;
             position[row] = is_real ? (first + row) / group : -1;
             log_total[row] = is_real ? log_totals[query_at(row)] : 0, mean[row] = is_real ? means[query_at(row)] : 0;
         }
+        finish_copies();
         __syncthreads();
         Scores weights, gains;
         compare(weights, keys, queries);

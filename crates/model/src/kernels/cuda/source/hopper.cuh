@@ -1,7 +1,7 @@
-// Causal attention on Hopper's asynchronous matrix units, for heads of 128. The schedule is FlashAttention-3's.
+// Causal attention on Hopper's asynchronous matrix units, for heads of 128.
 //
-// Two warpgroups have 64 queries each, and take turns at the matrix units, so that one's softmax hides behind the
-// other's products. A third copies keys and values into a ring in shared memory, two tiles at a time.
+// As in FlashAttention-3, two warpgroups have 64 queries each, and a third copies keys and values into a ring in shared
+// memory. It copies a span of two tiles at a time.
 
 constexpr int SPAN = 2 * TILE;
 constexpr int WORKERS = 2 * THREADS;
@@ -24,9 +24,7 @@ struct Ring {
 
     __device__ unsigned take(unsigned item) const {
         wait(filled(item), item / SLOTS);
-#ifndef NO_FENCE
         asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
         return slot(item);
     }
 
@@ -50,21 +48,11 @@ __device__ __forceinline__ void fill(Ring ring, const KeyTile *tiles, int spans,
         }
         Ring::wait(ring.emptied(item), item / SLOTS + 1);
         UNROLLED(i, SPAN / 8) {
-            asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;"
-                         :: "r"(ring.slot(item) + place + i * 1024), "l"(from[i / 8] + i % 8 * 8 * width),
-                            "r"(first_key + 8 * i + row <= last_key ? 16 : 0) : "memory");
+            start_copy(ring.slot(item) + place + i * 1024, from[i / 8] + i % 8 * 8 * width, first_key + 8 * i + row <= last_key);
         }
-#ifdef PF
-        asm volatile("cp.async.commit_group; cp.async.wait_group 1;" ::: "memory");
-        if (item > 0) asm volatile("fence.proxy.async.shared::cta; mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(ring.filled(item - 1)) : "memory");
-#else
         asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" :: "r"(ring.filled(item)) : "memory");
-#endif
     }
-    asm volatile("cp.async.wait_all;" ::: "memory");
-#ifdef PF
-    if (spans > 0) asm volatile("fence.proxy.async.shared::cta; mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(ring.filled(2 * spans - 1)) : "memory");
-#endif
+    finish_copies();
 }
 
 #define FOUR(n) "+f"(sums[n][0]), "+f"(sums[n][1]), "+f"(sums[n][2]), "+f"(sums[n][3])
@@ -93,18 +81,6 @@ template <int LATER> __device__ __forceinline__ void finish_product(Sums &sums) 
     asm volatile("wgmma.wait_group.sync.aligned %64;" : SIXTEEN(0), SIXTEEN(4), SIXTEEN(8), SIXTEEN(12) : "n"(LATER) : "memory");
 }
 
-__device__ void wait_for_turn() {
-#ifndef NO_TURNS
-    asm volatile("bar.sync %0, %1;" :: "r"(1 + threadIdx.x / THREADS), "n"(WORKERS) : "memory");
-#endif
-}
-
-__device__ void pass_turn() {
-#ifndef NO_TURNS
-    asm volatile("bar.arrive %0, %1;" :: "r"(2 - threadIdx.x / THREADS), "n"(WORKERS) : "memory");
-#endif
-}
-
 // While one span's scores are weighed, the span before is mixed.
 __device__ __forceinline__ void attend_spans(Ring ring, const Queries<SPAN> &queries, int spans, const bf16 *q,
                                              OnlineSoftmax &softmax, Sums &sums) {
@@ -116,7 +92,6 @@ __device__ __forceinline__ void attend_spans(Ring ring, const Queries<SPAN> &que
         if (first_key_of(span) + SPAN - 1 > queries.first_position) queries.mask(scores, first_key_of(span), nullptr);
         softmax.weigh(scores);
     };
-    if (threadIdx.x >= THREADS) pass_turn();
     start_product<false>(scores, rows, ring.take(0));
     finish_product<0>(scores);
     weigh(0);
@@ -124,20 +99,13 @@ __device__ __forceinline__ void attend_spans(Ring ring, const Queries<SPAN> &que
     unsigned values = ring.take(1);
     for (int span = 1; span < spans; span++) {
         unsigned keys = ring.take(2 * span);
-        wait_for_turn();
         start_product<false>(scores, rows, keys);
         start_product<true>(sums, weights, values);
-        pass_turn();
         finish_product<1>(scores);
         weigh(span);
         // This wait stands here, or else the compiler moves the next one up before the softmax.
-#ifndef EARLY
         values = ring.take(2 * span + 1);
-#endif
         finish_product<0>(sums);
-#ifdef EARLY
-        values = ring.take(2 * span + 1);
-#endif
         ring.give_back(2 * span - 1);
         softmax.rescale(sums);
         UNROLLED(k, SPAN / 16) round_weights(weights[k], scores, k);

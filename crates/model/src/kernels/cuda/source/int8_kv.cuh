@@ -23,21 +23,35 @@ KERNEL append_int8(const bf16 *keys, const bf16 *values, signed char *const *pla
     }
 }
 
-// The block's KV head, widened to bf16. Rows from `count` on are zero.
-__device__ __forceinline__ void load_int8_tile(Shared &tile, int count, const void *rows) {
-    int kv_heads = gridDim.y, row_bytes = int8_row_bytes(kv_heads);
-    UNROLLED(turn, TILE * HEAD / 8 / THREADS) {
-        int part = turn * THREADS + threadIdx.x, row = part / (HEAD / 8), column = part % (HEAD / 8) * 8;
-        uint4 wide = make_uint4(0, 0, 0, 0);
-        if (row < count) {
-            const char *own = static_cast<const char *>(rows) + row * row_bytes;
-            uint2 bytes = *reinterpret_cast<const uint2 *>(own + blockIdx.y * HEAD + column);
-            float step = reinterpret_cast<const float *>(own + kv_heads * HEAD)[blockIdx.y];
-            auto pair = [&](unsigned two) {
-                return paired(static_cast<signed char>(two) * step, static_cast<signed char>(two >> 8) * step);
-            };
-            wide = make_uint4(pair(bytes.x), pair(bytes.x >> 16), pair(bytes.y), pair(bytes.y >> 16));
+// A thread's share of a tile, of the block's KV head. All of it is asked for before any is used.
+struct Int8Share {
+    static constexpr int TURNS = TILE * HEAD / 8 / THREADS;
+    uint2 bytes[TURNS];
+    float steps[TURNS];
+
+    static __device__ int row(int turn) { return turn * (TILE / TURNS) + threadIdx.x / (HEAD / 8); }
+    static __device__ int column() { return threadIdx.x % (HEAD / 8) * 8; }
+
+    __device__ __forceinline__ Int8Share(const void *rows) {
+        UNROLLED(turn, TURNS) {
+            const char *own = static_cast<const char *>(rows) + row(turn) * int8_row_bytes(gridDim.y);
+            bytes[turn] = __ldg(reinterpret_cast<const uint2 *>(own + blockIdx.y * HEAD + column()));
+            steps[turn] = __ldg(reinterpret_cast<const float *>(own + gridDim.y * HEAD) + blockIdx.y);
         }
-        *reinterpret_cast<uint4 *>(&tile.rows[row][column]) = wide;
     }
-}
+
+    // Rows from `count` on are zero.
+    __device__ __forceinline__ void widen(Shared &tile, int count) const {
+        UNROLLED(turn, TURNS) {
+            float step = row(turn) < count ? steps[turn] : 0;
+            // The byte plus 128 is set into the low bits of 2^23, which is much quicker than a conversion.
+            auto value = [&](unsigned four, int which) {
+                return (__uint_as_float(__byte_perm(four ^ 0x80808080, 0x4b000000, 0x7440 + which)) - 8388736.f) * step;
+            };
+            auto pair = [&](unsigned four, int first) { return paired(value(four, first), value(four, first + 1)); };
+            uint2 own = bytes[turn];
+            *reinterpret_cast<uint4 *>(&tile.rows[row(turn)][column()]) =
+                make_uint4(pair(own.x, 0), pair(own.x, 2), pair(own.y, 0), pair(own.y, 2));
+        }
+    }
+};

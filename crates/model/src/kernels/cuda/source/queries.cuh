@@ -70,10 +70,8 @@ struct OnlineSoftmax {
     }
 
     __device__ __forceinline__ void rescale(Sums &sums) const {
-#ifndef ALWAYS
         // Deep in a document a new top is rare.
         if (__all_sync(ALL_LANES, factor[0] == 1 && factor[1] == 1)) return;
-#endif
         UNROLLED(n, HEAD / 8) UNROLLED(i, 4) sums[n][i] *= factor[i / 2];
     }
 

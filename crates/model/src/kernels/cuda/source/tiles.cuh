@@ -36,12 +36,18 @@ __device__ unsigned paired(float low, float high) {
     return *reinterpret_cast<unsigned *>(&pair);
 }
 
-// Rows from `count` on are zero.
-template <class RowAt> __device__ __forceinline__ void load_tile(Shared &tile, number count, RowAt row_at) {
+// 16 bytes to shared memory, or else zeros. Plain loads and stores would each wait for the one before.
+__device__ __forceinline__ void start_copy(unsigned to, const bf16 *from, bool is_real) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(is_real ? 16 : 0) : "memory");
+}
+
+__device__ __forceinline__ void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+
+// Rows from `count` on, which is not 0, are zero.
+template <class RowAt> __device__ __forceinline__ void start_tile(Shared &tile, int count, RowAt row_at) {
     UNROLLED(turn, TILE * HEAD / 8 / THREADS) {
-        int part = turn * THREADS + threadIdx.x, row = part / (HEAD / 8), column = part % (HEAD / 8) * 8;
-        *reinterpret_cast<uint4 *>(&tile.rows[row][column]) =
-            row < count ? *reinterpret_cast<const uint4 *>(row_at(row) + column) : make_uint4(0, 0, 0, 0);
+        int row = turn * (THREADS * 8 / HEAD) + threadIdx.x / (HEAD / 8), column = threadIdx.x % (HEAD / 8) * 8;
+        start_copy(__cvta_generic_to_shared(&tile.rows[row][column]), row_at(min(row, count - 1)) + column, row < count);
     }
 }
 
