@@ -36,7 +36,8 @@ QWEN3 = {
 }
 SHAPES: dict[str, dict[str, Any]] = {"SmolLM3-3B": SMOLLM3, "Qwen3-4B": QWEN3}
 MANUAL = Path(__file__).parents[2] / "docs"
-CONTROLS = ["<|im_start|>", "<|im_end|>"]
+# mistralrs needs one that the template does not use.
+CONTROLS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 )
