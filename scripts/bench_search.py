@@ -33,6 +33,8 @@ WIDTH = 384
 TEXT_BYTES = 15_000_000
 DOCUMENTS = 1000
 SEARCHES = 9
+# A virtual machine can take seconds to give out memory that it has not used lately, so one start says little.
+STARTS = 5
 VOCABULARY = 50_000
 COLUMNS = "documents | text MB | passages | upload s | indexing s | first search ms | median ms | search memory MB"
 
@@ -122,10 +124,13 @@ def measure(bench: Bench, database: str, embedder: str, count: int, size: int) -
     wait_for_indexes(server)
     indexed = time.monotonic()
 
-    server.kill()
-    server.start()
-    wait_for("the server", server.is_ready)
-    before = server.status("VmRSS")
+    firsts = []
+    for _ in range(STARTS):
+        server.kill()
+        server.start()
+        wait_for("the server", server.is_ready)
+        before = server.status("VmRSS")
+        firsts.append(search(server, prose.sentence(), list(ids)))
     times = [search(server, prose.sentence(), list(ids)) for _ in range(SEARCHES)]
     memory = (server.status("VmHWM") - before) * 1024 / 1e6
     for one in ids:
@@ -133,7 +138,7 @@ def measure(bench: Bench, database: str, embedder: str, count: int, size: int) -
     server.kill()
     return (
         f"{count} | {total / 1e6:.1f} | {sum(passages)} | {uploaded - started:.1f} | {indexed - uploaded:.1f} | "
-        f"{times[0]:.0f} | {statistics.median(times):.0f} | {memory:.0f}"
+        f"{statistics.median(firsts):.0f} | {statistics.median(times):.0f} | {memory:.0f}"
     )
 
 

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use rust_decimal::Decimal;
 
 /// Digits, and then perhaps a scale.
-const FIGURE: &str = r"(?i)((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)(?: ?([%％千万亿]|(?:percent|thousand|million|billion|trillion)\b))?";
+const FIGURE: &str = r"(?i)((?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]+)(?:\.[0-9]+)?)(?: ?([%％千万亿]|(?:percent|thousand|million|billion|trillion|k|mn|bn)\b))?";
 static FIGURES: LazyLock<Regex> = LazyLock::new(|| Regex::new(FIGURE).expect("it is valid"));
 static CHINESE_NUMERALS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[零〇一二两三四五六七八九十百千万亿壹贰叁肆伍陆柒捌玖拾佰仟]+").expect("it is valid"));
@@ -50,11 +50,11 @@ pub fn figures(text: &str) -> impl Iterator<Item = (Range<usize>, Figure)> {
     FIGURES.captures_iter(text).filter_map(|found| {
         let scale = match found.get(2).map(|scale| scale.as_str().to_lowercase()).as_deref() {
             None => Decimal::ONE,
-            Some("thousand" | "千") => 1_000.into(),
+            Some("thousand" | "k" | "千") => 1_000.into(),
             Some("万") => 10_000.into(),
-            Some("million") => 1_000_000.into(),
+            Some("million" | "mn") => 1_000_000.into(),
             Some("亿") => 100_000_000.into(),
-            Some("billion") => 1_000_000_000.into(),
+            Some("billion" | "bn") => 1_000_000_000.into(),
             Some("trillion") => 1_000_000_000_000_i64.into(),
             Some(_) => PERCENT,
         };
@@ -90,6 +90,9 @@ mod tests {
             ("2013", "二〇一三年", true),
             ("45", "forty-five days", true),
             ("$8.74 billion", "| Net | 8,738 |", true),
+            ("20,000", "20k tokens", true),
+            ("$2.0bn", "2,018 mn", true),
+            ("20,000", "20 km", false),
             ("25.1%", "25.13", true),
             ("28%", "0.28", true),
             ("5.8%", "(5.8)", true),

@@ -9,7 +9,11 @@ use super::simd::{Dot, IntegerKernel, IntegerSimd, Words};
 use crate::kernels::isa::Isa;
 use crate::kernels::simd::{LANES, Line, Simd};
 
-/// How many lines ahead weights are asked for. Writing is bound by memory, and waits for them.
+/// Up to so many rows, as in writing, are bound by memory. That gives one stream faster than several, so each panel is
+/// then finished before the next.
+const STREAMING_ROWS: usize = 6;
+/// How many lines ahead weights are asked for: in that one stream, and else in each panel.
+const STREAM_PREFETCH_LINES: usize = 96;
 const PREFETCH_LINES: usize = 32;
 
 /// The most panels of one product.
@@ -47,7 +51,16 @@ impl Product<'_> {
     fn by_blocks<I: IntegerSimd, const BITS: usize>(mut self, simd: I) {
         let (panels, zero) = (self.panels, simd.floats().splat(0.0));
         let mut blocks = [Unpacked::<I, BITS> { levels: [zero; 2 * STEPS], factors: [zero; 4] }; 2];
-        for number in 0..self.left.len() / (self.sums.len() * Unpacked::<I, BITS>::PARTS) {
+        let numbers = 0..self.left.len() / (self.sums.len() * Unpacked::<I, BITS>::PARTS);
+        if self.sums.len() <= STREAMING_ROWS {
+            for panel in 0..panels {
+                for number in numbers.clone() {
+                    self.by_rows(simd, std::array::from_mut(&mut blocks[0]), number, panel);
+                }
+            }
+            return;
+        }
+        for number in numbers {
             let mut panel = 0;
             while panel < panels {
                 panel += match <I::Floats as Simd>::IS_WIDE && panel + 2 <= panels {
@@ -69,10 +82,11 @@ impl Product<'_> {
     ) -> usize {
         let (floats, lines) = (simd.floats(), const { Bits::of(BITS).block_lines() });
         let (rows, parts) = (self.sums.len(), Unpacked::<I, BITS>::PARTS);
+        let ahead = if rows <= STREAMING_ROWS { STREAM_PREFETCH_LINES } else { PREFETCH_LINES };
         for panel in 0..PANELS {
             let packed = &self.right[(first + panel) * self.panel_lines + number * lines..][..lines];
             for line in 0..lines {
-                floats.prefetch(packed.as_ptr().wrapping_add(line + PREFETCH_LINES));
+                floats.prefetch(packed.as_ptr().wrapping_add(line + ahead));
             }
             blocks[panel].fill(simd, packed);
         }
