@@ -122,8 +122,11 @@ def free_bytes() -> int:
 
 def results(step: str, engine: str, options: argparse.Namespace, folder: Path) -> Iterator[str]:
     trainer, server = options.binaries / "ear-trainer", options.binaries / "ear-server"
-    if step in ("small-card", "training"):
-        yield from (small_card(server, options.tokens, folder) if step == "small-card" else training(trainer, options.tokens, folder))
+    if step == "small-card":
+        yield from small_card(server, options.tokens, folder)
+        return
+    if step == "training":
+        yield from training(trainer, options.tokens, folder)
         return
     model = options.model
     if model in random_model.SHAPES:
@@ -142,7 +145,11 @@ def results(step: str, engine: str, options: argparse.Namespace, folder: Path) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binaries", type=Path, default=Path("target/release"), help="their folder")
-    parser.add_argument("--model", default="SmolLM3-3B", help="a folder or a hub name; SmolLM3-3B or Qwen3-4B alone is random weights of that shape")
+    parser.add_argument(
+        "--model",
+        default="SmolLM3-3B",
+        help="a folder or a hub name; SmolLM3-3B or Qwen3-4B alone is random weights of that shape",
+    )
     parser.add_argument("--tokens", type=int, default=131_072, help="of the document, if the model's context allows")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=ENGINES, help="for speed and answer")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)

@@ -77,8 +77,8 @@ struct OnlineSoftmax {
 
     // The keys are dealt out over gridDim.z, and each part has `count` rows of its own in both results.
     template <int ROWS>
-    __device__ __forceinline__ void store(const Queries<ROWS> &queries, const Sums &sums, bf16 *mixed, float *log_totals,
-                                          number count) const {
+    __device__ __forceinline__ void store(const Queries<ROWS> &queries, const Sums &sums, bf16 *mixed,
+                                          float *log_totals, number count) const {
         UNROLLED(lower, 2) {
             float whole = fmaxf(sum_of_row(total[lower]), 1e-30f);
             number index = blockIdx.z * count + queries.index[lower];

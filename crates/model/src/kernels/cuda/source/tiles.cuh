@@ -38,7 +38,8 @@ __device__ unsigned paired(float low, float high) {
 
 // 16 bytes to shared memory, or else zeros. Plain loads and stores would each wait for the one before.
 __device__ __forceinline__ void start_copy(unsigned to, const bf16 *from, bool is_real) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(from), "r"(is_real ? 16 : 0) : "memory");
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(is_real ? 16 : 0)
+                 : "memory");
 }
 
 __device__ __forceinline__ void finish_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
@@ -47,7 +48,8 @@ __device__ __forceinline__ void finish_copies() { asm volatile("cp.async.wait_al
 template <class RowAt> __device__ __forceinline__ void start_tile(Shared &tile, int count, RowAt row_at) {
     UNROLLED(turn, TILE * HEAD / 8 / THREADS) {
         int row = turn * (THREADS * 8 / HEAD) + threadIdx.x / (HEAD / 8), column = threadIdx.x % (HEAD / 8) * 8;
-        start_copy(__cvta_generic_to_shared(&tile.rows[row][column]), row_at(min(row, count - 1)) + column, row < count);
+        start_copy(__cvta_generic_to_shared(&tile.rows[row][column]), row_at(min(row, count - 1)) + column,
+                   row < count);
     }
 }
 
@@ -89,7 +91,8 @@ __device__ __forceinline__ void compare(Scores &scores, const Rows &rows, const 
 }
 
 // The kth 16 columns of a result, as the left side of the next product.
-template <int EIGHTHS> __device__ __forceinline__ void round_weights(unsigned (&a)[4], const float (&weights)[EIGHTHS][4], int k) {
+template <int EIGHTHS>
+__device__ __forceinline__ void round_weights(unsigned (&a)[4], const float (&weights)[EIGHTHS][4], int k) {
     UNROLLED(i, 4) a[i] = paired(weights[2 * k + i / 2][i % 2 * 2], weights[2 * k + i / 2][i % 2 * 2 + 1]);
 }
 
