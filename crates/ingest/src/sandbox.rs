@@ -45,7 +45,7 @@ mod tests {
     fn files_sockets_and_programs_are_out_of_reach() {
         let attempts = || {
             let outcomes = [
-                std::fs::File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml")).map(drop),
+                std::fs::File::open("/dev/null").map(drop),
                 std::net::TcpListener::bind("127.0.0.1:0").map(drop),
                 std::process::Command::new("true").status().map(drop),
             ];
