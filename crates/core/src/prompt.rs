@@ -66,8 +66,7 @@ impl Prompt {
         best: &[Hint],
         question: &str,
     ) -> Self {
-        let request = best_text(documents, best) + &question_text(question);
-        Self::of_parts(tokenizer, frame, &documents_text(documents, passages), &request)
+        Self::of_parts(tokenizer, frame, &documents_text(documents, passages), &request_text(documents, best, question))
     }
 
     /// As `new` with the same frame and passages, which are not tokenised again.
@@ -79,8 +78,7 @@ impl Prompt {
         best: &[Hint],
         question: &str,
     ) -> Self {
-        let request = best_text(documents, best) + &question_text(question);
-        Self::of_start(tokenizer, frame, self.tokens[..self.shared].to_vec(), &request)
+        Self::of_start(tokenizer, frame, self.tokens[..self.shared].to_vec(), &request_text(documents, best, question))
     }
 
     /// With no document, for a reader in turns.
@@ -101,7 +99,7 @@ impl Prompt {
 
     /// The user's message as text.
     pub fn user_message(documents: &[Document], passages: &[Span], best: &[Hint], question: &str) -> String {
-        documents_text(documents, passages) + &best_text(documents, best) + &question_text(question)
+        documents_text(documents, passages) + &request_text(documents, best, question)
     }
 }
 
@@ -127,6 +125,10 @@ fn name_of(documents: &[Document], index: usize) -> String {
 
 fn quoted(title: &str) -> String {
     format!("\"{}\"", one_line(title).replace('"', "'"))
+}
+
+fn request_text(documents: &[Document], best: &[Hint], question: &str) -> String {
+    best_text(documents, best) + &question_text(question)
 }
 
 fn best_text(documents: &[Document], best: &[Hint]) -> String {

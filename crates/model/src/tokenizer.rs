@@ -102,7 +102,7 @@ impl ModelTokenizer {
 
 impl ear_core::Tokenizer for ModelTokenizer {
     fn encode(&self, text: &str) -> Vec<TokenId> {
-        // On a GPU, this is most of the wait for a second question on a long document.
+        // A document that is read whole is tokenised for each question, though its KV is cached.
         let parts: Vec<_> =
             chunks(text).collect::<Vec<_>>().into_par_iter().map(|chunk| self.encode_chunk(chunk)).collect();
         parts.concat()

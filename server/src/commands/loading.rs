@@ -7,7 +7,7 @@ use ear_pipeline::{Answerer, AnswererSetup};
 
 use crate::cli::{EngineChoice, ModelOptions};
 
-/// The activations of so many readers still fit beside the KV on a card of 24 GB.
+/// Sized so that their activations fit in the memory that is kept spare beside a GPU's KV.
 const GPU_BATCH: usize = 16;
 
 /// Blocks, and downloads what is not cached. `kv_disk` is a folder for documents' KV, and its size in bytes.

@@ -10,8 +10,6 @@ use super::kv_pool::{Applicant, Reservation};
 use super::seats::Chunks;
 use crate::{Driver, EngineError, GenerationRequest, Keep, check_cancelled, checked};
 
-/// From here on a CPU takes short steps, so that none takes long.
-const DEEP: usize = 16_384;
 /// With the chosen token, these make one tile of the product, which costs little more than one row.
 const SPECULATED_TOKENS: usize = 5;
 /// Room for a reply is taken this many tokens at a time.
@@ -56,13 +54,13 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
         std::thread::scope(|scope| {
             // The reply does not wait for the file. The caller waits until it is begun, so that a deletion finds it.
             if let Some(disk) = engine.disk.as_ref().filter(|_| is_saved) {
-                let lease = generation.reservation.as_ref().map(|reservation| reservation.lease(&engine.memory));
+                let hold = generation.reservation.as_ref().map(|reservation| reservation.hold(&engine.memory));
                 let (key, prefix) = (generation.key(), generation.kv.clone());
                 scope.spawn(move || {
                     let Some(file) = disk.begin(key, request, &prefix) else { return };
                     let saver = std::thread::spawn(move || {
                         file.finish(&prefix);
-                        drop((prefix, lease));
+                        drop((prefix, hold));
                     });
                     // On a CPU the file may stand for hours of reading. A GPU reads faster than a disk writes.
                     if !engine.info.on_gpu {
@@ -116,8 +114,8 @@ impl<'a, K: LayerKv + 'static> NativeGeneration<'a, K> {
     /// Stops early if it is cancelled.
     fn read_to(&mut self, end: usize) -> Result<(), EngineError> {
         while self.kv.tokens() < end && !self.driver.is_cancelled() {
-            let (chunks, is_slow) = (self.chunks(), !self.engine.info.on_gpu && self.kv.tokens() >= DEEP);
-            let chunk = if is_slow { chunks.short } else { self.slot().seat.next_chunk(chunks) };
+            let chunks = self.chunks();
+            let chunk = if self.kv.tokens() < chunks.deep { self.slot().seat.next_chunk(chunks) } else { chunks.short };
             self.step(end.min(self.kv.tokens() + chunk), &[], 0)?;
             self.tell_read();
         }

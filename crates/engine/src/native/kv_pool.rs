@@ -96,7 +96,7 @@ pub struct Reservation<'a, K: LayerKv> {
 }
 
 /// Counts as a user of a prefix, for someone who holds its KV after the generation has ended.
-pub struct Lease<K: LayerKv> {
+pub struct PrefixHold<K: LayerKv> {
     pool: Arc<KvPool<K>>,
     prefix: u64,
 }
@@ -356,9 +356,9 @@ impl<K: LayerKv> Reservation<'_, K> {
     }
 
     /// `pool` is its own.
-    pub fn lease(&self, pool: &Arc<KvPool<K>>) -> Lease<K> {
+    pub fn hold(&self, pool: &Arc<KvPool<K>>) -> PrefixHold<K> {
         lock(&pool.state).in_use_by(self.prefix).users += 1;
-        Lease { pool: pool.clone(), prefix: self.prefix }
+        PrefixHold { pool: pool.clone(), prefix: self.prefix }
     }
 
     pub fn tokens(&self) -> usize {
@@ -393,7 +393,7 @@ impl<K: LayerKv> Drop for Reservation<'_, K> {
     }
 }
 
-impl<K: LayerKv> Drop for Lease<K> {
+impl<K: LayerKv> Drop for PrefixHold<K> {
     fn drop(&mut self) {
         self.pool.leave(&mut lock(&self.pool.state), self.prefix);
     }

@@ -11,14 +11,16 @@ pub struct Chunks {
     pub short: usize,
     /// For all background readers together, while someone waits. A step then takes little longer than without them.
     yielding: usize,
+    /// From so many tokens on, all steps are short, so that none takes long.
+    pub deep: usize,
 }
 
 impl Chunks {
     pub fn on(is_on_gpu: bool) -> Self {
         if is_on_gpu {
-            Self { long: 4096, short: 512, yielding: 256 }
+            Self { long: 4096, short: 512, yielding: 256, deep: usize::MAX }
         } else {
-            Self { long: 384, short: 48, yielding: 8 }
+            Self { long: 384, short: 48, yielding: 8, deep: 16_384 }
         }
     }
 }
@@ -51,7 +53,7 @@ impl Seats {
 
 impl Seat<'_> {
     /// It counts as reading until [`Self::stop_reading`]. Background readers share one chunk.
-    pub fn next_chunk(&mut self, Chunks { long, short, yielding }: Chunks) -> usize {
+    pub fn next_chunk(&mut self, Chunks { long, short, yielding, .. }: Chunks) -> usize {
         let Seats { live, reading, .. } = self.seats;
         reading.fetch_add((!std::mem::replace(&mut self.is_reading, true)).into(), Relaxed);
         match (self.is_live, live.load(Relaxed) > self.is_live.into()) {
