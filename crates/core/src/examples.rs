@@ -24,6 +24,9 @@ struct Example {
     stages: &'static [&'static str],
 }
 
+/// In each language, the word that opens an analysis's second half, and what follows it if that is empty.
+const FOUND: [(&str, &str); 2] = [("Found:", " nothing on this."), ("找到：", "没有相关内容。")];
+
 const ENGLISH: [Example; 10] = [
     Example {
         document: "This Agreement runs for five years. Either party may end it on 60 days' notice. Open orders stay valid.",
@@ -161,6 +164,18 @@ const CHINESE: [Example; 4] = [
     },
 ];
 
+/// What an analysis in the manner of the examples says was found, item by item.
+pub fn findings(analysis: &str) -> impl Iterator<Item = &str> {
+    let found = FOUND.iter().find_map(|(lead, _)| analysis.split_once(lead)).map_or("", |(_, found)| found);
+    // A comma with no space after it is within a number.
+    found.split([';', '；', '，', '、']).flat_map(|part| part.split(", ")).flat_map(|part| part.split(" and "))
+}
+
+/// Such an analysis, as it would be of documents on another subject.
+pub fn finding_nothing(analysis: &str) -> Option<String> {
+    FOUND.iter().find_map(|(lead, nothing)| Some(format!("{}{lead}{nothing}", analysis.split_once(lead)?.0)))
+}
+
 /// Each is a user's message and the model's reply to it.
 pub fn worked_examples(language: Language, vocabulary: &Vocabulary) -> Vec<[String; 2]> {
     let gap = vocabulary.after_tag();
@@ -181,5 +196,19 @@ pub fn worked_examples(language: Language, vocabulary: &Vocabulary) -> Vec<[Stri
     match language {
         Language::English => ENGLISH.iter().map(exchange).collect(),
         Language::Chinese => CHINESE.iter().map(exchange).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_findings_are_what_follows_the_need() {
+        let analysis = "Needed: fees, in all. Found: 1,200 for rent, 40 for keys and no more";
+        assert_eq!(Vec::from_iter(findings(analysis)), [" 1,200 for rent", "40 for keys", "no more"]);
+        assert_eq!(Vec::from_iter(findings("需要：费用。找到：租金、押金")), ["租金", "押金"]);
+        assert_eq!(finding_nothing(analysis).unwrap(), "Needed: fees, in all. Found: nothing on this.");
+        assert_eq!(finding_nothing("Look for: fees"), None);
     }
 }

@@ -28,16 +28,26 @@ enum Symbol {
 }
 
 /// A [`ear_core::Calculator`].
-pub fn result_at_end(text: &str) -> Option<String> {
-    Some(expression_at_end(text.strip_suffix(EQUALS)?)?.result.to_string())
+pub fn calculate(text: &str, is_ending: bool) -> Option<String> {
+    match is_ending {
+        true => bare_expression(text).map(|found| format!(" = {}", found.result)),
+        false => result_at_end(text).map(|result| format!(" {result}")),
+    }
+}
+
+fn result_at_end(text: &str) -> Option<Decimal> {
+    Some(expression_at_end(text.strip_suffix(EQUALS)?)?.result)
+}
+
+/// A model may end on an expression and give its value only as the answer. A date or a range is none.
+fn bare_expression(line: &str) -> Option<Expression> {
+    let last = expression_at_end(line.trim_end_matches(['.', '。', ' ']));
+    last.filter(|last| [" / ", " * "].iter().any(|sign| last.text.contains(sign)))
 }
 
 pub fn expressions(text: &str) -> impl Iterator<Item = Expression> {
     text.lines().flat_map(|line| {
-        // A model may end on an expression and give its value only as the answer. A date or a range is none.
-        let last = expression_at_end(line.trim_end_matches(['.', '。', ' ']));
-        let last = last.filter(|last| [" / ", " * "].iter().any(|sign| last.text.contains(sign)));
-        line.match_indices(EQUALS).filter_map(|(at, _)| expression_at_end(&line[..at])).chain(last)
+        line.match_indices(EQUALS).filter_map(|(at, _)| expression_at_end(&line[..at])).chain(bare_expression(line))
     })
 }
 
@@ -173,7 +183,7 @@ mod tests {
             ("It fell in 2019 (-5 - 3 =", "-8"),
             ("增加了6万元−4万元＝", "2"),
         ] {
-            assert_eq!(result_at_end(text).as_deref(), Some(result), "{text}");
+            assert_eq!(calculate(text, false), Some(format!(" {result}")), "{text}");
         }
         for text in ["n =", "5 =", "Sales - 5 + 3 =", "cost * 2 / 4 =", "1 / 0 =", "1 + 2", "(1 + 2)) =", "9 9 ="] {
             assert_eq!(result_at_end(text), None, "{text}");
@@ -186,6 +196,9 @@ mod tests {
         assert_eq!(results("The ratio is (1.0 / 165.4) * 100.\n0.6%"), ["0.6046"]);
         assert_eq!(results("So 6 / 3 = 2."), ["2"]);
         assert!(results("It began on 5/1/13.\nIt ran 2018 - 2019").is_empty());
+        let ended =
+            ["It is (2,641 / 3,025) * 100", "So 6 / 3 = 2", "It ran 2018 - 2019"].map(|own| calculate(own, true));
+        assert_eq!(ended, [Some(" = 87.31".into()), None, None]);
     }
 
     proptest! {
@@ -193,8 +206,8 @@ mod tests {
 
         #[test]
         fn whole_numbers_give_what_integers_do(a in 0..99_999_i64, b in 0..99_999_i64, c in 0..99_999_i64) {
-            prop_assert_eq!(result_at_end(&format!("So {a} - {b} * {c} =")), Some((a - b * c).to_string()));
-            prop_assert_eq!(result_at_end(&format!("({a} - {b}) * -{c} =")), Some(((a - b) * -c).to_string()));
+            prop_assert_eq!(result_at_end(&format!("So {a} - {b} * {c} =")), Some((a - b * c).into()));
+            prop_assert_eq!(result_at_end(&format!("({a} - {b}) * -{c} =")), Some(((a - b) * -c).into()));
         }
 
         #[test]

@@ -13,6 +13,8 @@ static FIGURES: LazyLock<Regex> = LazyLock::new(|| Regex::new(FIGURE).expect("it
 static CHINESE_NUMERALS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[零〇一二两三四五六七八九十百千万亿壹贰叁肆伍陆柒捌玖拾佰仟]+").expect("it is valid"));
 
+/// Whole numbers up to this may be counts, months or the numbers of a list, which no source spells out.
+const SMALL: u8 = 12;
 pub const PERCENT: Decimal = Decimal::from_parts(1, 0, 0, false, 2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +28,10 @@ pub struct Figure {
 impl Figure {
     pub fn amount(self) -> Option<Decimal> {
         self.digits.checked_mul(self.scale)
+    }
+
+    pub fn is_small(self) -> bool {
+        self.scale == Decimal::ONE && self.digits.is_integer() && self.digits <= SMALL.into()
     }
 
     /// Whether this says the same as `source`, as far as its own decimals go.
@@ -60,6 +66,10 @@ pub fn figures(text: &str) -> impl Iterator<Item = (Range<usize>, Figure)> {
         };
         Some((found.get(0)?.range(), Figure { digits: found[1].replace(',', "").parse().ok()?, scale }))
     })
+}
+
+pub fn holds_figure(source: &str, figure: Figure) -> bool {
+    all_figures(source).into_iter().any(|own| figure.restates(own))
 }
 
 /// Also those in full-width digits, and in English or Chinese words.

@@ -10,6 +10,7 @@ mod answer_type;
 mod answerer;
 mod arithmetic;
 mod companions;
+mod completion;
 mod error;
 mod figures;
 mod frames;

@@ -9,6 +9,7 @@ use ear_model::ModelTokenizer;
 use ear_retrieval::{DocumentIndex, Retriever, with_headings_joined};
 
 use crate::arithmetic;
+use crate::completion::{self, further_quotes};
 use crate::grammar::Grammars;
 use crate::reading::{Extent, PromptPlan, PromptSources, ReadingLimits};
 use crate::searching::Searches;
@@ -16,10 +17,6 @@ use crate::{AnswerType, ChatFrames, PipelineError, Question, ReadingMode, Resume
 
 /// The most tokens that a reader in turns is shown, for each turn that it may take.
 const SHOWN_A_TURN: usize = 1024;
-/// Left to itself, a model stops at the first sentence that will do. Where others match nearly as well as the best, that
-/// is often not the one that matters, so it must give a quote for each of those.
-const RIVAL_LOGITS: f32 = 5.0;
-const MOST_RIVALS: usize = 3;
 
 /// What planning needs of a model, which is none of its weights.
 pub struct Planner {
@@ -63,8 +60,8 @@ pub struct AnswerPlan {
     quotable: Option<QuoteIndex>,
     /// What the first quote is taken from, if that is less.
     quotable_first: Option<QuoteIndex>,
-    /// How many quotes the model must give, if it gives any.
-    least_quotes: usize,
+    /// Those of the best sentences that are quoted whether or not the model chooses them. None if its quotes are its own.
+    rivals: Option<Vec<Span>>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
     calculator: Option<Calculator>,
     pub(crate) searches: Searches,
@@ -142,10 +139,9 @@ impl Planner {
         let unit = question.constraint.filter(|&unit| unit == QuoteUnit::Sentence && is_bound);
         let quotable_first =
             unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, vocabulary));
-        let rivals = best.iter().filter(|sentence| sentence.logit >= best[0].logit - RIVAL_LOGITS).count();
-        let gives_rivals = is_pointed_at && question.constraint == Some(QuoteUnit::Sentence);
+        let is_completed = is_pointed_at && question.constraint == Some(QuoteUnit::Sentence);
         Ok(AnswerPlan {
-            least_quotes: if gives_rivals { rivals.min(MOST_RIVALS) } else { 0 },
+            rivals: is_completed.then(|| completion::rivals(&best)),
             question: question.clone(),
             prompt_plan,
             best_sentences,
@@ -157,7 +153,7 @@ impl Planner {
             quotable_first,
             grammar,
             // A model that was trained without one would not expect it.
-            calculator: is_pointed_at.then_some(arithmetic::result_at_end as Calculator),
+            calculator: is_pointed_at.then_some(arithmetic::calculate as Calculator),
             searches,
             resumed: None,
         })
@@ -179,7 +175,10 @@ impl AnswerPlan {
             let rules = TurnRules { max_turns, max_shown: self.max_shown, constraint };
             Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)
         } else {
-            let decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings).quoting_at_least(self.least_quotes);
+            let mut decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings);
+            if let Some(rivals) = &self.rivals {
+                decoder = decoder.completing(Arc::new(|reply| further_quotes(self, rivals, documents, reply)));
+            }
             self.quotable_first.iter().fold(decoder, Decoder::starting_from)
         };
         decoder.truncated(truncation).answering_by(self.grammar.clone()).calculating(self.calculator)

@@ -78,14 +78,17 @@ fn the_calculator_writes_a_result_in_the_models_place() {
     let mut question = question("What are the fees together?", ReadingMode::Auto);
     question.max_evidence = 1;
     let plan = plan_on(&PLANNER, &documents, &question, PROMPTING).unwrap();
-    let mut decoder = at_evidence(&plan, &documents).calculating(Some(|text| text.ends_with('=').then(|| "42".into())));
+    let mut decoder = at_evidence(&plan, &documents).calculating(Some(|text, is_ending| {
+        text.ends_with(if is_ending { '2' } else { '=' }).then(|| if is_ending { " in all" } else { " 42" }.into())
+    }));
     while decoder.stage() == Stage::Evidence {
         let first = decoder.allowed().iter().next().unwrap();
         assert!(decoder.accept(first));
     }
     let end = PLANNER.tokenizer.vocabulary().end_tokens()[0];
-    assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().chain([end]).all(|token| decoder.accept(token)));
-    assert_eq!(decoder.reply().reasoning, "20 + 22 = 42");
+    assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().all(|token| decoder.accept(token)));
+    assert!(!decoder.accept(PLANNER.tokenizer.encode("7")[0]) && decoder.accept(end));
+    assert_eq!(decoder.reply().reasoning, "20 + 22 = 42 in all");
 }
 
 #[test]
@@ -263,11 +266,40 @@ proptest! {
     }
 }
 
-#[test]
-fn worked_examples_are_in_the_questions_language_and_cannot_be_quoted() {
+fn planner_with_examples() -> Planner {
     let folder = ModelFiles::folder_without_weights("HuggingFaceTB/SmolLM2-135M-Instruct").unwrap();
     let frames = ChatFrames::with_examples(&ChatTemplate::read(&folder).unwrap(), &PLANNER.tokenizer).unwrap();
-    let (planner, documents) = (Planner { frames, ..planner(8000) }, documents(&["Rent is due. Pets are banned."]));
+    Planner { frames, ..planner(8000) }
+}
+
+#[test]
+fn what_the_analysis_found_is_quoted_from_the_document_that_the_model_quoted() {
+    let planner = planner_with_examples();
+    let documents = documents(&[
+        "Sales rose. The quay was paved.\n| Freight | 2,210 |\n| Tickets | 640 |\nStorms closed the harbour.",
+        "Parking brought 975 francs.",
+    ]);
+    let quotes = |analysis: &str, best_sentences| {
+        let prompting = Prompting { best_sentences, ..PROMPTING };
+        let plan = plan_on(&planner, &documents, &question("How was the quay?", ReadingMode::Auto), prompting).unwrap();
+        let mut decoder = plan.decoder(&planner.tokenizer, &documents);
+        let end = planner.tokenizer.vocabulary().end_tokens()[0];
+        assert!(planner.tokenizer.encode(analysis).into_iter().chain([end]).all(|token| decoder.accept(token)));
+        let open = decoder.allowed().iter().next().unwrap();
+        assert!([open, planner.tokenizer.encode("rose")[0], end].into_iter().all(|token| decoder.accept(token)));
+        decoder.reply().quotes[1..].iter().map(|quote| quote.claim(&documents).0.to_owned()).collect::<Vec<_>>()
+    };
+    let found = quotes("Needed: sales. Found: 2210 francs, and a harbour closed by storms.", 0);
+    assert_eq!(found, ["| Freight | 2,210 |", "Storms closed the harbour."]);
+    for analysis in ["Found: rising sales.", "Found: 2,211", "Found: 975", "Found: no harbour dues", "Needed: 640"] {
+        assert_eq!(quotes(analysis, 0), [""; 0], "{analysis}");
+    }
+    assert_eq!(quotes("Found: sales rose.", 1), ["The quay was paved."], "the best match");
+}
+
+#[test]
+fn worked_examples_are_in_the_questions_language_and_cannot_be_quoted() {
+    let (planner, documents) = (planner_with_examples(), documents(&["Rent is due. Pets are banned."]));
     for (text, shown, other) in
         [("When is rent due?", "<analysis>Needed", "需要"), ("租金何时交？", "<analysis>需要", "Needed")]
     {
@@ -291,7 +323,11 @@ fn worked_examples_are_in_the_questions_language_and_cannot_be_quoted() {
         // Pointing into a sentence quotes all of it, and pointing into it again ends the evidence.
         assert!(decoder.accept(tokens("are")[0]));
         assert!(decoder.accept(decoder.allowed().iter().next().unwrap()) && decoder.accept(tokens("P")[0]));
-        assert_eq!(decoder.reply().quotes, [ReplyQuote::Placed(Span::new(0, 13..29))]);
+        let (own, best) = (Span::new(0, 13..29), plan.best_sentences.first().filter(|best| best.start == 0));
+        assert_eq!(
+            decoder.reply().quotes,
+            Vec::from_iter([&own].into_iter().chain(best).map(|&own| ReplyQuote::Placed(own)))
+        );
         assert_eq!(decoder.stage(), Stage::Reasoning);
     }
 }

@@ -130,6 +130,22 @@ impl Corpus {
         Ok(sentences)
     }
 
+    /// The `limit` passages that match `query` best in words, of those that touch `among`, which are in order.
+    pub fn search_by_words(&self, documents: &[Document], query: &str, among: &[Span], limit: usize) -> Vec<Span> {
+        let indexes = self.indexes(documents);
+        let spans = indexes.iter().enumerate().flat_map(|(document, index)| {
+            (0..index.passage_count()).map(move |number| Span::new(document, index.passage_range(number)))
+        });
+        let is_among = |span: Span| {
+            let first = among.partition_point(|own| (own.document, own.end) <= (span.document, span.start));
+            among.get(first).is_some_and(|&own| span.within(own).is_some())
+        };
+        let matches = WordQuery::new(query, &indexes).match_passages(documents, &indexes).into_iter().zip(spans);
+        let mut found: Vec<_> = matches.filter(|&(words, span)| words.has_word && is_among(span)).collect();
+        found.sort_by(|a, b| b.0.score.total_cmp(&a.0.score));
+        found.into_iter().take(limit).map(|(_, span)| span).collect()
+    }
+
     /// The sentences that `span` touches.
     pub fn sentences(&self, documents: &[Document], span: Span) -> Vec<Span> {
         let sentences = self.index(documents, span.document).sentences(span.start..span.end);

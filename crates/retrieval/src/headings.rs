@@ -37,3 +37,25 @@ fn roles(documents: &[Document], sentences: &[Span]) -> Vec<Role> {
     };
     sentences.iter().map(role_of).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_statement_that_is_typed_without_a_full_stop_is_no_heading() {
+        let is_heading = |line: &str| {
+            let text = format!("{line}\n\nThe keys are returned at the end.");
+            let sentences: Vec<_> = ear_core::sentences(&text).into_iter().map(|own| Span::new(0, own)).collect();
+            is_heading_among(&[Document { title: None, text: &text }], &sentences, sentences[0])
+        };
+        for line in ["Pets are not allowed", "Deposit 1,800 euros", "Guests may park", "乙方不得转租", "押金1800元"]
+        {
+            assert!(!is_heading(line), "{line}");
+        }
+        for line in ["Pets and guests", "How data is used", "Article 5 of the lease", "May Results", "第三条 押金"]
+        {
+            assert!(is_heading(line), "{line}");
+        }
+    }
+}

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::pieces::{Gap, Piece, Role, cells, is_figure, pieces};
+use ear_core::cells::{cells, is_figure};
+
+use crate::pieces::{Gap, Piece, Role, pieces};
 
 /// A short paragraph of English, or 160 Chinese characters.
 const MOST_BYTES: usize = 480;

@@ -3,14 +3,23 @@
 
 use std::ops::Range;
 
+use ear_core::cells::{cells, is_figure};
 use ear_core::chars::{is_han_or_kana, is_line_break};
 use ear_core::{is_blank, is_boundary};
+
+use crate::terms::is_stop_word;
 
 const HEADING_BYTES: usize = 100;
 const HEADING_WORDS: usize = 12;
 /// Cells that only wide gaps part are a row up to this mean length; beyond it they are justified prose.
 const CELL_BYTES: usize = 30;
 const ENDS_OF_PROSE: [char; 12] = ['.', '?', '!', ':', ';', ',', '。', '？', '！', '：', '；', '，'];
+/// Few headings have one of these verbs, and most statements that are typed without a full stop do.
+const FINITE_VERBS: [&str; 14] =
+    ["are", "can", "cannot", "has", "have", "is", "may", "must", "shall", "should", "was", "were", "will", "won't"];
+const CHINESE_FINITE_VERBS: [&str; 5] = ["不得", "应当", "必须", "可以", "禁止"];
+/// Such a clause names a topic: "How data is used".
+const QUESTION_WORDS: [&str; 6] = ["how", "what", "when", "where", "who", "why"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -71,15 +80,6 @@ pub fn pieces(text: &str, sentences: &[Range<usize>], most_bytes: usize) -> Vec<
         pieces.push(Piece { range: range.clone(), role, gap });
     }
     pieces
-}
-
-/// The cells of a row, without the empty ones.
-pub fn cells(row: &str) -> impl Iterator<Item = &str> {
-    row.split(['|', '\t']).flat_map(|part| part.split("  ")).map(str::trim).filter(|cell| !cell.is_empty())
-}
-
-pub fn is_figure(cell: &str) -> bool {
-    cell.contains(|c: char| c.is_ascii_digit()) && !cell.contains(char::is_alphabetic)
 }
 
 fn is_row(line: &str) -> bool {
@@ -143,7 +143,21 @@ fn is_short_name(text: &str) -> bool {
         && text.split_whitespace().count() <= HEADING_WORDS
         && !text.starts_with(['-', '*', '•'])
         && !is_labelled_value(text)
+        && !is_statement(text)
         && text.chars().find(|c| c.is_alphabetic()).is_some_and(|c| c.is_uppercase() || is_han_or_kana(c))
+}
+
+/// By a finite verb, or by an amount with its unit: "Rent 900 euros".
+fn is_statement(text: &str) -> bool {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let Some((first, rest)) = words.split_first() else { return false };
+    let is_topic = text.starts_with('#') || QUESTION_WORDS.iter().any(|own| own.eq_ignore_ascii_case(first));
+    let has_verb = rest.iter().any(|word| FINITE_VERBS.contains(word))
+        || CHINESE_FINITE_VERBS.iter().any(|verb| text.contains(verb));
+    let is_unit = |word: &str| word.starts_with(char::is_lowercase) && !is_stop_word(word);
+    let has_amount = rest.windows(2).any(|pair| is_figure(pair[0]) && is_unit(pair[1]))
+        || text.split('元').rev().skip(1).any(|before| before.ends_with(char::is_numeric));
+    !is_topic && (has_verb || has_amount)
 }
 
 /// Such as "Date: 3 May 2024", but not "Article 5: Payment" or "Results: An Overview".

@@ -9,8 +9,6 @@ use crate::vocabulary::{TokenId, Tokenizer, spell};
 
 /// This close to the deadline a span ends at its next word, rather than be lost in the middle of one.
 const SPAN_LANDING_TOKENS: usize = 8;
-/// Quotes of this length together are enough for a person to read, so no further one is asked for.
-const ENOUGH_BYTES: usize = 500;
 
 #[derive(Clone)]
 pub struct EvidenceTags {
@@ -44,9 +42,6 @@ impl<'a> Decoder<'a> {
     pub(super) fn allowed_between_quotes(&self) -> AllowedTokens<'a> {
         let mut structure = vec![self.tags.close_evidence[0]];
         if self.quoter.as_ref().is_none_or(|quoter| quoter.can_go_on(quoter.index.root())) {
-            if self.owes_quote() {
-                return AllowedTokens { structure: vec![self.tags.open_quote[0]], ..AllowedTokens::default() };
-            }
             structure.insert(0, self.tags.open_quote[0]);
         }
         // Only the closing tag itself may say that the documents hold nothing.
@@ -56,21 +51,12 @@ impl<'a> Decoder<'a> {
         AllowedTokens { structure, ..AllowedTokens::default() }
     }
 
-    fn owes_quote(&self) -> bool {
-        let bytes = self.reply.quotes.iter().map(|quote| match quote {
-            ReplyQuote::Placed(span) => span.end - span.start,
-            ReplyQuote::Typed(text) => text.len(),
-        });
-        (1..self.least_quotes.min(self.settings.max_evidence)).contains(&self.reply.quotes.len())
-            && bytes.sum::<usize>() < ENOUGH_BYTES
-    }
-
     pub(super) fn accept_between_quotes(&mut self, token: TokenId) {
         if token != self.tags.open_quote[0] {
             if self.reply.quotes.is_empty() {
                 self.reply.finish_reason = FinishReason::NoEvidence;
             }
-            return self.close_evidence();
+            return self.complete_evidence();
         }
         if self.reply.quotes.len() >= self.settings.max_evidence {
             self.cut(Cut::MaxEvidence);
@@ -81,6 +67,27 @@ impl<'a> Decoder<'a> {
             Some(quoter) => State::Copying(Copying::new(quoter.index.root())),
             None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence, self.quoted_angle)),
         };
+    }
+
+    /// The model has given all of its own quotes.
+    fn complete_evidence(&mut self) {
+        let completion = self.completion.as_ref().filter(|_| !self.reply.quotes.is_empty());
+        for sentence in completion.map(|complete| complete(&self.reply)).unwrap_or_default() {
+            let Some((span, text)) = self.quoter.as_ref().and_then(|own| own.index.segment_holding(sentence)) else {
+                continue;
+            };
+            let EvidenceTags { open_quote, close_quote, .. } = &self.tags;
+            let tokens = [&open_quote[..], &spell(self.tokenizer, text), close_quote].concat();
+            let fits = self.reply.quotes.len() < self.settings.max_evidence
+                && self.reply.tokens + tokens.len() + self.tags.common.len() <= self.deadline;
+            if fits && !self.reply.quotes.contains(&ReplyQuote::Placed(span)) {
+                self.quoted_angle |= text.contains(&b'<');
+                self.write(&tokens);
+                self.add_quote(ReplyQuote::Placed(span));
+            }
+        }
+        self.state = State::Done;
+        self.close_evidence();
     }
 
     /// With no quote to reason from, the reply ends here.
@@ -169,7 +176,7 @@ impl<'a> Decoder<'a> {
         // A model that enters a sentence a second time, at another word, has nothing new to quote.
         if self.reply.quotes.contains(&quote) {
             self.write(&self.tags.common.clone());
-            return self.close_evidence();
+            return self.complete_evidence();
         }
         self.add_quote(quote);
     }

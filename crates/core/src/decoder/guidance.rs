@@ -1,9 +1,10 @@
-//! What a caller may add to free text: a grammar for the answer, and a calculator for the reasoning.
+//! What a caller may add to a reply: further quotes, a calculator for the reasoning, and a grammar for the answer.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{AllowedTokens, Decoder, Prose, State};
+use super::{AllowedTokens, Decoder, Prose, Reply, State};
+use crate::source::Span;
 use crate::tags::Stage;
 use crate::vocabulary::{TokenId, spell};
 
@@ -18,10 +19,19 @@ pub trait AnswerGrammar: Send + Sync {
     fn after(&self, token: TokenId) -> Arc<dyn AnswerGrammar>;
 }
 
-/// Given text that ends in an equals sign, the value of the expression before that. None for any other text.
-pub type Calculator = fn(&str) -> Option<String>;
+/// Given text that ends in an expression, what gives its value. The flag says that the model adds nothing to the text.
+pub type Calculator = fn(&str, bool) -> Option<String>;
+
+/// Given a reply up to the model's last quote, the sentences that are to be quoted too.
+pub type EvidenceCompletion<'a> = Arc<dyn Fn(&Reply) -> Vec<Span> + Send + Sync + 'a>;
 
 impl<'a> Decoder<'a> {
+    /// Has a new constrained decoder add to the model's quotes, if it gives any, as far as the limits allow.
+    #[must_use]
+    pub fn completing(self, completion: EvidenceCompletion<'a>) -> Self {
+        Self { completion: Some(completion), ..self }
+    }
+
     /// Has a new decoder write only an answer that `grammar` takes.
     #[must_use]
     pub fn answering_by(self, grammar: Option<Arc<dyn AnswerGrammar>>) -> Self {
@@ -52,8 +62,14 @@ impl<'a> Decoder<'a> {
     pub(super) fn accept_guided(&mut self, prose: Prose<'a>, token: TokenId) {
         let end = self.tokenizer.vocabulary().end_tokens()[0];
         let Some(grammar) = self.grammar() else {
-            self.accept_prose(prose, token);
-            return self.calculate();
+            let vocabulary = self.tokenizer.vocabulary();
+            let closes = vocabulary.end_tokens().contains(&token) || vocabulary.bytes(token).ends_with(b"</");
+            self.state = State::Prose(prose);
+            if closes && self.stage == Stage::Reasoning {
+                self.calculate(true);
+            }
+            self.force_prose(token);
+            return self.calculate(false);
         };
         if !grammar.next_tokens().contains(&token) {
             return self.accept_prose(prose, end);
@@ -67,13 +83,18 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    fn calculate(&mut self) {
+    fn calculate(&mut self, is_ending: bool) {
         let (Some(calculator), State::Prose(prose)) = (self.calculator, &self.state) else { return };
-        let Some(result) = calculator(prose.text()).filter(|_| self.stage >= Stage::Reasoning) else { return };
-        let tokens = spell(self.tokenizer, format!(" {result}").as_bytes());
+        let Some(result) = calculator(prose.text(), is_ending).filter(|_| self.stage >= Stage::Reasoning) else {
+            return;
+        };
+        let tokens = spell(self.tokenizer, result.as_bytes());
         // A part of a number would be another number.
         if self.reply.tokens + tokens.len() < self.deadline {
             tokens.into_iter().for_each(|token| self.force_prose(token));
+            if let State::Prose(prose) = &mut self.state {
+                prose.ends_in_result = true;
+            }
         }
     }
 

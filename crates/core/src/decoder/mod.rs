@@ -14,7 +14,7 @@ mod stages;
 mod turns;
 
 pub use allowed::{AllowedTokens, Truncation};
-pub use guidance::{AnswerGrammar, Calculator};
+pub use guidance::{AnswerGrammar, Calculator, EvidenceCompletion};
 pub use reply::{AgentAction, Cut, Event, FinishReason, Reply, ReplyQuote, Status};
 pub use turns::Lookup;
 
@@ -68,8 +68,7 @@ pub struct Decoder<'a> {
     quoter: Option<Quoter<'a>>,
     /// What may be quoted once the first quote, which has fewer choices, is given.
     after_first_quote: Option<Cow<'a, QuoteIndex>>,
-    /// See [`Self::quoting_at_least`].
-    least_quotes: usize,
+    completion: Option<EvidenceCompletion<'a>>,
     agent: Option<AgentState<'a>>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
     calculator: Option<Calculator>,
@@ -99,12 +98,6 @@ impl<'a> Decoder<'a> {
             self.after_first_quote = Some(std::mem::replace(quoter, Quoter::new(Cow::Borrowed(first))).index);
         }
         self
-    }
-
-    /// Has a new constrained decoder that gives any quote go on to this many, as long as they are short.
-    #[must_use]
-    pub fn quoting_at_least(self, least_quotes: usize) -> Self {
-        Self { least_quotes, ..self }
     }
 
     /// Has a new decoder draw only from the likeliest tokens.
@@ -152,7 +145,7 @@ impl<'a> Decoder<'a> {
             truncation: Truncation::default(),
             quoter: index.map(Quoter::new),
             after_first_quote: None,
-            least_quotes: 0,
+            completion: None,
             agent,
             grammar: None,
             calculator: None,

@@ -25,6 +25,8 @@ pub struct Prose<'a> {
     exits: Vec<&'static str>,
     /// Whether the text must hold something before it may end.
     required: bool,
+    /// Whether the text ends in a number that the model must not lengthen.
+    pub ends_in_result: bool,
     bytes: Vec<u8>,
     tokens: Vec<TokenId>,
     /// How much of the text has been handed out as deltas.
@@ -43,7 +45,8 @@ impl<'a> Prose<'a> {
             exits.extend(stage.skips().iter().filter(|_| !quoted_angle));
         }
         let required = matches!(stage, Stage::Evidence | Stage::Answer) || exits.len() > 1;
-        Self { tokenizer, closing, tag_token, exits, required, bytes: Vec::new(), tokens: Vec::new(), released: 0 }
+        let (bytes, tokens) = Default::default();
+        Self { tokenizer, closing, tag_token, exits, required, ends_in_result: false, bytes, tokens, released: 0 }
     }
 
     /// Text up to the end of its line, or up to a tag, which an untrained model skips ahead to.
@@ -61,7 +64,9 @@ impl<'a> Prose<'a> {
         let unfinished = &self.bytes[self.whole_characters().len()..];
         let mut allowed =
             AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
-        if !unfinished.is_empty() {
+        if self.ends_in_result {
+            allowed.text.to_mut().retain(|&token| !vocabulary.bytes(token).first().is_some_and(u8::is_ascii_digit));
+        } else if !unfinished.is_empty() {
             let fits = |&token: &TokenId| begins_utf8(&[unfinished, vocabulary.bytes(token)].concat());
             allowed.text = vocabulary.character_tails().iter().copied().filter(fits).collect();
             if !allowed.text.is_empty() {
@@ -87,6 +92,7 @@ impl<'a> Prose<'a> {
         let before = self.bytes.len();
         self.bytes.extend(vocabulary.bytes(token));
         self.tokens.push(token);
+        self.ends_in_result = false;
 
         let find = |exit: &&str| {
             let from = before.saturating_sub(exit.len());

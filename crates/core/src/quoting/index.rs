@@ -169,6 +169,12 @@ impl QuoteIndex {
         })
     }
 
+    /// With its bytes as they are written.
+    pub(crate) fn segment_holding(&self, span: Span) -> Option<(Span, &[u8])> {
+        let &(offset, segment) = self.segments.iter().find(|(_, segment)| segment.holds(span))?;
+        Some((segment, rest_of_segment(&self.text, offset)))
+    }
+
     fn segment_at(&self, at: usize) -> usize {
         self.segments.partition_point(|&(offset, _)| offset <= at) - 1
     }

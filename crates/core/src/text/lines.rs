@@ -2,6 +2,7 @@
 //!
 //! In doubt it wraps: two sentences joined are a long quote, but half a sentence can mislead.
 
+use super::cells::is_row_of_figures;
 use super::chars::{is_han_or_kana, is_line_break};
 
 /// No text is wrapped at more columns than this, so no rule looks further along a line.
@@ -39,7 +40,8 @@ pub fn line_break_ends(before: &str, after: &str) -> bool {
         return false;
     }
     let is_heading = width <= WIDEST_HEADING && (opens_item(line) || is_title_case(line));
-    is_short || is_heading || width > WIDEST_WRAP || line.ends_with('；')
+    let is_at_row = is_row_of_figures(line) || is_row_of_figures(next);
+    is_short || is_heading || is_at_row || width > WIDEST_WRAP || line.ends_with('；')
 }
 
 fn columns(line: &str) -> usize {

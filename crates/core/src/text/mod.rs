@@ -2,6 +2,7 @@
 
 mod abbreviations;
 mod boundary;
+pub mod cells;
 pub mod chars;
 mod lines;
 pub(crate) mod normalize;

@@ -57,6 +57,8 @@ fn headings_lists_and_rows() {
         "# Fees¦\nsome are due:¦\n- rent¦\n- water",
         "Name: Acme¦\nRent: 900¦\nTerm: 2 years",
         "a\t1¦\nb\t2",
+        "Figures for the whole group, all of them in thousands¦\nFreight and other carriage  $  1,210  (4) %¦\nTickets sold on board and at the\nquays  640  —¦\nSales on board rose in all three of the summer months.",
+        "The  tenant  shall  pay  the  whole  of  it  within  30\ndays  after  each  notice  that  is  given  by  Acme  in  2031\nOr  later.",
     ]);
 }
 

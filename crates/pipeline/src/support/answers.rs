@@ -65,7 +65,7 @@ impl Answerer {
     ) -> Result<AnswerCheck, PipelineError> {
         let (question, texts) = (&plan.question, quotes.iter().map(|quote| quote.text(documents)).collect::<Vec<_>>());
         let asked = question.with_earlier().unwrap_or_else(|| question.text.clone());
-        let calculations = calculations(&format!("{}\n{}", reply.reasoning, reply.answer), &texts, &asked);
+        let calculations = calculations(reply, &texts, &asked);
         let value = question.answer_type.value_of(&reply.answer);
         let (mut outcome, mut claims) =
             (value.as_ref().map_or(Outcome::Unsupported, |_| Outcome::Answered), Vec::new());
@@ -168,6 +168,7 @@ impl Case<'_> {
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
         let fits = (*tokens_total > LONG_TOKENS).then(|| corpus.relevance(documents, searches.query(), &singles));
         let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
+        let is_of_table = quotes.first().is_some_and(|&first| !corpus.table_context(documents, first).is_empty());
         let was_shown_examples = answerer.planner.frames.has_examples();
 
         let all: Vec<usize> = (0..quotes.len()).collect();
@@ -193,7 +194,7 @@ impl Case<'_> {
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let has_prose = !usable.is_empty();
-            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict };
+            let features = Features { entailment, relevance, lag, is_of_table, was_shown_examples, self_verdict };
             tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, "answer's claim weighed");
             let support = if has_figures && has_names && has_prose && !is_astray { features.support() } else { 0.0 };
             Ok(Claim { text, support, evidence })

@@ -5,12 +5,9 @@ use std::sync::LazyLock;
 use chrono::Month;
 use ear_core::{Document, Span};
 use regex::Regex;
-use rust_decimal::Decimal;
 
-use crate::figures::{Figure, all_figures, figures};
+use crate::figures::{all_figures, figures};
 
-/// Whole numbers up to this may be counts, months or the numbers of a list, which no source spells out.
-const SMALL: u8 = 12;
 /// Names are compared by this many letters, so that "Germany" grounds "German".
 const NAME_LETTERS: usize = 5;
 const SILENCE: &str = "(?i)\\b(not (explicitly |directly |clearly )?(specified|mentioned|stated|indicated|addressed)\
@@ -20,17 +17,9 @@ const SILENCE: &str = "(?i)\\b(not (explicitly |directly |clearly )?(specified|m
     |(未|没有)(明确)?(提及|提到|说明)|无法(确定|得知|回答)";
 static SAYS_NOTHING: LazyLock<Regex> = LazyLock::new(|| Regex::new(SILENCE).expect("it is valid"));
 
-pub fn is_small(figure: Figure) -> bool {
-    figure.scale == Decimal::ONE && figure.digits.is_integer() && figure.digits <= SMALL.into()
-}
-
-pub fn holds_figure(source: &str, figure: Figure) -> bool {
-    all_figures(source).into_iter().any(|own| figure.restates(own))
-}
-
 pub fn has_figures_of(claim: &str, source: &str) -> bool {
     let known = all_figures(source);
-    figures(claim).all(|(_, figure)| is_small(figure) || known.iter().any(|&own| figure.restates(own)))
+    figures(claim).all(|(_, figure)| figure.is_small() || known.iter().any(|&own| figure.restates(own)))
 }
 
 /// A name is a word with a capital, other than a sentence's first, or a month, which dates spell in many ways.
