@@ -20,6 +20,8 @@ pub struct Sample {
     pub evidence_places: Vec<Vec<Span>>,
     /// Otherwise each sentence of the evidence is a hop that the answer needs.
     pub any_evidence_suffices: bool,
+    /// What the question needs and what the documents have, where a model has said so.
+    pub analysis: Option<String>,
     /// The steps from the evidence to the answer, where the set gives them.
     pub reasoning: Option<String>,
     /// The model that wrote the question and its labels, if one did.
@@ -36,6 +38,12 @@ pub struct SampleDocument {
 impl Sample {
     pub fn is_answerable(&self) -> bool {
         !self.answers.is_empty()
+    }
+
+    /// With the analysis and the reasoning of a model's reply to it.
+    pub fn explained(self, analysis: String, reasoning: String) -> Self {
+        let [analysis, reasoning] = [analysis, reasoning].map(|text| Some(text).filter(|text| !text.is_empty()));
+        Self { analysis, reasoning, ..self }
     }
 
     /// The gold evidence at every place where it stands, as exactly as the set marks it.

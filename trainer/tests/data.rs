@@ -354,3 +354,36 @@ fn a_pair_of_files_names_each_bad_record_and_a_missing_half() {
     let over = data(folder.path(), &["own.questions.jsonl", "--out", "own.documents.jsonl"], None);
     assert!(over.stderr.contains("would overwrite own.documents.jsonl"), "{}", over.stderr);
 }
+
+#[test]
+fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
+    let folder = TempDir::new().unwrap();
+    let write = |name: &str, lines: &[Value]| {
+        std::fs::write(folder.path().join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
+            .unwrap();
+    };
+    let ids = ["right", "wrong", "astray", "cut", "unasked"];
+    write("in", &ids.map(|id| json!({"id": id, "question": "When?", "document": FERRY, "answer": "noon"})));
+    let reply = |id, question, f1, recall, cut| {
+        let scores = json!({"f1": f1, "evidence_recall": recall, "cut_rate": cut});
+        json!({"id": id, "question": question, "analysis": "Found: noon.", "reasoning": "It leaves then.", "scores": scores})
+    };
+    let replies = [
+        reply("right", "When?", 67, 100, 0),
+        reply("wrong", "When?", 20, 100, 0),
+        reply("astray", "When?", 100, 0, 0),
+        reply("cut", "When?", 100, 100, 100),
+        reply("unasked", "Where?", 100, 100, 0),
+    ];
+    write("replies", &replies);
+    let taught = data(folder.path(), &["in", "--teacher-replies", "replies"], None).samples;
+    let told = taught.iter().map(|sample| json!([sample["id"], sample["analysis"], sample["reasoning"]]));
+    assert_eq!(Vec::from_iter(told), [json!(["right", "Found: noon.", "It leaves then."])]);
+    assert_eq!(convert(taught[0].to_string()).samples, taught);
+
+    write("others", &replies[1..]);
+    for (file, cause) in [("others", "no question of in has a right reply"), ("in", "not a file of `eval --replies`")] {
+        let run = data(folder.path(), &["in", "--teacher-replies", file], None);
+        assert!(run.samples.is_empty() && run.stderr.contains(cause), "{}", run.stderr);
+    }
+}

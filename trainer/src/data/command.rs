@@ -12,6 +12,7 @@ use fastrand::Rng;
 use indicatif::ProgressIterator;
 
 use super::formats::native;
+use super::teacher::Teacher;
 use super::{FieldNames, Pool, documents_file, estimate_tokens, read, tables};
 use crate::sample::Sample;
 
@@ -28,6 +29,9 @@ pub struct Options {
     /// Pads or trims each sample's documents to a length in this range, such as 32K..128K
     #[arg(long, env = "EAR_CONTEXT_TOKENS", value_name = "MIN..MAX", value_parser = token_range)]
     context_tokens: Option<RangeInclusive<usize>>,
+    /// A capable model's `eval --replies`. Keeps the questions that it got right, with its analysis and reasoning
+    #[arg(long, env = "EAR_TEACHER_REPLIES", value_name = "FILE")]
+    teacher_replies: Option<PathBuf>,
     /// Adds this many generated questions over tables and prose
     #[arg(long, env = "EAR_TABLES", value_name = "N")]
     tables: Option<usize>,
@@ -80,12 +84,18 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
 fn read_all(options: &Options) -> anyhow::Result<(Vec<Sample>, usize)> {
     let (mut samples, mut skipped) = (Vec::<Sample>::new(), 0);
     let out = options.out.canonicalize().ok();
+    let teacher = options.teacher_replies.as_deref().map(Teacher::read).transpose()?;
     for (number, source) in options.sources.iter().enumerate() {
-        for file in [PathBuf::from(source)].into_iter().chain(documents_file(Path::new(source))) {
+        let files = [Some(source.into()), documents_file(Path::new(source)), options.teacher_replies.clone()];
+        for file in files.into_iter().flatten() {
             let is_out = out.is_some() && file.canonicalize().ok() == out;
             ensure!(!is_out, "--out would overwrite {}, which is being read", file.display());
         }
         let mut loaded = read(source, &options.names)?;
+        if let Some(teacher) = &teacher {
+            loaded.samples = loaded.samples.into_iter().filter_map(|sample| teacher.explain(sample)).collect();
+            ensure!(!loaded.samples.is_empty(), "no question of {source} has a right reply in --teacher-replies");
+        }
         // Files without ids each count from 1, and XQuAD's languages share theirs.
         let taken: HashSet<&String> = samples.iter().map(|sample| &sample.id).collect();
         for sample in loaded.samples.iter_mut().filter(|sample| taken.contains(&sample.id)) {

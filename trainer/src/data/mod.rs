@@ -8,6 +8,7 @@ mod load;
 mod pool;
 mod sets;
 mod synthetic;
+mod teacher;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -26,11 +26,7 @@ impl<'a> Labeller<'a> {
         let Some(question) = self.writer.write(&passage, task.is_answerable)? else { return Ok(None) };
         let (documents, labelled_by_model) = (vec![source.document.clone()], Some(self.answerer.name.clone()));
         let sample = Sample { question, documents, labelled_by_model, ..Sample::default() };
-        if task.is_answerable {
-            self.answered(sample, source, task.passage)
-        } else {
-            Ok(self.is_unanswered(&sample)?.then_some(sample))
-        }
+        if task.is_answerable { self.answered(sample, source, task.passage) } else { self.unanswered(sample) }
     }
 
     /// Only the passage and its neighbours are read, so that questions which the search would miss are kept too.
@@ -47,23 +43,23 @@ impl<'a> Labeller<'a> {
             return Ok(None);
         }
         let check = answerer.check(&plan, &documents, &reply, &quotes, CacheScope::default(), &())?;
-        // The model may have had to quote a rival sentence too, which no claim rests on.
+        // The model may have been given a rival sentence too, which no claim rests on.
         let used = check.claims.iter().flat_map(|claim| &claim.evidence).map(|&number| quotes[number]);
         let mut evidence: Vec<Span> = used.map(|quote| Span::new(0, start + quote.start..start + quote.end)).collect();
         evidence.retain(|&quote| meet(quote, Span::new(0, index.passage_range(passage))));
         let evidence = whole_sentences(&sample.documents, &evidence);
         let is_kept = check.outcome == Outcome::Answered && !evidence.is_empty();
-        let reasoning = Some(reply.reasoning).filter(|reasoning| !reasoning.is_empty());
-        Ok(is_kept.then_some(Sample { answers: vec![reply.answer], evidence, reasoning, ..sample }))
+        let sample = Sample { answers: vec![reply.answer], evidence, ..sample };
+        Ok(is_kept.then(|| sample.explained(reply.analysis, reply.reasoning)))
     }
 
     /// Another passage may answer it, so the whole document is asked.
-    fn is_unanswered(&self, sample: &Sample) -> anyhow::Result<bool> {
+    fn unanswered(&self, sample: Sample) -> anyhow::Result<Option<Sample>> {
         let (answerer, documents) = (self.answerer, sample.sources());
         let tokens = self.indexer.tokens(&answerer.planner.tokenizer, &sample.documents);
         let indexes = self.indexer.indexes(&answerer.planner.retriever, &sample.documents)?;
         let plan = answerer.plan(&Question::new(&sample.question), &documents, &indexes, tokens)?;
-        let generation = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?;
-        Ok(generation.reply.finish_reason == FinishReason::NoEvidence)
+        let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
+        Ok((reply.finish_reason == FinishReason::NoEvidence).then(|| sample.explained(reply.analysis, reply.reasoning)))
     }
 }

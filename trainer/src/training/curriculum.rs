@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use anyhow::{Context, ensure};
+use ear_core::finding_nothing;
 use ear_core::{Span, sentences};
 use fastrand::Rng;
 use rayon::prelude::*;
@@ -63,10 +64,11 @@ impl<'a> Curriculum<'a> {
     /// Of every question, with its documents and its labels.
     pub fn checksum(&self) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
-        for Sample { question, documents, answers, evidence, reasoning, .. } in
+        for Sample { question, documents, answers, evidence, analysis, reasoning, .. } in
             self.datasets.values().flat_map(|dataset| &dataset.samples)
         {
             (question, answers, reasoning).hash(&mut hasher);
+            analysis.iter().for_each(|analysis| analysis.hash(&mut hasher));
             documents.iter().for_each(|passage| (&passage.title, &passage.text).hash(&mut hasher));
             evidence.iter().for_each(|cursor| (cursor.document, cursor.start, cursor.end).hash(&mut hasher));
         }
@@ -220,8 +222,8 @@ impl<'a> Dataset<'a> {
                 && !self.samples.iter().any(is_answered)
             {
                 let (id, question) = (format!("{} on {}", other.id, samples[0].id), other.question.clone());
-                let documents = documents.clone();
-                samples.push(Sample { id, question, documents, ..Sample::default() });
+                let (documents, analysis) = (documents.clone(), other.analysis.as_deref().and_then(finding_nothing));
+                samples.push(Sample { id, question, documents, analysis, ..Sample::default() });
             }
         }
         if random.f64() < self.source.joined { samples.iter().map(data::joined).collect() } else { samples }

@@ -10,7 +10,7 @@ use ear_model::training::{Choice, TrainingSequence};
 use ear_pipeline::AnswerPlan;
 
 use super::PromptFormat;
-use super::sft_example::{KEY_WORDS, analysis, distinct_gold, gold_to_quote, key_words, prose};
+use super::sft_example::{KEY_WORDS, analysis_before_reading, distinct_gold, gold_to_quote, key_words, prose};
 use crate::data::whole_sentences;
 use crate::sample::Sample;
 
@@ -38,7 +38,7 @@ pub fn demonstrate(
     if teacher.decoder.stage() == Stage::Thinking {
         teacher.write("")?;
     }
-    teacher.write(&analysis(&sample.question))?;
+    teacher.write(&analysis_before_reading(&sample.question))?;
 
     let (mut left, mut quotes) = (distinct_gold(sample, &[]), Vec::new());
     if left.is_empty() {

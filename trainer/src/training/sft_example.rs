@@ -51,10 +51,11 @@ pub fn prose(sample: &Sample, quotes: &[&str]) -> [String; 3] {
     // With the question said again, a small model need not reach back over the evidence for it.
     let question = Some(sample.question.trim()).filter(|question| question.len() <= RESTATED_BYTES).unwrap_or_default();
     let reasoning = sample.reasoning.clone().unwrap_or_else(|| format!("{question} By the evidence: {answer}"));
-    [&analysis(&sample.question), reasoning.trim(), answer].map(String::from)
+    let analysis = sample.analysis.clone().unwrap_or_else(|| analysis_before_reading(&sample.question));
+    [&analysis, reasoning.trim(), answer].map(String::from)
 }
 
-pub fn analysis(question: &str) -> String {
+pub fn analysis_before_reading(question: &str) -> String {
     format!("Look for: {}", key_words(question).take(KEY_WORDS).collect::<Vec<_>>().join(" ")).trim().to_owned()
 }
 
@@ -176,6 +177,14 @@ mod tests {
         assert_eq!(quoted(&sample, "Cy left. Bo met Di.", &[], 8).unwrap(), ["Bo met Di."]);
         assert_eq!(quoted(&sample, TEXT, &[], 8).unwrap(), ["Ann met Bo."]);
         assert_eq!(quoted(&sample, TEXT, &["Bo met Di."], 8).unwrap(), ["Bo met Di."]);
+    }
+
+    #[test]
+    fn a_models_analysis_and_reasoning_take_the_place_of_the_templates() {
+        let plain = Sample { question: "Who left?".into(), ..sample("Cy", &[], true) };
+        assert_eq!(prose(&plain, &[]), ["Look for: left", "Who left? By the evidence: Cy", "Cy"]);
+        let [analysis, reasoning] = ["Found: Cy.", "Only Cy went."].map(|text| Some(text.into()));
+        assert_eq!(prose(&Sample { analysis, reasoning, ..plain }, &[]), ["Found: Cy.", "Only Cy went.", "Cy"]);
     }
 
     #[test]

@@ -17,6 +17,8 @@ struct Line {
     id: String,
     question: String,
     answers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    analysis: Option<String>,
     reasoning: Option<String>,
     evidence: Vec<Quote>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -54,6 +56,7 @@ pub fn line(sample: Sample) -> impl Serialize {
         evidence,
         evidence_places,
         any_evidence_suffices,
+        analysis,
         reasoning,
         labelled_by_model,
     } = sample;
@@ -73,6 +76,7 @@ pub fn line(sample: Sample) -> impl Serialize {
         id,
         question,
         answers,
+        analysis,
         reasoning,
         evidence,
         evidence_places,
@@ -89,6 +93,7 @@ pub fn read(record: &Value) -> anyhow::Result<Sample> {
         id,
         question,
         answers,
+        analysis,
         reasoning,
         evidence,
         evidence_places,
@@ -117,6 +122,7 @@ pub fn read(record: &Value) -> anyhow::Result<Sample> {
         evidence,
         evidence_places,
         any_evidence_suffices,
+        analysis,
         reasoning,
         labelled_by_model,
     })
