@@ -6,7 +6,7 @@ use ear_retrieval::is_heading_among;
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
-use super::grounding::{asks_about_another, has_figures_of, has_names_of, says_nothing};
+use super::grounding::{asks_about_another, has_figures_of, has_names_of, only_echoes, says_nothing};
 use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
@@ -168,7 +168,6 @@ impl Case<'_> {
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
         let fits = (*tokens_total > LONG_TOKENS).then(|| corpus.relevance(documents, searches.query(), &singles));
         let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
-        let is_of_table = quotes.first().is_some_and(|&first| !corpus.table_context(documents, first).is_empty());
         let was_shown_examples = answerer.planner.frames.has_examples();
 
         let all: Vec<usize> = (0..quotes.len()).collect();
@@ -193,10 +192,11 @@ impl Case<'_> {
             let scored = checker.model.log_odds(&pairs)?.into_iter().zip(sets);
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
-            let has_prose = !usable.is_empty();
-            let features = Features { entailment, relevance, lag, is_of_table, was_shown_examples, self_verdict };
-            tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, "answer's claim weighed");
-            let support = if has_figures && has_names && has_prose && !is_astray { features.support() } else { 0.0 };
+            let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
+            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict };
+            tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, is_echo, "answer's claim weighed");
+            let is_grounded = has_figures && has_names && has_prose && !is_astray && !is_echo;
+            let support = if is_grounded { features.support() } else { 0.0 };
             Ok(Claim { text, support, evidence })
         };
         claims.into_iter().map(weigh).collect()

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use chrono::Month;
 use ear_core::{Document, Span};
+use ear_retrieval::telling_terms;
 use regex::Regex;
 
 use crate::figures::{all_figures, figures};
@@ -16,6 +17,11 @@ const SILENCE: &str = "(?i)\\b(not (explicitly |directly |clearly )?(specified|m
     |^(unknown|unanswerable|n/a|not (provided|given|found|available|known))\\.?$\
     |(未|没有)(明确)?(提及|提到|说明)|无法(确定|得知|回答)";
 static SAYS_NOTHING: LazyLock<Regex> = LazyLock::new(|| Regex::new(SILENCE).expect("it is valid"));
+/// It asks for something that it does not name itself.
+const OPEN_QUESTION: &str = r"(?i)^\s*(what|which|who|whom|whose|when|where|why|how)\b|什么|哪|谁|多少|如何|怎";
+const CHOICE: &str = r"(?i)\b(or|vs|versus|between|among)\b|还是|或";
+static QUESTION_FORMS: LazyLock<[Regex; 2]> =
+    LazyLock::new(|| [OPEN_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
 
 pub fn has_figures_of(claim: &str, source: &str) -> bool {
     let known = all_figures(source);
@@ -62,6 +68,14 @@ pub fn says_nothing(claim: &str, source: &str) -> bool {
     SAYS_NOTHING.find(claim.trim()).is_some_and(|words| !source.to_lowercase().contains(&words.as_str().to_lowercase()))
 }
 
+/// Whether `claim` gives an open question most of its own words back, and nothing else. That always follows from the
+/// sentence that the question was made from.
+pub fn only_echoes(claim: &str, question: &str) -> bool {
+    let [is_open, is_choice] = QUESTION_FORMS.each_ref().map(|form| form.is_match(question));
+    let [said, asked] = [claim, question].map(|text| telling_terms([text]));
+    is_open && !is_choice && said.is_subset(&asked) && said.len() * 2 > asked.len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -97,6 +111,20 @@ mod tests {
         for question in ["Which law governs?", "Which law governs in Norway?", "Is Okada or Talbot under English law?"]
         {
             assert!(!is_astray(question, &[1]), "{question}");
+        }
+    }
+
+    #[test]
+    fn an_open_question_is_not_answered_by_its_own_words() {
+        assert!(only_echoes("The fees that are listed.", "What fees are listed?"));
+        assert!(only_echoes("合同约定的费用", "合同约定的费用是什么？"));
+        for (claim, question) in [
+            ("The listed fees are for keys.", "What fees are listed?"),
+            ("Tenants can keep pets.", "Can tenants keep pets?"),
+            ("net ticket sales", "Which rose, net ticket sales or freight?"),
+            ("the tenant", "Who pays when the tenant breaks a window?"),
+        ] {
+            assert!(!only_echoes(claim, question), "{claim}");
         }
     }
 

@@ -25,8 +25,6 @@ pub struct Features {
     pub relevance: Option<f32>,
     /// How far the best passage that is quoted from scores below the best of all.
     pub lag: f32,
-    /// Whether the first quote is a row. The checker cannot read tables, and a short one is seldom misread.
-    pub is_of_table: bool,
     /// Such a model has itself declined most questions that the text does not answer.
     pub was_shown_examples: bool,
     pub self_verdict: Option<SelfVerdict>,
@@ -34,20 +32,15 @@ pub struct Features {
 
 impl Features {
     pub fn support(self) -> f32 {
-        let Self { entailment, relevance, lag, is_of_table, was_shown_examples, self_verdict } = self;
+        let Self { entailment, relevance, lag, was_shown_examples, self_verdict } = self;
         chance(match self_verdict {
             Some(SelfVerdict { quotes_hold_it, answer_is_right }) => {
                 let within = |log_odds: f32, most: f32| log_odds.clamp(-most, most);
-                let by_checker = match (is_of_table, relevance) {
-                    (false, _) => 0.35 * entailment,
-                    (true, Some(_)) => 0.0,
-                    (true, None) => 1.45,
-                };
-                -1.91
-                    + 0.14 * within(quotes_hold_it, MOST_FOR_QUOTES)
-                    + 0.15 * within(answer_is_right, MOST_FOR_ANSWER)
-                    + 0.25 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE)
-                    + by_checker
+                -1.41
+                    + 0.07 * within(quotes_hold_it, MOST_FOR_QUOTES)
+                    + 0.22 * within(answer_is_right, MOST_FOR_ANSWER)
+                    + 0.27 * entailment
+                    + 0.44 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE)
             }
             None => {
                 let bias = if was_shown_examples { 1.45 } else { 0.25 };
@@ -65,21 +58,15 @@ fn chance(log_odds: f32) -> f32 {
 mod tests {
     use super::*;
 
-    fn prose([quotes_hold_it, answer_is_right]: [f32; 2], entailment: f32, relevance: f32) -> Features {
-        let (self_verdict, relevance) = (Some(SelfVerdict { quotes_hold_it, answer_is_right }), Some(relevance));
-        Features { entailment, relevance, lag: 0.0, is_of_table: false, was_shown_examples: true, self_verdict }
+    fn support([quotes_hold_it, answer_is_right]: [f32; 2], entailment: f32, relevance: f32) -> f32 {
+        let self_verdict = Some(SelfVerdict { quotes_hold_it, answer_is_right });
+        Features { entailment, relevance: Some(relevance), lag: 0.0, was_shown_examples: true, self_verdict }.support()
     }
 
     #[test]
     fn no_one_feature_outweighs_the_others() {
-        assert!(prose([16.0, -6.0], -4.0, 30.0).support() < 0.5, "the right passage, and a wrong answer");
-        assert!(prose([30.0, 30.0], -4.0, -4.0).support() < 0.5, "a model that is sure of everything");
-        assert!(prose([12.0, 8.0], -4.0, 4.0).support() > 0.5, "a bare name, which entails nothing");
-    }
-
-    #[test]
-    fn a_table_is_weighed_by_the_self_check_and_not_by_the_checker() {
-        let table = |verdict, entailment| Features { is_of_table: true, ..prose(verdict, entailment, 0.0) }.support();
-        assert!(table([12.0, 4.0], -6.0) > 0.5 && table([2.0, -4.0], 6.0) < 0.5);
+        assert!(support([16.0, -6.0], -4.0, 30.0) < 0.5, "the right passage, and a wrong answer");
+        assert!(support([30.0, 30.0], -4.0, -4.0) < 0.5, "a model that is sure of everything");
+        assert!(support([12.0, 8.0], -4.0, 4.0) > 0.5, "a bare name, which entails nothing");
     }
 }
