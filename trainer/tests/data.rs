@@ -362,11 +362,14 @@ fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
         std::fs::write(folder.path().join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
             .unwrap();
     };
-    let ids = ["right", "wrong", "astray", "cut", "unasked"];
+    let ids = ["right", "wrong", "astray", "cut", "unasked", "another number"];
     write("in", &ids.map(|id| json!({"id": id, "question": "When?", "document": FERRY, "answer": "noon"})));
     let reply = |id, question, f1, recall, cut| {
         let scores = json!({"f1": f1, "evidence_recall": recall, "cut_rate": cut});
-        json!({"id": id, "question": question, "analysis": "Found: noon.", "reasoning": "It leaves then.", "scores": scores})
+        json!({
+            "id": id, "question": question, "analysis": "Found: noon.", "reasoning": "It leaves then.", "scores": scores,
+            "gold": ["12 noon"], "answer": if id == "another number" { "11 noon" } else { "at 12 noon" },
+        })
     };
     let replies = [
         reply("right", "When?", 67, 100, 0),
@@ -374,6 +377,7 @@ fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
         reply("astray", "When?", 100, 0, 0),
         reply("cut", "When?", 100, 100, 100),
         reply("unasked", "Where?", 100, 100, 0),
+        reply("another number", "When?", 50, 100, 0),
     ];
     write("replies", &replies);
     let taught = data(folder.path(), &["in", "--teacher-replies", "replies"], None).samples;

@@ -17,8 +17,10 @@ const LEAST_F1: f64 = 50.0;
 struct TeacherReply {
     id: String,
     question: String,
+    gold: Vec<String>,
     analysis: String,
     reasoning: String,
+    answer: String,
     scores: TeacherScores,
 }
 
@@ -29,6 +31,22 @@ struct TeacherScores {
     cut_rate: f64,
 }
 
+impl TeacherReply {
+    fn is_right(&self) -> bool {
+        let TeacherScores { f1, evidence_recall, cut_rate } = self.scores;
+        // F1 gives "9 million" half the credit for "18 million".
+        let known: Vec<_> = self.gold.iter().chain([&self.question]).flat_map(|text| digit_runs(text)).collect();
+        let has_other_number = digit_runs(&self.answer).any(|digits| !known.contains(&digits));
+        f1 >= LEAST_F1 && !has_other_number && evidence_recall != Some(0.0) && cut_rate == 0.0
+    }
+}
+
+/// Without the commas between thousands.
+fn digit_runs(text: &str) -> impl Iterator<Item = String> {
+    let runs = text.split(|c: char| !c.is_ascii_digit() && c != ',').map(|run| run.replace(',', ""));
+    runs.filter(|digits| !digits.is_empty())
+}
+
 /// The right replies, by their questions' ids and words.
 pub struct Teacher(HashMap<(String, String), (String, String)>);
 
@@ -36,10 +54,10 @@ impl Teacher {
     pub fn read(file: &Path) -> anyhow::Result<Self> {
         let mut right = HashMap::new();
         for reply in serde_json::Deserializer::from_str(&read_text(file)?).into_iter() {
-            let TeacherReply { id, question, analysis, reasoning, scores } =
+            let reply: TeacherReply =
                 reply.with_context(|| format!("{} is not a file of `eval --replies`", file.display()))?;
-            if scores.f1 >= LEAST_F1 && scores.evidence_recall != Some(0.0) && scores.cut_rate == 0.0 {
-                right.insert((id, question), (analysis, reasoning));
+            if reply.is_right() {
+                right.insert((reply.id, reply.question), (reply.analysis, reply.reasoning));
             }
         }
         ensure!(!right.is_empty(), "no reply in {} is right", file.display());
