@@ -29,6 +29,10 @@ fn data(folder: &Path, arguments: &[&str], endpoint: Option<&str>) -> Run {
     Run { samples: lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect(), stdout, stderr }
 }
 
+fn write_lines(folder: &Path, name: &str, lines: &[Value]) {
+    std::fs::write(folder.join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+}
+
 fn convert(content: impl AsRef<[u8]>) -> Run {
     let folder = TempDir::new().unwrap();
     std::fs::write(folder.path().join("in"), content).unwrap();
@@ -317,10 +321,7 @@ fn sets_download_by_name_and_then_come_from_the_cache() {
 #[test]
 fn a_pair_of_files_names_each_bad_record_and_a_missing_half() {
     let folder = TempDir::new().unwrap();
-    let write = |name: &str, lines: &[Value]| {
-        std::fs::write(folder.path().join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
-            .unwrap();
-    };
+    let write = |name, lines: &[Value]| write_lines(folder.path(), name, lines);
     let asked = |id, document, answers: &[&str], evidence| json!({"id": id, "document": document, "question": "When?", "answers": answers, "evidence": [evidence]});
     let questions = [
         asked("good", "ferry", &["noon"], "at noon"),
@@ -358,10 +359,7 @@ fn a_pair_of_files_names_each_bad_record_and_a_missing_half() {
 #[test]
 fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
     let folder = TempDir::new().unwrap();
-    let write = |name: &str, lines: &[Value]| {
-        std::fs::write(folder.path().join(name), lines.iter().map(|line| format!("{line}\n")).collect::<String>())
-            .unwrap();
-    };
+    let write = |name, lines: &[Value]| write_lines(folder.path(), name, lines);
     let ids = ["right", "wrong", "astray", "cut", "unasked", "another number"];
     write("in", &ids.map(|id| json!({"id": id, "question": "When?", "document": FERRY, "answer": "noon"})));
     let reply = |id, question, f1, recall, cut| {

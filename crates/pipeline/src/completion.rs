@@ -51,7 +51,8 @@ pub fn further_quotes(plan: &AnswerPlan, rivals: &[Span], documents: &[Document]
 fn source_of(plan: &AnswerPlan, documents: &[Document], read: &[Span], finding: &str, known: &str) -> Option<Span> {
     let is_new = |figure: &Figure| !figure.is_small() && !holds_figure(known, *figure);
     let new_figures: Vec<Figure> = figures(finding).map(|(_, figure)| figure).filter(is_new).collect();
-    let words = &telling_terms([finding]) - &telling_terms([plan.searches.query()]);
+    let [found, asked] = [finding, plan.searches.query()].map(|text| telling_terms([text]));
+    let words = &found - &asked;
     let states = |text: &str| match new_figures[..] {
         [] => (&telling_terms([text]) & &words).len() as f32 >= SHARE_OF_WORDS * words.len() as f32,
         _ => new_figures.iter().all(|&figure| holds_figure(text, figure)),
@@ -62,7 +63,7 @@ fn source_of(plan: &AnswerPlan, documents: &[Document], read: &[Span], finding: 
     let corpus = &plan.searches.corpus;
     let passages = corpus.search_by_words(documents, finding, read, PASSAGES);
     let sentences = passages.into_iter().flat_map(|passage| corpus.sentences(documents, passage));
-    let wanted = telling_terms([finding, plan.searches.query()]);
+    let wanted = &found | &asked;
     let is_source = |span: &Span| read.iter().any(|own| own.holds(*span)) && states(span.text(documents));
     sentences.filter(is_source).min_by_key(|span| (&wanted - &telling_terms([span.text(documents)])).len())
 }

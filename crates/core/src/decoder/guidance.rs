@@ -63,9 +63,9 @@ impl<'a> Decoder<'a> {
         let end = self.tokenizer.vocabulary().end_tokens()[0];
         let Some(grammar) = self.grammar() else {
             let vocabulary = self.tokenizer.vocabulary();
-            let closes = vocabulary.end_tokens().contains(&token) || vocabulary.bytes(token).ends_with(b"</");
+            let closes = || vocabulary.end_tokens().contains(&token) || vocabulary.bytes(token).ends_with(b"</");
             self.state = State::Prose(prose);
-            if closes && self.stage == Stage::Reasoning {
+            if self.stage == Stage::Reasoning && closes() {
                 self.calculate(true);
             }
             self.force_prose(token);
@@ -84,10 +84,9 @@ impl<'a> Decoder<'a> {
     }
 
     fn calculate(&mut self, is_ending: bool) {
-        let (Some(calculator), State::Prose(prose)) = (self.calculator, &self.state) else { return };
-        let Some(result) = calculator(prose.text(), is_ending).filter(|_| self.stage >= Stage::Reasoning) else {
-            return;
-        };
+        let calculator = self.calculator.filter(|_| self.stage >= Stage::Reasoning);
+        let (Some(calculator), State::Prose(prose)) = (calculator, &self.state) else { return };
+        let Some(result) = calculator(prose.text(), is_ending) else { return };
         let tokens = spell(self.tokenizer, result.as_bytes());
         // A part of a number would be another number.
         if self.reply.tokens + tokens.len() < self.deadline {

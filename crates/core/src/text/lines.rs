@@ -40,8 +40,8 @@ pub fn line_break_ends(before: &str, after: &str) -> bool {
         return false;
     }
     let is_heading = width <= WIDEST_HEADING && (opens_item(line) || is_title_case(line));
-    let is_at_row = is_row_of_figures(line) || is_row_of_figures(next);
-    is_short || is_heading || is_at_row || width > WIDEST_WRAP || line.ends_with('；')
+    let is_at_row = || is_row_of_figures(line) || is_row_of_figures(next);
+    is_short || is_heading || width > WIDEST_WRAP || line.ends_with('；') || is_at_row()
 }
 
 fn columns(line: &str) -> usize {
