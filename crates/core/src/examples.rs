@@ -3,7 +3,7 @@
 //! They are for capable models only, since small ones copy an example's words as their answer. Each language has its
 //! own, since a model writes in the language of the examples.
 
-use crate::prompt::{Hint, Prompt};
+use crate::prompt::{Hint, Prompt, one_line};
 use crate::source::{Document, Span};
 use crate::text::sentences;
 use crate::vocabulary::Vocabulary;
@@ -26,6 +26,8 @@ struct Example {
 
 /// In each language, the word that opens an analysis's second half, and what follows it if that is empty.
 const FOUND: [(&str, &str); 2] = [("Found:", " nothing on this."), ("找到：", "没有相关内容。")];
+
+const NEEDED: [&str; 2] = ["Needed:", "需要："];
 
 const ENGLISH: [Example; 10] = [
     Example {
@@ -171,6 +173,12 @@ pub fn findings(analysis: &str) -> impl Iterator<Item = &str> {
     found.split([';', '；', '，', '、']).flat_map(|part| part.split(", ")).flat_map(|part| part.split(" and "))
 }
 
+/// Such an analysis without the words that every one has.
+pub fn without_leads(analysis: &str) -> String {
+    let leads = NEEDED.into_iter().chain(FOUND.map(|(lead, _)| lead));
+    one_line(&leads.fold(analysis.to_owned(), |text, lead| text.replace(lead, " ")))
+}
+
 /// Such an analysis, as it would be of documents on another subject.
 pub fn finding_nothing(analysis: &str) -> Option<String> {
     FOUND.iter().find_map(|(lead, nothing)| Some(format!("{}{lead}{nothing}", analysis.split_once(lead)?.0)))
@@ -209,6 +217,7 @@ mod tests {
         assert_eq!(Vec::from_iter(findings(analysis)), [" 1,200 for rent", "40 for keys", "no more"]);
         assert_eq!(Vec::from_iter(findings("需要：费用。找到：租金、押金")), ["租金", "押金"]);
         assert_eq!(finding_nothing(analysis).unwrap(), "Needed: fees, in all. Found: nothing on this.");
+        assert_eq!(without_leads("Needed: the fee. Found: 40."), "the fee. 40.");
         assert_eq!(finding_nothing("Look for: fees"), None);
     }
 }

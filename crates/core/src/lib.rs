@@ -18,12 +18,12 @@ mod vocabulary;
 pub use corpus::{SearchCorpus, SearchHit, TurnRules};
 pub use decoder::{
     AgentAction, AllowedTokens, AnswerGrammar, Calculator, Cut, Decoder, Event, EvidenceCompletion, FinishReason,
-    Lookup, Reply, ReplyQuote, Settings, Status, Truncation,
+    Lookup, Pointing, Reply, ReplyQuote, Settings, Status, Truncation,
 };
-pub use examples::{Language, finding_nothing, findings, worked_examples};
+pub use examples::{Language, finding_nothing, findings, without_leads, worked_examples};
 pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};
 pub use prompt::{ChatFrame, GAP, Hint, INSTRUCTIONS, Prompt, Thinking, one_line};
-pub use quoting::{QuoteIndex, QuoteUnit};
+pub use quoting::{QuoteIndex, QuoteUnit, SentenceFinder};
 pub use source::{Document, Span, under_title};
 pub use tags::{EAR_TAGS, Stage, spell_reply};
 pub use text::{Offset, OffsetMap, cells, chars, is_blank, is_boundary, plain_form, sentences};

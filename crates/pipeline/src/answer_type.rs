@@ -85,6 +85,11 @@ impl AnswerType {
         }
     }
 
+    /// Whether it may need evidence from many places.
+    pub(crate) fn has_parts(&self) -> bool {
+        matches!(self, Self::List | Self::Schema(_))
+    }
+
     /// What an answer with this `value` says, as texts that can each be checked alone.
     pub(crate) fn claims_of(&self, answer: &str, value: &Value) -> Vec<String> {
         let mut claims = Vec::new();

@@ -1,7 +1,7 @@
 //! Adds to an untrained model's quotes the sentences that it relies on but left out, and those that rival its own.
 
-use ear_core::{Document, Reply, ReplyQuote, Span, findings};
-use ear_retrieval::{RankedSentence, telling_terms};
+use ear_core::{Document, Reply, ReplyQuote, SentenceFinder, Span, findings, without_leads};
+use ear_retrieval::{RetrievalError, telling_terms};
 
 use crate::AnswerPlan;
 use crate::figures::{Figure, figures, holds_figure};
@@ -9,42 +9,58 @@ use crate::figures::{Figure, figures, holds_figure};
 /// Left to itself, a model stops at the first sentence that will do. Where others match nearly as well as the best, that
 /// is often not the one that matters.
 const RIVAL_LOGITS: f32 = 5.0;
-const MOST_RIVALS: usize = 3;
-/// No rival takes the quotes beyond this, which is as much as a person will read for one answer.
-const MOST_CHARACTERS: usize = 1000;
-/// A finding's sentence is looked for in this many passages.
-const PASSAGES: usize = 8;
+/// No rival takes the quotes beyond these, which is as much as a person will read for one answer.
+const MOST_QUOTES: usize = 5;
+pub const MOST_CHARACTERS: usize = 1000;
+/// Rivals, and a finding's sentence, are looked for in this many passages.
+pub const PASSAGES: usize = 10;
 /// A text states a finding without figures if it has this share of its words, and it takes this many to tell.
 const SHARE_OF_WORDS: f32 = 0.66;
 const LEAST_WORDS: usize = 2;
 
-pub fn rivals(best: &[RankedSentence]) -> Vec<Span> {
-    let near = best.iter().filter(|sentence| sentence.logit >= best[0].logit - RIVAL_LOGITS);
-    near.take(MOST_RIVALS).map(|sentence| sentence.span).collect()
-}
-
-/// An [`ear_core::EvidenceCompletion`]. It keeps to the documents that the model quoted.
-pub fn further_quotes(plan: &AnswerPlan, rivals: &[Span], documents: &[Document], reply: &Reply) -> Vec<Span> {
+/// An [`ear_core::EvidenceCompletion`]. It keeps to the documents that the model quoted, if it quoted any.
+pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[Document], reply: &Reply) -> Vec<Span> {
     let placed = |quote: &ReplyQuote| quote.claim(documents).1;
     let mut quotes: Vec<Span> = reply.quotes.iter().filter_map(placed).collect();
-    let (own, is_quoted) = (quotes.len(), |span: &Span| quotes.iter().any(|quote| quote.document == span.document));
-    let read: Vec<Span> = plan.prompt_plan.passages.iter().copied().filter(is_quoted).collect();
-    let rivals: Vec<Span> = rivals.iter().copied().filter(is_quoted).collect();
+    let is_of = |quotes: &[Span], span: &Span| quotes.iter().any(|quote| quote.document == span.document);
+    let (own, mut read) = (quotes.len(), plan.prompt_plan.passages.clone());
+    read.retain(|passage| own == 0 || is_of(&quotes, passage));
 
     for finding in findings(&reply.analysis) {
         let with_context =
             quotes.iter().flat_map(|&quote| plan.table_context(documents, quote).into_iter().chain([quote]));
         let known: Vec<&str> = with_context.map(|part| part.text(documents)).chain([plan.searches.query()]).collect();
-        quotes.extend(source_of(plan, documents, &read, finding, &known.join("\n")));
+        let source = source_of(plan, documents, &read, finding, &known.join("\n"));
+        quotes.extend(source.and_then(|source| finder.holding(source)));
     }
-    for rival in rivals {
+    let failed = |error| plan.searches.warn(format!("No close match was added to the quotes, because {error}."));
+    for rival in rivals(plan, documents, &reply.analysis)
+        .map_err(failed)
+        .unwrap_or_default()
+        .into_iter()
+        .filter_map(|rival| finder.holding(rival))
+    {
         let characters: usize = quotes.iter().chain([&rival]).map(|quote| quote.text(documents).chars().count()).sum();
-        if characters <= MOST_CHARACTERS && quotes.len() < MOST_RIVALS && !quotes.iter().any(|quote| quote.holds(rival))
-        {
+        let fits = characters <= MOST_CHARACTERS && quotes.len() < MOST_QUOTES;
+        if fits && is_of(&quotes, &rival) && !quotes.contains(&rival) {
             quotes.push(rival);
         }
     }
     quotes.split_off(own)
+}
+
+/// The sentences that match best, by the mean of two logits. The analysis has the document's own words for what is
+/// asked, and the question keeps a wrong analysis from leading astray.
+fn rivals(plan: &AnswerPlan, documents: &[Document], analysis: &str) -> Result<Vec<Span>, RetrievalError> {
+    let found = plan.searches.find(documents, PASSAGES)?;
+    let rank = |query: &str| plan.searches.corpus.rank_sentences(documents, query, &found[..found.len().min(PASSAGES)]);
+    let (mut ranked, analysis) = (rank(plan.searches.query())?, without_leads(analysis));
+    for other in rank(&analysis)? {
+        let same = ranked.iter_mut().filter(|own| own.span == other.span);
+        same.for_each(|own| own.logit = own.logit.midpoint(other.logit));
+    }
+    ranked.sort_by(|a, b| b.logit.total_cmp(&a.logit));
+    Ok(ranked.iter().filter(|own| own.logit >= ranked[0].logit - RIVAL_LOGITS).map(|own| own.span).collect())
 }
 
 /// The sentence of what was `read` that states `finding`, unless the `known` text does.

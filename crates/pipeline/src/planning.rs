@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use ear_core::{
-    AnswerGrammar, Calculator, Decoder, Document, QuoteIndex, QuoteUnit, Settings, Span, Thinking, Tokenizer, TurnRules,
+    AnswerGrammar, Calculator, Decoder, Document, Pointing, QuoteIndex, QuoteUnit, SentenceFinder, Settings, Span,
+    Thinking, Tokenizer, TurnRules,
 };
 use ear_model::ModelTokenizer;
 use ear_retrieval::{DocumentIndex, Retriever, with_headings_joined};
 
 use crate::arithmetic;
-use crate::completion::{self, further_quotes};
+use crate::completion::{MOST_CHARACTERS, further_quotes};
 use crate::grammar::Grammars;
 use crate::reading::{Extent, PromptPlan, PromptSources, ReadingLimits};
 use crate::searching::Searches;
-use crate::{AnswerType, ChatFrames, PipelineError, Question, ReadingMode, ResumePoint};
+use crate::{ChatFrames, PipelineError, Question, ReadingMode, ResumePoint};
 
 /// The most tokens that a reader in turns is shown, for each turn that it may take.
 const SHOWN_A_TURN: usize = 1024;
@@ -56,12 +57,12 @@ pub struct AnswerPlan {
     /// The most tokens that a reader in turns is shown; 0 for any other.
     pub max_shown: usize,
     thinking: Thinking,
-    /// What may be quoted of the prompt; None for free quoting, and in turns.
+    /// What may be quoted of the prompt; None for free quoting, for pointing, and in turns.
     quotable: Option<QuoteIndex>,
     /// What the first quote is taken from, if that is less.
     quotable_first: Option<QuoteIndex>,
-    /// Those of the best sentences that are quoted whether or not the model chooses them. None if its quotes are its own.
-    rivals: Option<Vec<Span>>,
+    /// The sentences of the prompt, for a model that points at them.
+    finder: Option<SentenceFinder>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
     calculator: Option<Calculator>,
     pub(crate) searches: Searches,
@@ -85,10 +86,10 @@ impl Planner {
             if in_turns && question.reading == ReadingMode::Auto { ReadingMode::Agent } else { question.reading };
         // What must be read whole is refused for its true cause: the context, or else the memory.
         let context = if mode == ReadingMode::Whole { self.context } else { self.longest_request };
-        let extent = match question.answer_type {
-            AnswerType::List | AnswerType::Schema(_) => Extent::EveryDocument,
-            _ if stops_early => Extent::NearBest,
-            _ => Extent::Best,
+        let extent = match (question.answer_type.has_parts(), stops_early) {
+            (true, _) => Extent::EveryDocument,
+            (false, true) => Extent::NearBest,
+            (false, false) => Extent::Best,
         };
         let limits = ReadingLimits {
             context,
@@ -117,31 +118,36 @@ impl Planner {
             ReadingMode::Agent => limits.room(prompt_tokens).min(question.max_turns.saturating_mul(SHOWN_A_TURN)),
             _ => 0,
         };
-        let (is_pointed_at, vocabulary) = (self.frames.has_examples(), tokenizer.vocabulary());
+        let (has_examples, vocabulary) = (self.frames.has_examples(), tokenizer.vocabulary());
+        // The index spares splitting whole documents into sentences again.
+        let sentences_of = |&passage: &Span| {
+            let touched = searches.corpus.sentences(documents, passage);
+            touched.into_iter().filter_map(|sentence| sentence.within(passage)).collect::<Vec<_>>()
+        };
+        let is_pointed_at = has_examples && question.constraint == Some(QuoteUnit::Sentence) && !passages.is_empty();
+        let finder = is_pointed_at.then(|| {
+            let mut sentences =
+                Vec::from_iter(passages.iter().flat_map(|own| with_headings_joined(documents, sentences_of(own))));
+            // Where documents have the same sentence, the one that matches the question is meant.
+            sentences.sort_by_key(|own| best_sentences.iter().position(|&best| own.holds(best)).unwrap_or(usize::MAX));
+            SentenceFinder::new(documents, sentences)
+        });
         let quotable = match question.constraint {
-            _ if mode == ReadingMode::Agent => None,
+            _ if mode == ReadingMode::Agent || is_pointed_at => None,
             // With nothing read, a quote could only be made up.
             None if !passages.is_empty() => None,
-            Some(unit @ QuoteUnit::Sentence) if is_pointed_at || prompt_plan.tokens_read < tokens_total => {
-                // The index spares splitting whole documents into sentences again.
-                let sentences = passages.iter().flat_map(|&passage| {
-                    let touched = searches.corpus.sentences(documents, passage);
-                    let own = touched.into_iter().filter_map(|sentence| sentence.within(passage)).collect();
-                    if is_pointed_at { with_headings_joined(documents, own) } else { own }
-                });
-                let index = QuoteIndex::of_segments(documents, sentences.collect(), unit, vocabulary);
-                Some(if is_pointed_at { index.entered_anywhere(documents, vocabulary) } else { index })
+            Some(unit @ QuoteUnit::Sentence) if prompt_plan.tokens_read < tokens_total => {
+                let sentences = passages.iter().flat_map(sentences_of);
+                Some(QuoteIndex::of_segments(documents, sentences.collect(), unit, vocabulary))
             }
             unit => Some(QuoteIndex::new(documents, passages, unit.unwrap_or(QuoteUnit::Span), vocabulary)),
         };
         // The picker finds the sentence far more often than a small model does. Whether to quote stays the model's choice.
-        let is_bound = !best_sentences.is_empty() && !is_pointed_at;
+        let is_bound = !best_sentences.is_empty() && !has_examples;
         let unit = question.constraint.filter(|&unit| unit == QuoteUnit::Sentence && is_bound);
         let quotable_first =
             unit.map(|unit| QuoteIndex::of_segments(documents, best_sentences.clone(), unit, vocabulary));
-        let is_completed = is_pointed_at && question.constraint == Some(QuoteUnit::Sentence);
         Ok(AnswerPlan {
-            rivals: is_completed.then(|| completion::rivals(&best)),
             question: question.clone(),
             prompt_plan,
             best_sentences,
@@ -151,9 +157,10 @@ impl Planner {
             thinking: frame.thinking,
             quotable,
             quotable_first,
+            finder,
             grammar,
             // A model that was trained without one would not expect it.
-            calculator: is_pointed_at.then_some(arithmetic::calculate as Calculator),
+            calculator: has_examples.then_some(arithmetic::calculate as Calculator),
             searches,
             resumed: None,
         })
@@ -176,8 +183,10 @@ impl AnswerPlan {
             Decoder::in_turns(tokenizer, &self.searches, rules, documents, settings)
         } else {
             let mut decoder = Decoder::new(tokenizer, self.quotable.as_ref(), settings);
-            if let Some(rivals) = &self.rivals {
-                decoder = decoder.completing(Arc::new(|reply| further_quotes(self, rivals, documents, reply)));
+            if let Some(finder) = &self.finder {
+                let completion = Arc::new(|reply: &_| further_quotes(self, finder, documents, reply));
+                let most_characters = if self.question.answer_type.has_parts() { usize::MAX } else { MOST_CHARACTERS };
+                decoder = decoder.pointing(Pointing { finder, documents, most_characters, completion });
             }
             self.quotable_first.iter().fold(decoder, Decoder::starting_from)
         };

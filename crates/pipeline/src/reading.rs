@@ -6,7 +6,7 @@ use ear_core::{ChatFrame, Document, GAP, Hint, Prompt, Span, Tokenizer};
 use ear_retrieval::{RankedPassage, RankedSentence};
 
 use crate::searching::Searches;
-use crate::{PipelineError, ReadingMode};
+use crate::{PipelineError, ReadingMode, completion};
 
 /// Passages that may fail to fit before the budget counts as full.
 const MAX_MISFITS: usize = 16;
@@ -123,7 +123,7 @@ impl PromptSources<'_> {
         if self.limits.best_sentences == 0 {
             return Ok((plan, Vec::new()));
         }
-        let mut best = self.best_sentences(self.searches.find(self.documents, PASSAGES_FOR_SENTENCES)?)?;
+        let mut best = self.best_sentences(self.searches.find(self.documents, completion::PASSAGES)?)?;
         while !best.is_empty() {
             let prompt =
                 plan.prompt.with_hints(self.tokenizer, self.frame, self.documents, &self.hints(&best), self.question);

@@ -87,7 +87,9 @@ fn the_calculator_writes_a_result_in_the_models_place() {
     }
     let end = PLANNER.tokenizer.vocabulary().end_tokens()[0];
     assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().all(|token| decoder.accept(token)));
-    assert!(!decoder.accept(PLANNER.tokenizer.encode("7")[0]) && decoder.accept(end));
+    let ([digit, point], mut other) = (["7", "."].map(|text| PLANNER.tokenizer.encode(text)[0]), decoder.clone());
+    assert!(other.accept(point) && !other.accept(digit), "no decimals are added either");
+    assert!(!decoder.accept(digit) && decoder.accept(end));
     assert_eq!(decoder.reply().reasoning, "20 + 22 = 42 in all");
 }
 
@@ -272,29 +274,60 @@ fn planner_with_examples() -> Planner {
     Planner { frames, ..planner(8000) }
 }
 
+/// Those of a model that writes `analysis`, and points with the words `typed`.
+fn pointed_quotes(documents: &[Document], asked: &str, analysis: &str, typed: &str) -> Vec<Span> {
+    static PLANNER: LazyLock<Planner> = LazyLock::new(planner_with_examples);
+    let prompting = Prompting { best_sentences: 1, ..PROMPTING };
+    let plan = plan_on(&PLANNER, documents, &question(asked, ReadingMode::Auto), prompting).unwrap();
+    let (mut decoder, end) =
+        (plan.decoder(&PLANNER.tokenizer, documents), PLANNER.tokenizer.vocabulary().end_tokens()[0]);
+    assert!(PLANNER.tokenizer.encode(analysis).into_iter().chain([end]).all(|token| decoder.accept(token)));
+    let open = decoder.allowed().iter().next().unwrap();
+    assert!(decoder.accept(open));
+    for token in PLANNER.tokenizer.encode(typed).into_iter().chain([end]) {
+        assert!(decoder.is_between_quotes() || decoder.accept(token));
+    }
+    assert!(!decoder.is_between_quotes() || decoder.accept(end));
+    decoder.reply().quotes.iter().filter_map(|quote| quote.claim(documents).1).collect()
+}
+
 #[test]
 fn what_the_analysis_found_is_quoted_from_the_document_that_the_model_quoted() {
-    let planner = planner_with_examples();
     let documents = documents(&[
         "Sales rose. The quay was paved.\n| Freight | 2,210 |\n| Tickets | 640 |\nStorms closed the harbour.",
         "Parking brought 975 francs.",
     ]);
-    let quotes = |analysis: &str, best_sentences| {
-        let prompting = Prompting { best_sentences, ..PROMPTING };
-        let plan = plan_on(&planner, &documents, &question("How was the quay?", ReadingMode::Auto), prompting).unwrap();
-        let mut decoder = plan.decoder(&planner.tokenizer, &documents);
-        let end = planner.tokenizer.vocabulary().end_tokens()[0];
-        assert!(planner.tokenizer.encode(analysis).into_iter().chain([end]).all(|token| decoder.accept(token)));
-        let open = decoder.allowed().iter().next().unwrap();
-        assert!([open, planner.tokenizer.encode("rose")[0], end].into_iter().all(|token| decoder.accept(token)));
-        decoder.reply().quotes[1..].iter().map(|quote| quote.claim(&documents).0.to_owned()).collect::<Vec<_>>()
+    let quotes = |analysis: &str| {
+        let quotes = pointed_quotes(&documents, "Was the quay paved?", analysis, "rose");
+        Vec::from_iter(quotes.iter().map(|quote| quote.text(&documents)))
     };
-    let found = quotes("Needed: sales. Found: 2210 francs, and a harbour closed by storms.", 0);
-    assert_eq!(found, ["| Freight | 2,210 |", "Storms closed the harbour."]);
-    for analysis in ["Found: rising sales.", "Found: 2,211", "Found: 975", "Found: no harbour dues", "Needed: 640"] {
-        assert_eq!(quotes(analysis, 0), [""; 0], "{analysis}");
+    assert_eq!(
+        quotes("Needed: a paved quay. Found: 2210 francs, and a harbour closed by storms."),
+        ["Sales rose.", "| Freight | 2,210 |", "Storms closed the harbour.", "The quay was paved."]
+    );
+    for found in ["rising sales.", "2,211", "975", "no harbour dues"] {
+        let analysis = format!("Needed: a paved quay. Found: {found}");
+        assert_eq!(quotes(&analysis), ["Sales rose.", "The quay was paved."], "only the best match, for {found}");
     }
-    assert_eq!(quotes("Found: sales rose.", 1), ["The quay was paved."], "the best match");
+}
+
+#[test]
+fn the_analysis_tells_which_of_the_matches_are_close() {
+    let documents = documents(&["Keys are lent. Rent is paid by cheque. Wages are paid in cash on Fridays."]);
+    for (analysis, close) in [("Needed: rent by cheque.", "Rent"), ("Needed: wages in cash on Fridays.", "Wages")] {
+        let quotes = pointed_quotes(&documents, "How is it paid?", analysis, "Keys");
+        assert!(quotes[1].text(&documents).starts_with(close), "{analysis}");
+    }
+}
+
+#[test]
+fn a_sentence_that_two_documents_have_is_quoted_from_the_one_that_is_asked_about() {
+    let documents = ["Okada", "Talbot"].map(|title| Document { title: Some(title), text: "Swiss law applies here." });
+    for (asked, document) in [("Which law applies to Okada?", 0), ("Which law applies to Talbot?", 1)] {
+        for typed in ["Swiss law", "Swiss law applies here."] {
+            assert_eq!(pointed_quotes(&documents, asked, "x", typed), [Span::new(document, 0..23)]);
+        }
+    }
 }
 
 #[test]
@@ -308,26 +341,6 @@ fn worked_examples_are_in_the_questions_language_and_cannot_be_quoted() {
         let instructions = text_of(&planner.frames.frame_for(&plan.question).before);
         assert!(instructions.contains(shown) && !instructions.contains(other), "{instructions}");
         assert!(text_of(&plan.prompt_plan.prompt.tokens).starts_with(&instructions));
-
-        let mut decoder = plan.decoder(&planner.tokenizer, &documents);
-        let [word, end] = [planner.tokenizer.encode("x")[0], planner.tokenizer.vocabulary().end_tokens()[0]];
-        assert!(decoder.accept(word) && decoder.accept(end));
-        assert!(decoder.accept(decoder.allowed().iter().next().unwrap()));
-        let tokens = |text: &str| planner.tokenizer.encode(text);
-        assert!(["Either", "需"].iter().all(|word| !decoder.allowed().contains(tokens(word)[0])));
-        assert!(
-            ["R", "P"].iter().all(|word| decoder.allowed().contains(tokens(word)[0])),
-            "the best sentence is only a hint"
-        );
-
-        // Pointing into a sentence quotes all of it, and pointing into it again ends the evidence.
-        assert!(decoder.accept(tokens("are")[0]));
-        assert!(decoder.accept(decoder.allowed().iter().next().unwrap()) && decoder.accept(tokens("P")[0]));
-        let (own, best) = (Span::new(0, 13..29), plan.best_sentences.first().filter(|best| best.start == 0));
-        assert_eq!(
-            decoder.reply().quotes,
-            Vec::from_iter([&own].into_iter().chain(best).map(|&own| ReplyQuote::Placed(own)))
-        );
-        assert_eq!(decoder.stage(), Stage::Reasoning);
     }
+    assert_eq!(pointed_quotes(&documents, "When is rent due?", "x", "Either party may end it on 60 days' notice."), []);
 }

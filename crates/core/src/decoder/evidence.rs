@@ -31,6 +31,11 @@ impl EvidenceTags {
             close_quote: spell_markup(tokenizer, &[], CLOSE_QUOTE),
         }
     }
+
+    /// A quote of `text`, as it follows the common tokens.
+    pub fn around(&self, text: Vec<TokenId>) -> Vec<TokenId> {
+        [&self.open_quote[..], &text, &self.close_quote].concat()
+    }
 }
 
 impl<'a> Decoder<'a> {
@@ -53,10 +58,7 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn accept_between_quotes(&mut self, token: TokenId) {
         if token != self.tags.open_quote[0] {
-            if self.reply.quotes.is_empty() {
-                self.reply.finish_reason = FinishReason::NoEvidence;
-            }
-            return self.complete_evidence();
+            return self.finish_evidence();
         }
         if self.reply.quotes.len() >= self.settings.max_evidence {
             self.cut(Cut::MaxEvidence);
@@ -67,27 +69,6 @@ impl<'a> Decoder<'a> {
             Some(quoter) => State::Copying(Copying::new(quoter.index.root())),
             None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence, self.quoted_angle)),
         };
-    }
-
-    /// The model has given all of its own quotes.
-    fn complete_evidence(&mut self) {
-        let completion = self.completion.as_ref().filter(|_| !self.reply.quotes.is_empty());
-        for sentence in completion.map(|complete| complete(&self.reply)).unwrap_or_default() {
-            let Some((span, text)) = self.quoter.as_ref().and_then(|own| own.index.segment_holding(sentence)) else {
-                continue;
-            };
-            let EvidenceTags { open_quote, close_quote, .. } = &self.tags;
-            let tokens = [&open_quote[..], &spell(self.tokenizer, text), close_quote].concat();
-            let fits = self.reply.quotes.len() < self.settings.max_evidence
-                && self.reply.tokens + tokens.len() + self.tags.common.len() <= self.deadline;
-            if fits && !self.reply.quotes.contains(&ReplyQuote::Placed(span)) {
-                self.quoted_angle |= text.contains(&b'<');
-                self.write(&tokens);
-                self.add_quote(ReplyQuote::Placed(span));
-            }
-        }
-        self.state = State::Done;
-        self.close_evidence();
     }
 
     /// With no quote to reason from, the reply ends here.
@@ -172,12 +153,6 @@ impl<'a> Decoder<'a> {
             quoter.widen(index);
         }
         self.write(&self.tags.close_quote.clone()[tag_written..]);
-        let quote = ReplyQuote::Placed(span.expect("a quote is closed only where one can end"));
-        // A model that enters a sentence a second time, at another word, has nothing new to quote.
-        if self.reply.quotes.contains(&quote) {
-            self.write(&self.tags.common.clone());
-            return self.complete_evidence();
-        }
-        self.add_quote(quote);
+        self.add_quote(ReplyQuote::Placed(span.expect("a quote is closed only where one can end")));
     }
 }

@@ -1,10 +1,9 @@
-//! What a caller may add to a reply: further quotes, a calculator for the reasoning, and a grammar for the answer.
+//! What a caller may add to a reply: a calculator for the reasoning, and a grammar for the answer.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{AllowedTokens, Decoder, Prose, Reply, State};
-use crate::source::Span;
+use super::{AllowedTokens, Decoder, Prose, State};
 use crate::tags::Stage;
 use crate::vocabulary::{TokenId, spell};
 
@@ -22,16 +21,7 @@ pub trait AnswerGrammar: Send + Sync {
 /// Given text that ends in an expression, what gives its value. The flag says that the model adds nothing to the text.
 pub type Calculator = fn(&str, bool) -> Option<String>;
 
-/// Given a reply up to the model's last quote, the sentences that are to be quoted too.
-pub type EvidenceCompletion<'a> = Arc<dyn Fn(&Reply) -> Vec<Span> + Send + Sync + 'a>;
-
 impl<'a> Decoder<'a> {
-    /// Has a new constrained decoder add to the model's quotes, if it gives any, as far as the limits allow.
-    #[must_use]
-    pub fn completing(self, completion: EvidenceCompletion<'a>) -> Self {
-        Self { completion: Some(completion), ..self }
-    }
-
     /// Has a new decoder write only an answer that `grammar` takes.
     #[must_use]
     pub fn answering_by(self, grammar: Option<Arc<dyn AnswerGrammar>>) -> Self {
@@ -92,7 +82,7 @@ impl<'a> Decoder<'a> {
         if self.reply.tokens + tokens.len() < self.deadline {
             tokens.into_iter().for_each(|token| self.force_prose(token));
             if let State::Prose(prose) = &mut self.state {
-                prose.ends_in_result = true;
+                prose.end_result();
             }
         }
     }

@@ -8,13 +8,15 @@ mod budget;
 mod copying;
 mod evidence;
 mod guidance;
+mod pointing;
 mod prose;
 mod reply;
 mod stages;
 mod turns;
 
 pub use allowed::{AllowedTokens, Truncation};
-pub use guidance::{AnswerGrammar, Calculator, EvidenceCompletion};
+pub use guidance::{AnswerGrammar, Calculator};
+pub use pointing::{EvidenceCompletion, Pointing};
 pub use reply::{AgentAction, Cut, Event, FinishReason, Reply, ReplyQuote, Status};
 pub use turns::Lookup;
 
@@ -46,7 +48,7 @@ pub struct Settings {
 
 #[derive(Clone)]
 enum State<'a> {
-    /// Any stage but the evidence, or a free quote within it.
+    /// Any stage but the evidence, or a quote within it that is typed.
     Prose(Prose<'a>),
     /// The model chooses between another quote and the end of the evidence.
     BetweenQuotes,
@@ -68,7 +70,7 @@ pub struct Decoder<'a> {
     quoter: Option<Quoter<'a>>,
     /// What may be quoted once the first quote, which has fewer choices, is given.
     after_first_quote: Option<Cow<'a, QuoteIndex>>,
-    completion: Option<EvidenceCompletion<'a>>,
+    pointing: Option<Pointing<'a>>,
     agent: Option<AgentState<'a>>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
     calculator: Option<Calculator>,
@@ -145,7 +147,7 @@ impl<'a> Decoder<'a> {
             truncation: Truncation::default(),
             quoter: index.map(Quoter::new),
             after_first_quote: None,
-            completion: None,
+            pointing: None,
             agent,
             grammar: None,
             calculator: None,
@@ -268,7 +270,10 @@ impl<'a> Decoder<'a> {
 
     fn accept_allowed(&mut self, token: TokenId) {
         match std::mem::replace(&mut self.state, State::Done) {
-            State::Prose(prose) => self.accept_guided(prose, token),
+            State::Prose(prose) => match self.pointing.clone().filter(|_| self.stage == Stage::Evidence) {
+                Some(pointing) => self.accept_pointed(&pointing, prose, token),
+                None => self.accept_guided(prose, token),
+            },
             State::BetweenQuotes => self.accept_between_quotes(token),
             State::Copying(copying) => self.accept_copied(copying, token),
             State::BetweenTurns => self.accept_between_turns(token),

@@ -25,8 +25,8 @@ pub struct Prose<'a> {
     exits: Vec<&'static str>,
     /// Whether the text must hold something before it may end.
     required: bool,
-    /// Whether the text ends in a number that the model must not lengthen.
-    pub ends_in_result: bool,
+    /// Where the last number ends that the model must not lengthen.
+    result_end: Option<usize>,
     bytes: Vec<u8>,
     tokens: Vec<TokenId>,
     /// How much of the text has been handed out as deltas.
@@ -46,7 +46,7 @@ impl<'a> Prose<'a> {
         }
         let required = matches!(stage, Stage::Evidence | Stage::Answer) || exits.len() > 1;
         let (bytes, tokens) = Default::default();
-        Self { tokenizer, closing, tag_token, exits, required, ends_in_result: false, bytes, tokens, released: 0 }
+        Self { tokenizer, closing, tag_token, exits, required, result_end: None, bytes, tokens, released: 0 }
     }
 
     /// Text up to the end of its line, or up to a tag, which an untrained model skips ahead to.
@@ -64,8 +64,11 @@ impl<'a> Prose<'a> {
         let unfinished = &self.bytes[self.whole_characters().len()..];
         let mut allowed =
             AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
-        if self.ends_in_result {
-            allowed.text.to_mut().retain(|&token| !vocabulary.bytes(token).first().is_some_and(u8::is_ascii_digit));
+        if let Some(since @ ([] | [b'.' | b','])) = self.result_end.and_then(|end| self.bytes.get(end..)) {
+            allowed.text.to_mut().retain(|&token| {
+                let mut next = since.iter().chain(vocabulary.bytes(token)).skip_while(|byte| b".,".contains(byte));
+                !next.next().is_some_and(u8::is_ascii_digit)
+            });
         } else if !unfinished.is_empty() {
             let fits = |&token: &TokenId| begins_utf8(&[unfinished, vocabulary.bytes(token)].concat());
             allowed.text = vocabulary.character_tails().iter().copied().filter(fits).collect();
@@ -92,7 +95,6 @@ impl<'a> Prose<'a> {
         let before = self.bytes.len();
         self.bytes.extend(vocabulary.bytes(token));
         self.tokens.push(token);
-        self.ends_in_result = false;
 
         let find = |exit: &&str| {
             let from = before.saturating_sub(exit.len());
@@ -104,6 +106,10 @@ impl<'a> Prose<'a> {
         let rest = [&self.bytes[before..tag_start.max(before)], tag.strip_prefix(begun).unwrap_or(tag)].concat();
         self.bytes.truncate(tag_start);
         Some(spell_markup(self.tokenizer, &rest, &self.closing[1..]))
+    }
+
+    pub fn end_result(&mut self) {
+        self.result_end = Some(self.bytes.len());
     }
 
     pub fn closing_tokens(&self) -> Vec<TokenId> {
@@ -119,6 +125,11 @@ impl<'a> Prose<'a> {
 
     pub fn text(&self) -> &str {
         self.whole_characters().trim()
+    }
+
+    /// The text, unless anything is written after it: white space, or a part of a character.
+    pub fn unspaced_text(&self) -> Option<&str> {
+        Some(self.text()).filter(|text| self.bytes.ends_with(text.as_bytes()))
     }
 
     /// New text that is sure to stay. Until the end, what may become the closing tag is held back.

@@ -8,7 +8,7 @@ use crate::verifier::Match;
 /// A quote as the model gave it, not yet verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReplyQuote {
-    /// Written under the constraint.
+    /// Written under the constraint, or pointed at.
     Placed(Span),
     /// Typed freely.
     Typed(String),
@@ -54,10 +54,14 @@ pub enum Cut {
     Repetition(Stage),
     /// The budget ended inside a quote, which was left out.
     UnfinishedQuote,
+    /// The model pointed with words that no sentence has, and the evidence ended there.
+    InventedQuote,
     /// A span was ended at a word, by its length or the budget.
     ShortenedQuote,
     /// The model began more quotes than allowed.
     MaxEvidence,
+    /// It pointed at a sentence that would make the quotes too long.
+    LongEvidence,
     /// It began more searches and openings than allowed.
     MaxTurns,
     /// What it asked for did not fit in the tokens that may be shown.

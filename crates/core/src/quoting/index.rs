@@ -71,17 +71,6 @@ impl QuoteIndex {
         index
     }
 
-    /// Has a model point at a sentence: it may start to copy at any word, and the quote is still the whole sentence.
-    /// An untrained model often starts within one, and would else be led off into another. Spans stay as they are.
-    #[must_use]
-    pub fn entered_anywhere(mut self, documents: &[Document], vocabulary: &Vocabulary) -> Self {
-        if self.unit == QuoteUnit::Sentence {
-            self.starts = sort_words(&self.text, &self.segments, documents).0;
-            self.first_tokens = self.tokens_after(self.root(), vocabulary);
-        }
-        self
-    }
-
     pub(crate) fn unit(&self) -> QuoteUnit {
         self.unit
     }
@@ -137,17 +126,12 @@ impl QuoteIndex {
         self.starts_that_end(cursor).next().is_some()
     }
 
-    /// The earliest place where what was written is a whole quote, or else the end of a sentence.
+    /// The earliest place where what was written is a whole quote.
     pub(crate) fn span(&self, cursor: Cursor) -> Option<Span> {
-        let is_inside = |at: usize| self.unit == QuoteUnit::Sentence && self.segments[self.segment_at(at)].0 < at;
-        let at = self.starts_that_end(cursor).min_by_key(|&at| (is_inside(at), at))?;
-        let (offset, segment) = self.segments[self.segment_at(at)];
+        let at = self.starts_that_end(cursor).min()?;
+        let (offset, segment) = self.segments[self.segments.partition_point(|&(offset, _)| offset <= at) - 1];
         let start = segment.start + at - offset;
-        Some(if self.unit == QuoteUnit::Sentence {
-            segment
-        } else {
-            Span::new(segment.document, start..start + cursor.depth)
-        })
+        Some(Span::new(segment.document, start..start + cursor.depth))
     }
 
     /// The rest of the sentence, once only one is left.
@@ -167,16 +151,6 @@ impl QuoteIndex {
                 .filter(|chunk| !chunk.valid().is_empty())
                 .map_or(rest, |chunk| chunk.valid().as_bytes())
         })
-    }
-
-    /// With its bytes as they are written.
-    pub(crate) fn segment_holding(&self, span: Span) -> Option<(Span, &[u8])> {
-        let &(offset, segment) = self.segments.iter().find(|(_, segment)| segment.holds(span))?;
-        Some((segment, rest_of_segment(&self.text, offset)))
-    }
-
-    fn segment_at(&self, at: usize) -> usize {
-        self.segments.partition_point(|&(offset, _)| offset <= at) - 1
     }
 
     fn starts_that_end(&self, cursor: Cursor) -> impl Iterator<Item = usize> {

@@ -249,27 +249,3 @@ fn sampling_follows_the_logits_and_the_seed() {
     assert!((1430..1570).contains(&draws.iter().filter(|draw| *draw == b"a").count()));
     assert_eq!(draws[..50], (0..50).map(first).collect::<Vec<_>>());
 }
-
-#[test]
-fn a_models_quotes_are_completed_within_the_limits_and_its_silence_is_not() {
-    let (toy, long) = (Toy::new(Flavour::Tagged), format!("Fees are {}high.", "very ".repeat(2000)));
-    let text = format!("Rent is due. Pets are banned. Keys are lent. {long}");
-    let documents = [Document { title: None, text: &text }];
-    let index = QuoteIndex::new(&documents, &ear_core::Span::all_of(&documents), Sentence, toy.vocabulary());
-    let span = |word: &str| text.find(word).map(|start| ear_core::Span::new(0, start..start + word.len())).unwrap();
-    let further = ["Rent", "Fees", "Keys", "banned"].map(span);
-    let quotes = |own: &[&str], max_evidence| {
-        let decoder = Decoder::new(&toy, Some(&index), Settings { max_evidence, max_tokens: 1000, ..SETTINGS });
-        let decoder = decoder.completing(std::sync::Arc::new(|_| further.to_vec()));
-        let run = finish(&toy, decoder, scripted(&toy, &quoting(own)));
-        let texts = quote_texts(&run.reply, &documents);
-        assert!(run.reply.cuts.iter().all(|cut| !matches!(cut, Cut::MaxEvidence | Cut::UnfinishedQuote)));
-        let written = String::from_utf8(toy.decode(&run.tokens)).unwrap();
-        assert!(texts.iter().all(|text| written.contains(&format!("<quote>{text}</quote>"))), "the model reads them");
-        assert_events_tell(run.events, &run.reply);
-        texts
-    };
-    assert_eq!(quotes(&["Rent is due."], 8), ["Rent is due.", "Keys are lent.", "Pets are banned."]);
-    assert_eq!(quotes(&["Rent is due."], 2), ["Rent is due.", "Keys are lent."]);
-    assert!(quotes(&[], 8).is_empty());
-}

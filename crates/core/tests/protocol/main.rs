@@ -2,6 +2,7 @@
 
 mod arbitrary;
 mod decoder;
+mod pointing;
 mod prompt;
 mod properties;
 mod sentences;

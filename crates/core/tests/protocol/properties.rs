@@ -31,12 +31,9 @@ proptest! {
     #[test]
     fn constrained_quotes_verify_and_differ(
         texts in prop::collection::vec(text(), 1..4), flavour in flavour(), unit in unit(), settings in settings(),
-        is_pointed_at: bool,
     ) {
         let (toy, documents) = (Toy::new(flavour), documents(&texts));
-        let index = QuoteIndex::new(&documents, &Span::all_of(&documents), unit, toy.vocabulary());
-        let index = if is_pointed_at { index.entered_anywhere(&documents, toy.vocabulary()) } else { index };
-        let Run { reply, tokens, .. } = run_on(&toy, Some(&index), settings, noise(&toy, settings.seed));
+        let Run { reply, tokens, .. } = run(&toy, &documents, Some(unit), settings, noise(&toy, settings.seed));
         prop_assert!(tokens.len() == reply.tokens && reply.tokens <= settings.max_tokens);
         prop_assert!(reply.quotes.len() <= settings.max_evidence);
         prop_assert!(!reply.quotes.is_empty() || reply.answer.is_empty());

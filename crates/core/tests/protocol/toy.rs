@@ -133,16 +133,7 @@ pub fn run(
     model: impl FnMut(&[TokenId]) -> Vec<f32>,
 ) -> Run {
     let index = unit.map(|unit| QuoteIndex::new(documents, &Span::all_of(documents), unit, toy.vocabulary()));
-    run_on(toy, index.as_ref(), settings, model)
-}
-
-pub fn run_on(
-    toy: &Toy,
-    index: Option<&QuoteIndex>,
-    settings: Settings,
-    model: impl FnMut(&[TokenId]) -> Vec<f32>,
-) -> Run {
-    finish(toy, Decoder::new(toy, index, settings), model)
+    finish(toy, Decoder::new(toy, index.as_ref(), settings), model)
 }
 
 pub fn finish(toy: &Toy, mut decoder: Decoder, mut model: impl FnMut(&[TokenId]) -> Vec<f32>) -> Run {

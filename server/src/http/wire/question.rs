@@ -12,7 +12,7 @@ use crate::error::ApiError;
 use crate::limits;
 use crate::service::selection::RequestedDocument;
 
-/// `constrained`: the model can write only what a document holds. `free`: it types its quotes,
+/// `constrained`: each quote is taken from a document. `free`: the model types its quotes,
 /// and the verifier judges them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema, ValueEnum)]
 #[serde(rename_all = "snake_case")]

@@ -62,19 +62,28 @@ pub fn collect(
     if reply.finish_reason == FinishReason::Unfinished && reply.cuts.is_empty() && !reply.quotes.is_empty() {
         warnings.push("The model closed its answer without writing one.".into());
     }
-    warnings.extend(reply.cuts.iter().map(|cut| match cut {
-        Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
-        Cut::Repetition(stage) => {
-            format!("The {} stage was closed because the model was repeating itself.", stage.name())
+    warnings.extend(reply.cuts.iter().map(|cut| {
+        match cut {
+            Cut::Budget(stage) => format!("The {} stage was closed by its token budget.", stage.name()),
+            Cut::Repetition(stage) => {
+                format!("The {} stage was closed because the model was repeating itself.", stage.name())
+            }
+            Cut::UnfinishedQuote => "The token budget ended inside a quote, which was left out.".into(),
+            Cut::InventedQuote => {
+                "The model gave a quote that is like no sentence of what it read, so it was left out.".into()
+            }
+            Cut::LongEvidence => {
+                "The model began more quotes than one answer needs. For all of them, ask with `answer_type: \"list\"`."
+                    .into()
+            }
+            Cut::ShortenedQuote => "A long quote was ended early, at a word; read on in the document.".into(),
+            Cut::MaxEvidence => {
+                format!("The model began more quotes than `max_evidence` allows ({}).", question.max_evidence)
+            }
+            Cut::MaxTurns => format!("The model wanted more turns than `max_turns` allows ({}).", question.max_turns),
+            Cut::MaxShown => format!("The model asked for more than the {max_shown} tokens that it may be shown."),
+            Cut::LongQuery => "A search's words were cut at their limit.".into(),
         }
-        Cut::UnfinishedQuote => "The token budget ended inside a quote, which was left out.".into(),
-        Cut::ShortenedQuote => "A long quote was ended early, at a word; read on in the document.".into(),
-        Cut::MaxEvidence => {
-            format!("The model began more quotes than `max_evidence` allows ({}).", question.max_evidence)
-        }
-        Cut::MaxTurns => format!("The model wanted more turns than `max_turns` allows ({}).", question.max_turns),
-        Cut::MaxShown => format!("The model asked for more than the {max_shown} tokens that it may be shown."),
-        Cut::LongQuery => "A search's words were cut at their limit.".into(),
     }));
     warnings
 }
