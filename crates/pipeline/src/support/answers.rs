@@ -171,7 +171,8 @@ impl Case<'_> {
         let was_shown_examples = answerer.planner.frames.has_examples();
 
         let all: Vec<usize> = (0..quotes.len()).collect();
-        let figures_from = format!("{}{computed}\n{asked}", text_of(&all));
+        let given = format!("{}\n{asked}", text_of(&all));
+        let figures_from = format!("{given}{computed}");
         let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
 
         let is_astray = asks_about_another(&self.plan.question.text, documents, quotes);
@@ -193,7 +194,8 @@ impl Case<'_> {
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
-            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict };
+            let is_computed = !has_figures_of(&text, &given) && has_figures;
+            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed };
             tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, is_echo, "answer's claim weighed");
             let is_grounded = has_figures && has_names && has_prose && !is_astray && !is_echo;
             let support = if is_grounded { features.support() } else { 0.0 };

@@ -7,6 +7,9 @@ const MOST_FOR_QUOTES: f32 = 16.0;
 const MOST_FOR_ANSWER: f32 = 12.0;
 /// The right passage must not carry a wrong answer through.
 const MOST_RELEVANCE: f32 = 4.0;
+/// On other questions than it was fitted on, the regression with a self-check was too sure both ways.
+const SHRINKAGE: f32 = 0.6;
+const FOR_COMPUTED: f32 = 1.2;
 
 /// Of anyone's claim, from the log-odds of the checker and of the self-check.
 pub fn claim_support(entailment: f32, self_verdict: Option<f32>) -> f32 {
@@ -16,7 +19,7 @@ pub fn claim_support(entailment: f32, self_verdict: Option<f32>) -> f32 {
     })
 }
 
-/// What is known of an answer's claim. All but the lag are log-odds.
+/// What is known of an answer's claim. Its numbers but the lag are log-odds.
 #[derive(Clone, Copy, Debug)]
 pub struct Features {
     pub entailment: f32,
@@ -28,19 +31,22 @@ pub struct Features {
     /// Such a model has itself declined most questions that the text does not answer.
     pub was_shown_examples: bool,
     pub self_verdict: Option<SelfVerdict>,
+    /// Code got its figure from quoted ones. The models cannot follow that, and so doubt right results.
+    pub is_computed: bool,
 }
 
 impl Features {
     pub fn support(self) -> f32 {
-        let Self { entailment, relevance, lag, was_shown_examples, self_verdict } = self;
+        let Self { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed } = self;
         chance(match self_verdict {
             Some(SelfVerdict { quotes_hold_it, answer_is_right }) => {
                 let within = |log_odds: f32, most: f32| log_odds.clamp(-most, most);
-                -1.41
+                let fitted = -1.41
                     + 0.07 * within(quotes_hold_it, MOST_FOR_QUOTES)
                     + 0.22 * within(answer_is_right, MOST_FOR_ANSWER)
                     + 0.27 * entailment
-                    + 0.44 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE)
+                    + 0.44 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE);
+                SHRINKAGE * fitted + if is_computed { FOR_COMPUTED } else { 0.0 }
             }
             None => {
                 let bias = if was_shown_examples { 1.45 } else { 0.25 };
@@ -60,7 +66,15 @@ mod tests {
 
     fn support([quotes_hold_it, answer_is_right]: [f32; 2], entailment: f32, relevance: f32) -> f32 {
         let self_verdict = Some(SelfVerdict { quotes_hold_it, answer_is_right });
-        Features { entailment, relevance: Some(relevance), lag: 0.0, was_shown_examples: true, self_verdict }.support()
+        Features {
+            entailment,
+            relevance: Some(relevance),
+            lag: 0.0,
+            was_shown_examples: true,
+            self_verdict,
+            is_computed: false,
+        }
+        .support()
     }
 
     #[test]
