@@ -42,7 +42,7 @@ pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[D
     {
         let characters: usize = quotes.iter().chain([&rival]).map(|quote| quote.text(documents).chars().count()).sum();
         let fits = characters <= MOST_CHARACTERS && quotes.len() < MOST_QUOTES;
-        if fits && is_of(&quotes, &rival) && !quotes.contains(&rival) {
+        if quotes.is_empty() || (fits && is_of(&quotes, &rival) && !quotes.iter().any(|own| own.holds(rival))) {
             quotes.push(rival);
         }
     }

@@ -126,11 +126,8 @@ impl Planner {
         };
         let is_pointed_at = has_examples && question.constraint == Some(QuoteUnit::Sentence) && !passages.is_empty();
         let finder = is_pointed_at.then(|| {
-            let mut sentences =
-                Vec::from_iter(passages.iter().flat_map(|own| with_headings_joined(documents, sentences_of(own))));
-            // Where documents have the same sentence, the one that matches the question is meant.
-            sentences.sort_by_key(|own| best_sentences.iter().position(|&best| own.holds(best)).unwrap_or(usize::MAX));
-            SentenceFinder::new(documents, sentences)
+            let passages = passages.iter().map(|own| with_headings_joined(documents, sentences_of(own)));
+            SentenceFinder::new(documents, passages.collect(), best_sentences.clone())
         });
         let quotable = match question.constraint {
             _ if mode == ReadingMode::Agent || is_pointed_at => None,

@@ -321,6 +321,15 @@ fn the_analysis_tells_which_of_the_matches_are_close() {
 }
 
 #[test]
+fn words_that_run_over_several_lines_quote_them_all() {
+    let documents = documents(&["Open it.\n\nMenu!\n\nSound!\n\nBalance!\n\nMenu!\n\nSound!\n\nBass!"]);
+    for typed in ["Menu > Sound > Balance", "Sound, balance"] {
+        let quote = pointed_quotes(&documents, "Where?", "x", typed)[0].text(&documents);
+        assert!(quote.starts_with(&typed[..4]) && quote.ends_with("Sound!\n\nBalance!"), "{quote}");
+    }
+}
+
+#[test]
 fn a_sentence_that_two_documents_have_is_quoted_from_the_one_that_is_asked_about() {
     let documents = ["Okada", "Talbot"].map(|title| Document { title: Some(title), text: "Swiss law applies here." });
     for (asked, document) in [("Which law applies to Okada?", 0), ("Which law applies to Talbot?", 1)] {
@@ -342,5 +351,6 @@ fn worked_examples_are_in_the_questions_language_and_cannot_be_quoted() {
         assert!(instructions.contains(shown) && !instructions.contains(other), "{instructions}");
         assert!(text_of(&plan.prompt_plan.prompt.tokens).starts_with(&instructions));
     }
-    assert_eq!(pointed_quotes(&documents, "When is rent due?", "x", "Either party may end it on 60 days' notice."), []);
+    let quotes = pointed_quotes(&documents, "When is rent due?", "x", "Either party may end it on 60 days' notice.");
+    assert_eq!(quotes[0].text(&documents), "Rent is due.", "the best match stands in");
 }

@@ -7,6 +7,9 @@ use crate::quoting::SentenceFinder;
 use crate::source::{Document, Span};
 use crate::vocabulary::TokenId;
 
+/// Words that have told no sentence by then are made up, and such a quote can run on until the budget ends.
+const MOST_TYPED_TOKENS: usize = 64;
+
 /// Given a reply up to the model's last quote, the sentences that are to be quoted too.
 pub type EvidenceCompletion<'a> = Arc<dyn Fn(&Reply) -> Vec<Span> + Send + Sync + 'a>;
 
@@ -32,7 +35,7 @@ impl<'a> Decoder<'a> {
         let Pointing { finder, documents, most_characters, .. } = *pointing;
         let closing = prose.accept(token).or_else(|| {
             self.write(&[token]);
-            prose.is_looping().then(|| prose.closing_tokens())
+            (prose.tokens() >= MOST_TYPED_TOKENS).then(|| prose.closing_tokens())
         });
         let ((sentence, rest), closing) = if let Some(closing) = closing {
             ((finder.nearest(documents, prose.text()), ""), closing)
@@ -44,7 +47,7 @@ impl<'a> Decoder<'a> {
         };
         match sentence.map(|sentence| (sentence, sentence.text(documents))) {
             None => self.cut(Cut::InventedQuote),
-            Some((_, text)) if self.quoted(documents).any(|quote| quote == text) => {}
+            Some((_, text)) if self.quoted(documents).any(|quote| quote.contains(text)) => {}
             Some((sentence, text)) => {
                 let (is_first, tokens) =
                     (self.reply.quotes.is_empty(), [self.tokenizer.encode(rest), closing.clone()].concat());
@@ -72,7 +75,7 @@ impl<'a> Decoder<'a> {
                 let tokens = self.tags.around(self.tokenizer.encode(sentence.text(documents)));
                 let fits = self.reply.quotes.len() < self.settings.max_evidence
                     && self.reply.tokens + tokens.len() + self.tags.common.len() <= self.deadline;
-                if fits && self.quoted(documents).all(|quote| quote != sentence.text(documents)) {
+                if fits && !self.quoted(documents).any(|quote| quote.contains(sentence.text(documents))) {
                     self.write(&tokens);
                     self.add_sentence(documents, sentence);
                 }

@@ -13,60 +13,76 @@ use crate::text::chars::{is_unspaced, is_word_char};
 const TELLING_BYTES: usize = 16;
 
 pub struct SentenceFinder {
-    /// Each sentence's key, followed by a space and a line break.
+    /// The sentences' keys. A space and a line break follow each that has no neighbour after it.
     keys: String,
     /// Where each one's key begins.
     sentences: Vec<(usize, Span)>,
+    preferred: Vec<Span>,
 }
 
 impl SentenceFinder {
-    /// Of `sentences` that fit alike, the first is taken.
-    pub fn new(documents: &[Document], sentences: Vec<Span>) -> Self {
-        let mut keys = String::new();
-        let place = |sentence: Span| {
-            let offset = keys.len();
-            keys.extend(folded(sentence.text(documents)).map(|(_, c)| c));
+    /// `passages` are runs of sentences. Of places that fit alike, one that holds an early one of `preferred` is taken.
+    pub fn new(documents: &[Document], passages: Vec<Vec<Span>>, preferred: Vec<Span>) -> Self {
+        let (mut keys, mut sentences) = (String::new(), Vec::new());
+        for passage in passages {
+            for sentence in passage {
+                sentences.push((keys.len(), sentence));
+                keys.extend(folded(sentence.text(documents)).map(|(_, c)| c));
+            }
             keys += " \n";
-            (offset, sentence)
-        };
-        Self { sentences: sentences.into_iter().map(place).collect(), keys }
+        }
+        Self { keys, sentences, preferred }
     }
 
-    /// The one sentence that has the words of `typed`, and how it goes on after them.
+    /// The one text that has the words of `typed`, and how its sentence goes on after them.
     pub(crate) fn only_one<'a>(&self, documents: &[Document<'a>], typed: &str) -> Option<(Span, &'a str)> {
         // After punctuation there is no telling how much of the source's own is written.
         let key = Some(key_of(typed)).filter(|key| key.len() >= TELLING_BYTES && typed.ends_with(is_in_key))?;
-        let mut places = self.keys.match_indices(&key).map(|(at, _)| (at, self.sentence_at(at)));
-        let (at, (offset, sentence)) = places.next()?;
-        let text = sentence.text(documents);
-        if places.any(|(_, (_, other))| other.text(documents) != text) {
+        let places = Vec::from_iter(self.places_of(&key));
+        let &(end, place) = places.iter().min_by_key(|&&(_, place)| self.rank(place))?;
+        if places.iter().any(|(_, other)| other.text(documents) != place.text(documents)) {
             return None;
         }
-        let (end, _) = folded(text).nth(self.keys[offset..at + key.len()].chars().count() - 1)?;
-        Some((sentence, &text[end..]))
+        let (offset, last) = self.sentence_at(end - 1);
+        let (written, _) = folded(last.text(documents)).nth(self.keys[offset..end].chars().count() - 1)?;
+        Some((place, &last.text(documents)[written..]))
     }
 
-    /// The sentence with most of the pairs of neighbouring words in `typed`, if it has half of them.
+    /// The sentences that have all words of `typed`, or else the one with most of its pairs of words, if that is half.
     pub(crate) fn nearest(&self, documents: &[Document], typed: &str) -> Option<Span> {
-        let key = key_of(typed);
-        let words: Vec<&str> = key.split_whitespace().collect();
-        let pairs: BTreeSet<_> =
-            words.windows(words.len().clamp(1, 2)).map(|own| format!(" {} ", own.join(" "))).collect();
-        let mut counts: HashMap<(usize, Span), usize> = HashMap::new();
-        for pair in &pairs {
-            let holders: BTreeSet<_> = self.keys.match_indices(pair).map(|(at, _)| self.sentence_at(at)).collect();
-            holders.into_iter().for_each(|sentence| *counts.entry(sentence).or_default() += 1);
-        }
-        let closeness = |&((offset, sentence), count): &((usize, Span), usize)| {
-            let text = sentence.text(documents);
-            (count, text.contains(typed), Reverse((text.len(), offset)))
+        let key = Some(key_of(typed) + " ").filter(|key| key != " ")?;
+        let closeness = |place: Span| {
+            (place.text(documents).contains(typed), Reverse((place.end - place.start, self.rank(place), place)))
         };
-        let close = counts.into_iter().filter(|&(_, count)| count * 2 >= pairs.len());
-        close.max_by_key(closeness).map(|((_, sentence), _)| sentence)
+        let whole = self.places_of(&key).map(|(_, place)| place).max_by_key(|&place| closeness(place));
+        whole.or_else(|| {
+            let words: Vec<&str> = key.split_whitespace().collect();
+            let pairs: BTreeSet<_> = words.windows(2).map(|pair| format!(" {} ", pair.join(" "))).collect();
+            let mut counts: HashMap<Span, usize> = HashMap::new();
+            for pair in &pairs {
+                let holders = BTreeSet::from_iter(self.places_of(pair).map(|(_, place)| place));
+                holders.into_iter().for_each(|place| *counts.entry(place).or_default() += 1);
+            }
+            let close = counts.into_iter().filter(|&(_, count)| count * 2 >= pairs.len());
+            close.max_by_key(|&(place, count)| (count, closeness(place))).map(|(place, _)| place)
+        })
     }
 
     pub fn holding(&self, part: Span) -> Option<Span> {
         self.sentences.iter().map(|&(_, sentence)| sentence).find(|sentence| sentence.holds(part))
+    }
+
+    /// For each match of `key`, where it ends among the keys, and the sentences that it touches. They are several where
+    /// a file has broken one into lines.
+    fn places_of(&self, key: &str) -> impl Iterator<Item = (usize, Span)> {
+        self.keys.match_indices(key).map(|(at, found)| {
+            let end = at + found.trim_end().len();
+            (end, Span { end: self.sentence_at(end - 1).1.end, ..self.sentence_at(at).1 })
+        })
+    }
+
+    fn rank(&self, place: Span) -> usize {
+        self.preferred.iter().position(|&own| place.holds(own)).unwrap_or(usize::MAX)
     }
 
     fn sentence_at(&self, at: usize) -> (usize, Span) {

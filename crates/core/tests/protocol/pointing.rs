@@ -22,7 +22,7 @@ const REPORT: [&str; 9] = [
 /// A reply to `documents`, each of which is one sentence.
 fn point(documents: &[Document], further: &[usize], settings: Settings, own: &[&str]) -> (Reply, String) {
     let (toy, all) = (Toy::new(Flavour::Tagged), Span::all_of(documents));
-    let finder = SentenceFinder::new(documents, all.clone());
+    let finder = SentenceFinder::new(documents, all.iter().map(|&own| vec![own]).collect(), Vec::new());
     let completion = Arc::new(|_: &Reply| further.iter().map(|&number| all[number]).collect());
     let decoder = Decoder::new(&toy, None, settings).pointing(Pointing {
         finder: &finder,
@@ -59,6 +59,13 @@ fn once_the_sentence_is_known_the_model_is_given_its_true_rest() {
 }
 
 #[test]
+fn words_that_never_tell_a_sentence_leave_the_budget_to_the_answer() {
+    let (documents, endless) = (documents(&REPORT), String::from_iter((0..2000).map(|step| format!("{step}. "))));
+    let (reply, _) = point(&documents, &[2], SETTINGS, &[&endless]);
+    assert!(quote_texts(&reply, &documents) == ["Fees rose."] && !reply.cuts.contains(&Cut::UnfinishedQuote));
+}
+
+#[test]
 fn an_invented_repeated_or_overlong_quote_ends_the_evidence() {
     let (documents, invented) = (documents(&REPORT), "The rent is 900 euros a month.");
     let (reply, _) = point(&documents, &[], SETTINGS, &[invented, "Fees rose."]);
@@ -92,20 +99,25 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn whatever_is_typed_only_distinct_sentences_are_quoted(
+    fn whatever_is_typed_only_whole_and_distinct_sentences_are_quoted(
         texts in prop::collection::vec(text(), 1..4), other in text(), flavour in flavour(), settings in settings(), is_noise: bool,
     ) {
         let (toy, documents) = (Toy::new(flavour), documents(&texts));
-        let of_document = |(document, text): (usize, &String)| sentences(text).into_iter().map(move |own| Span::new(document, own));
-        let all: Vec<Span> = texts.iter().enumerate().flat_map(of_document).collect();
-        let (finder, completion) = (SentenceFinder::new(&documents, all.clone()), Arc::new(|_: &Reply| all.clone()));
+        let of_document = |(document, text): (usize, &String)| sentences(text).into_iter().map(|own| Span::new(document, own)).collect();
+        let passages: Vec<Vec<Span>> = texts.iter().enumerate().map(of_document).collect();
+        let all = passages.concat();
+        let (finder, completion) = (SentenceFinder::new(&documents, passages, Vec::new()), Arc::new(|_: &Reply| all.clone()));
         let decoder = Decoder::new(&toy, None, settings).pointing(Pointing { finder: &finder, documents: &documents, most_characters: 40, completion });
         let script = transcript("a", &[texts[0].to_uppercase(), other], "b", "c");
         let Run { reply, tokens, events, .. } =
             if is_noise { finish(&toy, decoder, noise(&toy, settings.seed)) } else { finish(&toy, decoder, scripted(&toy, &script)) };
         prop_assert!(tokens.len() == reply.tokens && reply.tokens <= settings.max_tokens);
         prop_assert!(reply.quotes.len() <= settings.max_evidence && (!reply.quotes.is_empty() || reply.answer.is_empty()));
-        prop_assert!(reply.quotes.iter().all(|quote| matches!(quote, ReplyQuote::Placed(span) if all.contains(span))));
+        let is_whole = |span: Span| {
+            let touched = Vec::from_iter(all.iter().filter(|own| own.within(span).is_some()));
+            (touched[0].start, touched[touched.len() - 1].end) == (span.start, span.end)
+        };
+        prop_assert!(reply.quotes.iter().all(|quote| matches!(quote, ReplyQuote::Placed(span) if is_whole(*span))));
         prop_assert_eq!(std::collections::HashSet::<_>::from_iter(quote_texts(&reply, &documents)).len(), reply.quotes.len());
         assert_events_tell(events, &reply);
     }
