@@ -20,8 +20,7 @@ const LEAST_WORDS: usize = 2;
 
 /// An [`ear_core::EvidenceCompletion`]. It keeps to the documents that the model quoted, if it quoted any.
 pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[Document], reply: &Reply) -> Vec<Span> {
-    let placed = |quote: &ReplyQuote| quote.claim(documents).1;
-    let mut quotes: Vec<Span> = reply.quotes.iter().filter_map(placed).collect();
+    let mut quotes: Vec<Span> = reply.quotes.iter().filter_map(ReplyQuote::place).collect();
     let is_of = |quotes: &[Span], span: &Span| quotes.iter().any(|quote| quote.document == span.document);
     let (own, mut read) = (quotes.len(), plan.prompt_plan.passages.clone());
     read.retain(|passage| own == 0 || is_of(&quotes, passage));
@@ -34,12 +33,8 @@ pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[D
         quotes.extend(source.and_then(|source| finder.holding(source)));
     }
     let failed = |error| plan.searches.warn(format!("No close match was added to the quotes, because {error}."));
-    for rival in rivals(plan, documents, &reply.analysis)
-        .map_err(failed)
-        .unwrap_or_default()
-        .into_iter()
-        .filter_map(|rival| finder.holding(rival))
-    {
+    let rivals = rivals(plan, documents, &reply.analysis).map_err(failed).unwrap_or_default();
+    for rival in rivals.into_iter().filter_map(|rival| finder.holding(rival)) {
         let characters: usize = quotes.iter().chain([&rival]).map(|quote| quote.text(documents).chars().count()).sum();
         let fits = characters <= MOST_CHARACTERS && quotes.len() < MOST_QUOTES;
         if quotes.is_empty() || (fits && is_of(&quotes, &rival) && !quotes.iter().any(|own| own.holds(rival))) {

@@ -288,7 +288,7 @@ fn pointed_quotes(documents: &[Document], asked: &str, analysis: &str, typed: &s
         assert!(decoder.is_between_quotes() || decoder.accept(token));
     }
     assert!(!decoder.is_between_quotes() || decoder.accept(end));
-    decoder.reply().quotes.iter().filter_map(|quote| quote.claim(documents).1).collect()
+    decoder.reply().quotes.iter().filter_map(ReplyQuote::place).collect()
 }
 
 #[test]

@@ -14,7 +14,7 @@ const SPAN_LANDING_TOKENS: usize = 8;
 pub struct EvidenceTags {
     /// The tokens that `<quote>` and `</evidence>` both start with; the next two hold the rest.
     pub common: Vec<TokenId>,
-    open_quote: Vec<TokenId>,
+    pub open_quote: Vec<TokenId>,
     close_evidence: Vec<TokenId>,
     pub close_quote: Vec<TokenId>,
 }
@@ -30,11 +30,6 @@ impl EvidenceTags {
             common,
             close_quote: spell_markup(tokenizer, &[], CLOSE_QUOTE),
         }
-    }
-
-    /// A quote of `text`, as it follows the common tokens.
-    pub fn around(&self, text: Vec<TokenId>) -> Vec<TokenId> {
-        [&self.open_quote[..], &text, &self.close_quote].concat()
     }
 }
 
@@ -69,6 +64,16 @@ impl<'a> Decoder<'a> {
             Some(quoter) => State::Copying(Copying::new(quoter.index.root())),
             None => State::Prose(Prose::new(self.tokenizer, Stage::Evidence, self.quoted_angle)),
         };
+    }
+
+    /// The model has given all of its own quotes.
+    pub(super) fn finish_evidence(&mut self) {
+        self.complete_evidence();
+        if self.reply.quotes.is_empty() {
+            self.reply.finish_reason = FinishReason::NoEvidence;
+        }
+        self.state = State::Done;
+        self.close_evidence();
     }
 
     /// With no quote to reason from, the reply ends here.

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Cut, Decoder, FinishReason, Prose, Reply, ReplyQuote, State};
-use crate::quoting::SentenceFinder;
+use super::{Cut, Decoder, EvidenceTags, Prose, Reply, ReplyQuote, State};
+use crate::quoting::{SentenceFinder, is_repeat};
 use crate::source::{Document, Span};
 use crate::vocabulary::TokenId;
 
@@ -32,67 +32,66 @@ impl<'a> Decoder<'a> {
     }
 
     pub(super) fn accept_pointed(&mut self, pointing: &Pointing, mut prose: Prose<'a>, token: TokenId) {
-        let Pointing { finder, documents, most_characters, .. } = *pointing;
         let closing = prose.accept(token).or_else(|| {
             self.write(&[token]);
             (prose.tokens() >= MOST_TYPED_TOKENS).then(|| prose.closing_tokens())
         });
-        let ((sentence, rest), closing) = if let Some(closing) = closing {
-            ((finder.nearest(documents, prose.text()), ""), closing)
-        } else if let Some((sentence, rest)) = prose.unspaced_text().and_then(|own| finder.only_one(documents, own)) {
-            ((Some(sentence), rest), prose.closing_tokens())
+        let (Pointing { finder, documents, .. }, quoted) = (pointing, self.quoted());
+        if let Some(closing) = closing {
+            let meant = finder.nearest(documents, prose.text(), &quoted);
+            self.close_pointed(pointing, meant.map(|sentence| (sentence, "")), &closing);
+        } else if let Some(meant) = prose.unspaced_text().and_then(|own| finder.only_one(documents, own, &quoted)) {
+            self.close_pointed(pointing, Some(meant), &prose.closing_tokens());
         } else {
             self.state = State::Prose(prose);
-            return;
-        };
-        match sentence.map(|sentence| (sentence, sentence.text(documents))) {
+        }
+    }
+
+    /// `meant` is the sentence, and what is left to write of it.
+    fn close_pointed(&mut self, pointing: &Pointing, meant: Option<(Span, &str)>, closing: &[TokenId]) {
+        let (documents, quoted) = (pointing.documents, self.quoted());
+        match meant {
             None => self.cut(Cut::InventedQuote),
-            Some((_, text)) if self.quoted(documents).any(|quote| quote.contains(text)) => {}
-            Some((sentence, text)) => {
-                let (is_first, tokens) =
-                    (self.reply.quotes.is_empty(), [self.tokenizer.encode(rest), closing.clone()].concat());
+            Some((sentence, _)) if is_repeat(documents, &quoted, sentence) => {}
+            Some((sentence, rest)) => {
+                let tokens = [&self.tokenizer.encode(rest), closing].concat();
                 // The first quote is worth the later stages' tokens: without it there is no reply.
-                if self.reply.tokens + tokens.len() > if is_first { self.settings.max_tokens } else { self.deadline } {
-                    return self.abandon_quote(&closing);
+                let limit = if quoted.is_empty() { self.settings.max_tokens } else { self.deadline };
+                if self.reply.tokens + tokens.len() > limit {
+                    return self.abandon_quote(closing);
                 }
-                if is_first || self.quoted(documents).chain([text]).flat_map(str::chars).count() <= most_characters {
-                    self.write(&tokens);
-                    return self.add_sentence(documents, sentence);
+                let characters = quoted.iter().chain([&sentence]).flat_map(|own| own.text(documents).chars()).count();
+                if quoted.is_empty() || characters <= pointing.most_characters {
+                    return self.add_sentence(documents, sentence, &tokens);
                 }
                 self.cut(Cut::LongEvidence);
             }
         }
         // Left to go on, the model would type the same again.
-        self.write(&[closing, self.tags.common.clone()].concat());
+        self.write(&[closing, &self.tags.common].concat());
         self.finish_evidence();
     }
 
-    /// The model has given all of its own quotes.
-    pub(super) fn finish_evidence(&mut self) {
+    pub(super) fn complete_evidence(&mut self) {
         let has_tried = !self.reply.quotes.is_empty() || self.reply.cuts.contains(&Cut::InventedQuote);
-        if let Some(Pointing { documents, completion, .. }) = self.pointing.clone().filter(|_| has_tried) {
-            for sentence in completion(&self.reply) {
-                let tokens = self.tags.around(self.tokenizer.encode(sentence.text(documents)));
-                let fits = self.reply.quotes.len() < self.settings.max_evidence
-                    && self.reply.tokens + tokens.len() + self.tags.common.len() <= self.deadline;
-                if fits && !self.quoted(documents).any(|quote| quote.contains(sentence.text(documents))) {
-                    self.write(&tokens);
-                    self.add_sentence(documents, sentence);
-                }
+        let Some(Pointing { documents, completion, .. }) = self.pointing.clone().filter(|_| has_tried) else { return };
+        for sentence in completion(&self.reply) {
+            let EvidenceTags { common, open_quote, close_quote, .. } = &self.tags;
+            let tokens = [&open_quote[..], &self.tokenizer.encode(sentence.text(documents)), close_quote].concat();
+            let fits = self.reply.quotes.len() < self.settings.max_evidence
+                && self.reply.tokens + tokens.len() + common.len() <= self.deadline;
+            if fits && !is_repeat(documents, &self.quoted(), sentence) {
+                self.add_sentence(documents, sentence, &tokens);
             }
         }
-        if self.reply.quotes.is_empty() {
-            self.reply.finish_reason = FinishReason::NoEvidence;
-        }
-        self.state = State::Done;
-        self.close_evidence();
     }
 
-    fn quoted<'s>(&'s self, documents: &'s [Document<'s>]) -> impl Iterator<Item = &'s str> {
-        self.reply.quotes.iter().map(|quote| quote.claim(documents).0)
+    fn quoted(&self) -> Vec<Span> {
+        self.reply.quotes.iter().filter_map(ReplyQuote::place).collect()
     }
 
-    fn add_sentence(&mut self, documents: &[Document], sentence: Span) {
+    fn add_sentence(&mut self, documents: &[Document], sentence: Span, tokens: &[TokenId]) {
+        self.write(tokens);
         self.quoted_angle |= sentence.text(documents).contains('<');
         self.add_quote(ReplyQuote::Placed(sentence));
     }

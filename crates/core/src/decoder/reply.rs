@@ -15,6 +15,10 @@ pub enum ReplyQuote {
 }
 
 impl ReplyQuote {
+    pub fn place(&self) -> Option<Span> {
+        if let Self::Placed(span) = self { Some(*span) } else { None }
+    }
+
     /// What the verifier is asked: the text, and the place that it claims.
     pub fn claim<'a>(&'a self, documents: &[Document<'a>]) -> (&'a str, Option<Span>) {
         match self {

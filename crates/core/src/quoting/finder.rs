@@ -35,11 +35,16 @@ impl SentenceFinder {
     }
 
     /// The one text that has the words of `typed`, and how its sentence goes on after them.
-    pub(crate) fn only_one<'a>(&self, documents: &[Document<'a>], typed: &str) -> Option<(Span, &'a str)> {
+    pub(crate) fn only_one<'a>(
+        &self,
+        documents: &[Document<'a>],
+        typed: &str,
+        quoted: &[Span],
+    ) -> Option<(Span, &'a str)> {
         // After punctuation there is no telling how much of the source's own is written.
         let key = Some(key_of(typed)).filter(|key| key.len() >= TELLING_BYTES && typed.ends_with(is_in_key))?;
         let places = Vec::from_iter(self.places_of(&key));
-        let &(end, place) = places.iter().min_by_key(|&&(_, place)| self.rank(place))?;
+        let &(end, place) = places.iter().min_by_key(|&&(_, place)| self.rank(documents, quoted, place))?;
         if places.iter().any(|(_, other)| other.text(documents) != place.text(documents)) {
             return None;
         }
@@ -49,10 +54,13 @@ impl SentenceFinder {
     }
 
     /// The sentences that have all words of `typed`, or else the one with most of its pairs of words, if that is half.
-    pub(crate) fn nearest(&self, documents: &[Document], typed: &str) -> Option<Span> {
+    pub(crate) fn nearest(&self, documents: &[Document], typed: &str, quoted: &[Span]) -> Option<Span> {
         let key = Some(key_of(typed) + " ").filter(|key| key != " ")?;
         let closeness = |place: Span| {
-            (place.text(documents).contains(typed), Reverse((place.end - place.start, self.rank(place), place)))
+            (
+                place.text(documents).contains(typed),
+                Reverse((place.end - place.start, self.rank(documents, quoted, place), place)),
+            )
         };
         let whole = self.places_of(&key).map(|(_, place)| place).max_by_key(|&place| closeness(place));
         whole.or_else(|| {
@@ -81,13 +89,20 @@ impl SentenceFinder {
         })
     }
 
-    fn rank(&self, place: Span) -> usize {
-        self.preferred.iter().position(|&own| place.holds(own)).unwrap_or(usize::MAX)
+    /// Words that are typed again may mean the same sentence in the next document.
+    fn rank(&self, documents: &[Document], quoted: &[Span], place: Span) -> (bool, usize) {
+        let preference = self.preferred.iter().position(|&own| place.holds(own));
+        (is_repeat(documents, quoted, place), preference.unwrap_or(usize::MAX))
     }
 
     fn sentence_at(&self, at: usize) -> (usize, Span) {
         self.sentences[self.sentences.partition_point(|&(offset, _)| offset <= at) - 1]
     }
+}
+
+/// Whether one of the `quoted` has the text of `place`, from the same document.
+pub fn is_repeat(documents: &[Document], quoted: &[Span], place: Span) -> bool {
+    quoted.iter().any(|own| own.document == place.document && own.text(documents).contains(place.text(documents)))
 }
 
 /// A row may be copied from the prompt's best matches, where each cell stands after its column's name.

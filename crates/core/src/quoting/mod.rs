@@ -5,6 +5,7 @@ mod index;
 mod quoter;
 
 pub use finder::SentenceFinder;
+pub(crate) use finder::is_repeat;
 pub(crate) use index::Cursor;
 pub use index::{QuoteIndex, QuoteUnit};
 pub(crate) use quoter::Quoter;
