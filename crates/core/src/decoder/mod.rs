@@ -270,7 +270,7 @@ impl<'a> Decoder<'a> {
 
     fn accept_allowed(&mut self, token: TokenId) {
         match std::mem::replace(&mut self.state, State::Done) {
-            State::Prose(prose) => match self.pointing.clone().filter(|_| self.stage == Stage::Evidence) {
+            State::Prose(prose) => match self.pointing.as_ref().filter(|_| self.stage == Stage::Evidence).cloned() {
                 Some(pointing) => self.accept_pointed(&pointing, prose, token),
                 None => self.accept_guided(prose, token),
             },

@@ -43,11 +43,9 @@ impl SentenceFinder {
     ) -> Option<(Span, &'a str)> {
         // After punctuation there is no telling how much of the source's own is written.
         let key = Some(key_of(typed)).filter(|key| key.len() >= TELLING_BYTES && typed.ends_with(is_in_key))?;
-        let places = Vec::from_iter(self.places_of(&key));
-        let &(end, place) = places.iter().min_by_key(|&&(_, place)| self.rank(documents, quoted, place))?;
-        if places.iter().any(|(_, other)| other.text(documents) != place.text(documents)) {
-            return None;
-        }
+        let mut texts = self.places_of(&key).map(|(_, place)| place.text(documents));
+        texts.next().filter(|&first| texts.all(|other| other == first))?;
+        let (end, place) = self.places_of(&key).min_by_key(|&(_, place)| self.rank(documents, quoted, place))?;
         let (offset, last) = self.sentence_at(end - 1);
         let (written, _) = folded(last.text(documents)).nth(self.keys[offset..end].chars().count() - 1)?;
         Some((place, &last.text(documents)[written..]))

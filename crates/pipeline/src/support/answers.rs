@@ -194,7 +194,7 @@ impl Case<'_> {
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
-            let is_computed = !has_figures_of(&text, &given) && has_figures;
+            let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
             let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed };
             tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, is_echo, "answer's claim weighed");
             let is_grounded = has_figures && has_names && has_prose && !is_astray && !is_echo;
