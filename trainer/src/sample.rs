@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ear_core::{AgentAction, Document, Reply, Span};
+use ear_core::{AgentAction, Document, Reply, Span, need};
 
 use crate::data::whole_sentences;
 
@@ -20,7 +20,7 @@ pub struct Sample {
     pub evidence_places: Vec<Vec<Span>>,
     /// Otherwise each sentence of the evidence is a hop that the answer needs.
     pub any_evidence_suffices: bool,
-    /// What the question needs and what the documents have, where a model has said so.
+    /// What the question needs, where a model has said so.
     pub analysis: Option<String>,
     /// The steps from the evidence to the answer, where the set gives them.
     pub reasoning: Option<String>,
@@ -40,10 +40,11 @@ impl Sample {
         !self.answers.is_empty()
     }
 
-    /// With the analysis and the reasoning of a model's reply to it.
-    pub fn explained(self, analysis: String, reasoning: String) -> Self {
-        let [analysis, reasoning] = [analysis, reasoning].map(|text| Some(text).filter(|text| !text.is_empty()));
-        Self { analysis, reasoning, ..self }
+    /// With the analysis and the reasoning of a model's reply to it. What the analysis found is left out: a small model
+    /// that is taught to say that guesses before it has quoted, and then keeps to its guess.
+    pub fn explained(self, analysis: &str, reasoning: &str) -> Self {
+        let reasoning = (!reasoning.is_empty()).then(|| reasoning.into());
+        Self { analysis: need(analysis).map(String::from), reasoning, ..self }
     }
 
     /// The gold evidence at every place where it stands, as exactly as the set marks it.

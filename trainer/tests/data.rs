@@ -365,7 +365,8 @@ fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
     let reply = |id, question, f1, recall, cut| {
         let scores = json!({"f1": f1, "evidence_recall": recall, "cut_rate": cut});
         json!({
-            "id": id, "question": question, "analysis": "Found: noon.", "reasoning": "It leaves then.", "scores": scores,
+            "id": id, "question": question, "analysis": "Needed: the time. Found: noon.",
+            "reasoning": "It leaves then.", "scores": scores,
             "gold": ["12 noon"], "answer": if id == "another number" { "11 noon" } else { "at 12 noon" },
         })
     };
@@ -380,7 +381,7 @@ fn only_a_teachers_right_replies_give_their_analysis_and_reasoning() {
     write("replies", &replies);
     let taught = data(folder.path(), &["in", "--teacher-replies", "replies"], None).samples;
     let told = taught.iter().map(|sample| json!([sample["id"], sample["analysis"], sample["reasoning"]]));
-    assert_eq!(Vec::from_iter(told), [json!(["right", "Found: noon.", "It leaves then."])]);
+    assert_eq!(Vec::from_iter(told), [json!(["right", "Needed: the time.", "It leaves then."])]);
     assert_eq!(convert(taught[0].to_string()).samples, taught);
 
     write("others", &replies[1..]);

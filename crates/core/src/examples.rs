@@ -25,7 +25,7 @@ struct Example {
 }
 
 /// In each language, the word that opens an analysis's second half, and what follows it if that is empty.
-const FOUND: [(&str, &str); 2] = [("Found:", " nothing on this."), ("找到：", "没有相关内容。")];
+const FOUND: [&str; 2] = ["Found:", "找到："];
 
 const NEEDED: [&str; 2] = ["Needed:", "需要："];
 
@@ -168,20 +168,21 @@ const CHINESE: [Example; 4] = [
 
 /// What an analysis in the manner of the examples says was found, item by item.
 pub fn findings(analysis: &str) -> impl Iterator<Item = &str> {
-    let found = FOUND.iter().find_map(|(lead, _)| analysis.split_once(lead)).map_or("", |(_, found)| found);
+    let found = FOUND.iter().find_map(|lead| analysis.split_once(lead)).map_or("", |(_, found)| found);
     // A comma with no space after it is within a number.
     found.split([';', '；', '，', '、']).flat_map(|part| part.split(", ")).flat_map(|part| part.split(" and "))
 }
 
 /// Such an analysis without the words that every one has.
 pub fn without_leads(analysis: &str) -> String {
-    let leads = NEEDED.into_iter().chain(FOUND.map(|(lead, _)| lead));
+    let leads = NEEDED.into_iter().chain(FOUND);
     one_line(&leads.fold(analysis.to_owned(), |text, lead| text.replace(lead, " ")))
 }
 
-/// Such an analysis, as it would be of documents on another subject.
-pub fn finding_nothing(analysis: &str) -> Option<String> {
-    FOUND.iter().find_map(|(lead, nothing)| Some(format!("{}{lead}{nothing}", analysis.split_once(lead)?.0)))
+/// What such an analysis says is needed, with its lead: the part that holds whatever the documents are.
+pub fn need(analysis: &str) -> Option<&str> {
+    let before = FOUND.iter().find_map(|lead| analysis.split_once(lead)).map_or(analysis, |(before, _)| before);
+    NEEDED.iter().any(|lead| before.starts_with(lead)).then(|| before.trim_end())
 }
 
 /// Each is a user's message and the model's reply to it.
@@ -216,8 +217,8 @@ mod tests {
         let analysis = "Needed: fees, in all. Found: 1,200 for rent, 40 for keys and no more";
         assert_eq!(Vec::from_iter(findings(analysis)), [" 1,200 for rent", "40 for keys", "no more"]);
         assert_eq!(Vec::from_iter(findings("需要：费用。找到：租金、押金")), ["租金", "押金"]);
-        assert_eq!(finding_nothing(analysis).unwrap(), "Needed: fees, in all. Found: nothing on this.");
+        assert_eq!([analysis, "Needed: fees, in all."].map(need), [Some("Needed: fees, in all."); 2]);
         assert_eq!(without_leads("Needed: the fee. Found: 40."), "the fee. 40.");
-        assert_eq!(finding_nothing("Look for: fees"), None);
+        assert_eq!(["The fee is 40.", "Found: 40."].map(need), [None; 2]);
     }
 }

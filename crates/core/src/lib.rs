@@ -20,7 +20,7 @@ pub use decoder::{
     AgentAction, AllowedTokens, AnswerGrammar, Calculator, Cut, Decoder, Event, EvidenceCompletion, FinishReason,
     Lookup, Pointing, Reply, ReplyQuote, Settings, Status, Truncation,
 };
-pub use examples::{Language, finding_nothing, findings, without_leads, worked_examples};
+pub use examples::{Language, findings, need, without_leads, worked_examples};
 pub use judging::{JUDGE_INSTRUCTIONS, JudgePrompt, JudgeTokens};
 pub use prompt::{ChatFrame, GAP, Hint, INSTRUCTIONS, Prompt, Thinking, one_line};
 pub use quoting::{QuoteIndex, QuoteUnit, SentenceFinder};

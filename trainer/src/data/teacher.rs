@@ -66,7 +66,7 @@ impl Teacher {
 
     /// None unless its reply was right.
     pub fn explain(&self, sample: Sample) -> Option<Sample> {
-        let (analysis, reasoning) = self.0.get(&(sample.id.clone(), sample.question.clone()))?.clone();
+        let (analysis, reasoning) = self.0.get(&(sample.id.clone(), sample.question.clone()))?;
         Some(sample.explained(analysis, reasoning))
     }
 }

@@ -55,6 +55,7 @@ impl Attempt<'_> {
             ("judged_accuracy", self.judged.flatten().map(percent)),
             ("evidence_precision", overlap.map(|overlap| 100.0 * overlap.precision)),
             ("evidence_recall", overlap.map(|overlap| 100.0 * overlap.recall)),
+            ("evidence_f1", overlap.map(|overlap| 100.0 * overlap.f1())),
             ("evidence_holds_answer", is_answerable.then(|| percent(quotes.iter().any(holds)))),
             ("evidence_errors", is_right.map(|is_right| percent(!is_right && !has_all_gold))),
             ("reasoning_errors", is_right.map(|is_right| percent(!is_right && has_all_gold))),

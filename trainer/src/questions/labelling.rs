@@ -50,7 +50,7 @@ impl<'a> Labeller<'a> {
         let evidence = whole_sentences(&sample.documents, &evidence);
         let is_kept = check.outcome == Outcome::Answered && !evidence.is_empty();
         let sample = Sample { answers: vec![reply.answer], evidence, ..sample };
-        Ok(is_kept.then(|| sample.explained(reply.analysis, reply.reasoning)))
+        Ok(is_kept.then(|| sample.explained(&reply.analysis, &reply.reasoning)))
     }
 
     /// Another passage may answer it, so the whole document is asked.
@@ -60,6 +60,7 @@ impl<'a> Labeller<'a> {
         let indexes = self.indexer.indexes(&answerer.planner.retriever, &sample.documents)?;
         let plan = answerer.plan(&Question::new(&sample.question), &documents, &indexes, tokens)?;
         let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
-        Ok((reply.finish_reason == FinishReason::NoEvidence).then(|| sample.explained(reply.analysis, reply.reasoning)))
+        Ok((reply.finish_reason == FinishReason::NoEvidence)
+            .then(|| sample.explained(&reply.analysis, &reply.reasoning)))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use anyhow::ensure;
 
-use super::{Algorithm, DataSource, JudgeBase, JudgeKind, Mix, Recipe};
+use super::{Algorithm, DataSource, JudgeKind, Mix, Recipe};
 
 const COUNT: RangeInclusive<usize> = 1..=1 << 24;
 const SHARE: RangeInclusive<f64> = 0.0..=1.0;
@@ -46,10 +46,6 @@ impl Recipe {
         ensure!(
             (self.judge.kind == JudgeKind::Remote) == self.judge.url.is_some(),
             "`judge.kind = \"remote\"` and `judge.url` go together"
-        );
-        ensure!(
-            self.judge.base != Some(JudgeBase::Picker) || self.picker.as_deref() != Some("none"),
-            "`judge.base` is `picker`, and `picker` is `none`"
         );
         self.check_mix("sft.mix", &self.sft.mix, self.sft.steps)?;
         self.check_mix("rl.mix", &self.rl.mix, if self.has_environment() { 0 } else { self.rl.steps })?;

@@ -7,10 +7,11 @@ use toml::{Table, Value};
 
 use super::Recipe;
 
-pub const BUILT_IN: [(&str, &str); 10] = [
+pub const BUILT_IN: [(&str, &str); 11] = [
     ("quick", include_str!("../../recipes/quick.toml")),
     ("starter", include_str!("../../recipes/starter.toml")),
     ("adapt", include_str!("../../recipes/adapt.toml")),
+    ("documents", include_str!("../../recipes/documents.toml")),
     ("multihop", include_str!("../../recipes/multihop.toml")),
     ("reader", include_str!("../../recipes/reader.toml")),
     ("scienceworld", include_str!("../../recipes/scienceworld.toml")),

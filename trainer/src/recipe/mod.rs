@@ -141,7 +141,7 @@ choice!(QuoteUnit { Sentence, Span });
 table!(Judge {
     kind: JudgeKind = JudgeKind::Evolving,
     /// What an evolving or frozen one is an adapter for. Left out, it goes on from the judge of `start_from`, or else
-    /// from the picker if that knows the data's languages.
+    /// from the picker if that knows the data's languages. Where the search has no picker, `picker` is the built-in one.
     base: Option<JudgeBase> = None,
     /// Spread over the supervised stage, on its data.
     warm_up_steps: usize = 0,

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
 use anyhow::{Context, ensure};
-use ear_core::finding_nothing;
-use ear_core::{Span, sentences};
+use ear_core::{Span, need, sentences};
 use fastrand::Rng;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
@@ -222,7 +221,8 @@ impl<'a> Dataset<'a> {
                 && !self.samples.iter().any(is_answered)
             {
                 let (id, question) = (format!("{} on {}", other.id, samples[0].id), other.question.clone());
-                let (documents, analysis) = (documents.clone(), other.analysis.as_deref().and_then(finding_nothing));
+                let (documents, analysis) =
+                    (documents.clone(), other.analysis.as_deref().and_then(need).map(String::from));
                 samples.push(Sample { id, question, documents, analysis, ..Sample::default() });
             }
         }
