@@ -13,6 +13,8 @@ pub const GROWTH: usize = 512;
 
 const GPU_STEP: usize = 2048;
 const CPU_STEP: usize = 256;
+/// Of one step's attention, over all heads. With more, the GPU's kernels reach outside their memory.
+const MOST_SCORES: usize = i32::MAX as usize;
 /// A prefix that adds fewer tokens is not worth a request of its own.
 const SHORTEST_STEP: usize = 32;
 /// Copies of the KV that a running request holds besides the cached ones.
@@ -23,7 +25,7 @@ const MASK_BYTES_PER_CELL: usize = 14;
 #[derive(Clone, Copy, Debug)]
 pub enum Layout {
     /// One pool of blocks, sized for one context.
-    Paged,
+    Paged { heads: usize },
     /// A copy for each prefix, in memory of at most `budget` bytes.
     Copies { budget: usize, bytes_per_token: usize },
 }
@@ -37,7 +39,14 @@ impl Layout {
 
     /// The shortest step, and so the finest progress, whose copies and mask fit the memory.
     fn step(self, length: usize) -> Option<usize> {
-        let Self::Copies { budget, bytes_per_token } = self else { return Some(GPU_STEP) };
+        let (budget, bytes_per_token) = match self {
+            Self::Copies { budget, bytes_per_token } => (budget, bytes_per_token),
+            Self::Paged { heads } => {
+                // A step also takes in a neighbour that is too short.
+                let (fitting, slack) = (MOST_SCORES / (heads * length.max(1)), 2 * SHORTEST_STEP);
+                return Some(fitting.saturating_sub(slack).clamp(slack, GPU_STEP));
+            }
+        };
         let needed = |step: usize| {
             let copies = (step..length).step_by(step).chain([length; 1 + WORKING_COPIES]);
             let tokens: usize = copies.map(|length| length.next_multiple_of(GROWTH)).sum();
@@ -78,7 +87,7 @@ impl CacheTracker {
     pub fn plan(&self, prompt: &Prompt) -> PrefillPlan {
         let shared_with = |other: &Vec<TokenId>| other.iter().zip(&prompt.tokens).take_while(|(a, b)| a == b).count();
         let mut cached = self.prompts.iter().map(shared_with).max().unwrap_or(0);
-        if matches!(self.layout, Layout::Paged) {
+        if matches!(self.layout, Layout::Paged { .. }) {
             cached -= cached % BLOCK;
         }
         let step = self.layout.step(prompt.tokens.len()).unwrap_or(prompt.tokens.len());
@@ -106,7 +115,7 @@ impl CacheTracker {
         self.largest = self.room_of(prefix.len());
         self.held += self.largest;
         // The pool may have given any other prompt's blocks away.
-        let is_paged = matches!(self.layout, Layout::Paged);
+        let is_paged = matches!(self.layout, Layout::Paged { .. });
         self.prompts.retain(|other| !is_paged && !prefix.starts_with(other));
         self.prompts.push(prefix.to_vec());
     }
@@ -142,13 +151,14 @@ mod tests {
 
     #[test]
     fn on_a_gpu_no_step_is_long_or_leaves_one_token_in_a_block() {
-        for shared in 131_072..131_140 {
+        for (shared, heads) in (131_072..131_140).flat_map(|shared| [4, 32, 64].map(|heads| (shared, heads))) {
             let prompt = prompt(shared, shared + 5000);
-            let mut lengths = CacheTracker::new(Layout::Paged).plan(&prompt).prefixes;
+            let mut lengths = CacheTracker::new(Layout::Paged { heads }).plan(&prompt).prefixes;
             assert!(lengths.iter().all(|length| length % BLOCK != 1));
             lengths.insert(0, 0);
             lengths.push(prompt.tokens.len());
             assert!(lengths.windows(2).all(|pair| (1..=GPU_STEP + BLOCK).contains(&(pair[1] - pair[0]))));
+            assert!(lengths.windows(2).all(|pair| i32::try_from(heads * (pair[1] - pair[0]) * pair[1]).is_ok()));
         }
     }
 

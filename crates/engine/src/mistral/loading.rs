@@ -57,7 +57,11 @@ pub fn load(runtime: &Runtime, files: &ModelFiles, wanted: usize, is_required: b
 
     let bytes_per_token = config.kv_values_per_token() * size_of::<f32>();
     let free = ear_model::free_memory(&mistralrs::Device::Cpu);
-    let layout = if on_gpu { Layout::Paged } else { Layout::Copies { budget: free / 3 * 2, bytes_per_token } };
+    let layout = if on_gpu {
+        Layout::Paged { heads: config.heads }
+    } else {
+        Layout::Copies { budget: free / 3 * 2, bytes_per_token }
+    };
     Ok(Loaded { context: checked(layout.longest_context(wanted), wanted, is_required, free)?, model, layout })
 }
 

@@ -12,6 +12,7 @@
 //! | returns no token ids, takes no seed, and alters text | answers its logits processor with a one-hot choice |
 //! | panics if a plain request's receiver is dropped | always streams, and waits until the request is let go |
 //! | reads a prompt in one piece that cannot be interrupted | sends growing prefixes |
+//! | on a GPU, crashes where a step has 2^31 attention scores | shortens the steps of a long prompt |
 //! | counts a request's last token as cached, though it has no KV | ends each prefix with an unused control token |
 //! | reads from the start a prompt that is cached to its end | never caches the question's last tokens |
 //! | misreads a paged cache hit that leaves one new token in a block | reads one token less, and feeds it after |
@@ -99,7 +100,7 @@ impl MistralEngine {
         worker.try_out().map_err(|error| EngineError::Load(error.to_string()))?;
         let info = EngineInfo {
             name: "mistralrs",
-            on_gpu: matches!(layout, Layout::Paged),
+            on_gpu: matches!(layout, Layout::Paged { .. }),
             context,
             concurrency: 1,
             vocabulary_size: files.config.vocabulary_size,
