@@ -103,6 +103,12 @@ impl AnswerType {
     }
 }
 
+/// Whether it says that and no more, with a type or without.
+pub(crate) fn is_yes_or_no(answer: &str) -> bool {
+    let word = answer.trim_matches(|c: char| !c.is_alphanumeric());
+    YES_AND_NO.as_flattened().iter().any(|own| own.eq_ignore_ascii_case(word))
+}
+
 /// A null claims nothing.
 fn add_leaves(name: Option<&str>, value: &Value, claims: &mut Vec<String>) {
     let text = match value {
@@ -119,6 +125,12 @@ fn add_leaves(name: Option<&str>, value: &Value, claims: &mut Vec<String>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_yes_with_a_reason_is_more_than_a_yes() {
+        assert!(["Yes", "no.", "是。", "否"].into_iter().all(is_yes_or_no));
+        assert!(!["Yes, on notice.", "Nobody", "No. 5", "是的，每月"].into_iter().any(is_yes_or_no));
+    }
 
     #[test]
     fn an_answer_has_the_value_that_it_spells() {

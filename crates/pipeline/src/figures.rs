@@ -34,6 +34,10 @@ impl Figure {
         self.scale == Decimal::ONE && self.digits.is_integer() && self.digits <= SMALL.into()
     }
 
+    pub fn may_be_year(self) -> bool {
+        self.scale == Decimal::ONE && self.digits.is_integer() && (1900.into()..2100.into()).contains(&self.digits)
+    }
+
     /// Whether this says the same as `source`, as far as its own decimals go.
     pub fn restates(self, source: Self) -> bool {
         let is_near = |digits: Option<Decimal>| {

@@ -10,6 +10,7 @@ use super::grounding::{asks_about_another, has_figures_of, has_names_of, only_ec
 use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
+use crate::answer_type::is_yes_or_no;
 use crate::reading::PASSAGES_FOR_SENTENCES;
 use crate::{AnswerPlan, Answerer, CacheScope, Observer, PipelineError, PromptPlan, ReadingMode};
 
@@ -176,6 +177,7 @@ impl Case<'_> {
         let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
 
         let is_astray = asks_about_another(&self.plan.question.text, documents, quotes);
+        let is_yes_or_no = matches!(&claims[..], [only] if is_yes_or_no(only));
 
         let weigh = |text: String| {
             let mut sets = vec![all.clone()];
@@ -195,7 +197,8 @@ impl Case<'_> {
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
             let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
-            let features = Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed };
+            let features =
+                Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed, is_yes_or_no };
             tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, is_echo, "answer's claim weighed");
             let is_grounded = has_figures && has_names && has_prose && !is_astray && !is_echo;
             let support = if is_grounded { features.support() } else { 0.0 };

@@ -53,8 +53,13 @@ fn traced(text: &str, quotes: &[&str], question: &str) -> Vec<Calculation> {
         let quote_of = |figure: Figure| quotes.iter().position(|quote| holds_figure(quote, figure));
         let is_constant =
             |figure: Figure| figure.is_small() || CONSTANTS.iter().any(|&own| figure.digits == own.into());
-        let is_grounded =
-            operands.iter().all(|&own| quote_of(own).is_some() || is_constant(own) || holds_figure(&given, own));
+        let is_asked_year = |figure: Figure| figure.may_be_year() && holds_figure(question, figure);
+        // A model may write the years' names for their figures, as in "(2018 - 2017) / 2017".
+        let divides_years = text.contains('/')
+            && operands.iter().any(|&own| is_asked_year(own))
+            && operands.iter().all(|&own| is_asked_year(own) || is_constant(own));
+        let is_grounded = !divides_years
+            && operands.iter().all(|&own| quote_of(own).is_some() || is_constant(own) || holds_figure(&given, own));
         if is_grounded {
             given += &format!("; {result}");
         }
@@ -79,6 +84,18 @@ mod tests {
         assert_eq!(results, [("251", true), ("25.13", true), ("5261", false), ("2630.5", false)]);
         let sources: Vec<_> = found[0].operands.iter().map(|own| (own.value.as_str(), own.evidence)).collect();
         assert_eq!(sources, [("1250", Some(0)), ("999", Some(1))]);
+    }
+
+    #[test]
+    fn the_years_that_are_asked_about_do_not_stand_for_their_figures() {
+        let is_grounded = |text| {
+            let quotes = ["| Item | 2018 | 2017 |", "| Rail | 2,040 | 1,950 |", "It opened in 1990."];
+            traced(text, &quotes, "How did it change from 2017 to 2018?")[0].is_grounded
+        };
+        assert!(!is_grounded("(2018 - 2017) / 2017 * 100 ="));
+        assert!(
+            ["(2040 - 1950) / 1950 * 100 =", "2018 - 1990 =", "2040 / (2018 - 2017) ="].into_iter().all(is_grounded)
+        );
     }
 
     #[test]

@@ -2,19 +2,17 @@
 
 use super::self_check::SelfVerdict;
 
-/// Models differ in how far their logits go, and beyond these the two verdicts say no more.
-const MOST_FOR_QUOTES: f32 = 16.0;
-const MOST_FOR_ANSWER: f32 = 12.0;
+/// Models differ in how far their logits go, and beyond these their verdicts say no more.
+const MOST_FOR_QUOTES: f32 = 12.0;
+const MOST_FOR_ANSWER: f32 = 6.0;
+const MOST_FOR_CLAIM: f32 = 12.0;
 /// The right passage must not carry a wrong answer through.
 const MOST_RELEVANCE: f32 = 4.0;
-/// On other questions than it was fitted on, the regression with a self-check was too sure both ways.
-const SHRINKAGE: f32 = 0.6;
-const FOR_COMPUTED: f32 = 1.2;
 
 /// Of anyone's claim, from the log-odds of the checker and of the self-check.
 pub fn claim_support(entailment: f32, self_verdict: Option<f32>) -> f32 {
     chance(match self_verdict {
-        Some(verdict) => 0.1 + 0.13 * entailment + 0.4 * verdict.clamp(-MOST_FOR_ANSWER, MOST_FOR_ANSWER),
+        Some(verdict) => 0.1 + 0.13 * entailment + 0.4 * verdict.clamp(-MOST_FOR_CLAIM, MOST_FOR_CLAIM),
         None => 0.21 + 0.17 * entailment,
     })
 }
@@ -33,20 +31,23 @@ pub struct Features {
     pub self_verdict: Option<SelfVerdict>,
     /// Code got its figure from quoted ones. The models cannot follow that, and so doubt right results.
     pub is_computed: bool,
+    /// It has no word to hold against the quotes, and so fits any that are on the subject.
+    pub is_yes_or_no: bool,
 }
 
 impl Features {
     pub fn support(self) -> f32 {
-        let Self { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed } = self;
+        let Self { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed, is_yes_or_no } = self;
         chance(match self_verdict {
             Some(SelfVerdict { quotes_hold_it, answer_is_right }) => {
                 let within = |log_odds: f32, most: f32| log_odds.clamp(-most, most);
-                let fitted = -1.41
-                    + 0.07 * within(quotes_hold_it, MOST_FOR_QUOTES)
-                    + 0.22 * within(answer_is_right, MOST_FOR_ANSWER)
-                    + 0.27 * entailment
-                    + 0.44 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE);
-                SHRINKAGE * fitted + if is_computed { FOR_COMPUTED } else { 0.0 }
+                -1.96
+                    + 0.22 * within(quotes_hold_it, MOST_FOR_QUOTES)
+                    + 0.11 * within(answer_is_right, MOST_FOR_ANSWER)
+                    + 0.18 * entailment
+                    + 0.17 * within(relevance.unwrap_or(0.0), MOST_RELEVANCE)
+                    + 1.45 * f32::from(is_computed)
+                    - 0.75 * f32::from(is_yes_or_no)
             }
             None => {
                 let bias = if was_shown_examples { 1.45 } else { 0.25 };
@@ -73,6 +74,7 @@ mod tests {
             was_shown_examples: true,
             self_verdict,
             is_computed: false,
+            is_yes_or_no: false,
         }
         .support()
     }
