@@ -82,6 +82,14 @@ fn a_judge_that_starts_as_a_picker_learns_passes_the_check_evolves_and_is_served
 }
 
 #[test]
+fn the_built_in_picker_can_judge_where_the_search_has_none() {
+    run("unsearched", &["picker=none", "judge.base=picker", "judge.kind=frozen", "rl.steps=1"]);
+    succeed(&mut TAUGHT.trainer(&["export", "unsearched", "--out", "unsearched/exported"]));
+    let manifest = std::fs::read_to_string(TAUGHT.path("unsearched/exported/judge/ear_manifest.json")).unwrap();
+    assert!(manifest.contains("cross-encoder/ms-marco-MiniLM-L6-v2"), "{manifest}");
+}
+
+#[test]
 fn grpo_has_no_evidence_reward_and_a_frozen_judge_stays_as_it_was() {
     let grpo = run("grpo", &["rl.algorithm=grpo"]);
     let expected = 0.1 * mean(&grpo, "format_reward") + 0.6 * mean(&grpo, "outcome_reward");

@@ -92,7 +92,7 @@ fn a_step_at_131072_tokens_takes_little_memory() {
 #[test]
 fn a_dry_run_prints_a_recipe_that_loads_and_its_memory() {
     let task = Task::new(Tiny::dense());
-    for recipe in ["quick", "starter", "reader", "qwen3-4b", "paper-14b", "paper-30b"] {
+    for recipe in ["quick", "starter", "documents", "reader", "qwen3-4b", "paper-14b", "paper-30b"] {
         let printed =
             succeed(task.trainer(&["run", recipe, "--dry-run", "--set", "seed=7"]).env("HF_HUB_OFFLINE", "1"));
         let on_gpu = printed.split("on a GPU: ").nth(1).unwrap().split(' ').next().unwrap();
