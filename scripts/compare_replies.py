@@ -6,6 +6,7 @@ import json
 import sys
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 from intervals import figure
 
@@ -30,6 +31,18 @@ def read_scores(path: Path, figures: list[str]) -> Scores:
     return scores
 
 
+def read_mean(names: str, figures: list[str]) -> Scores:
+    """Over the files that `names` joins with commas, as the seeds of one method."""
+    runs = [read_scores(Path(name), figures) for name in names.split(",")]
+
+    def mean(key: Key, column: str) -> float | None:
+        values = [value for run in runs if (value := run[key][column]) is not None]
+        return fmean(values) if values else None
+
+    common = (key for key in runs[0] if all(key in run for run in runs))
+    return {key: {column: mean(key, column) for column in figures} for key in common}
+
+
 def cell(values: list[float]) -> str:
     if not values:
         return ""
@@ -37,7 +50,7 @@ def cell(values: list[float]) -> str:
     return "{:.1f} [{:.1f}, {:.1f}]".format(found["mean"], *found["interval"])
 
 
-def print_table(title: str, runs: dict[Path, Scores], baseline: Scores, figures: list[str]) -> None:
+def print_table(title: str, runs: dict[str, Scores], baseline: Scores, figures: list[str]) -> None:
     print(f"\n| {title} | {' | '.join(figures)} |\n|---|{'--:|' * len(figures)}")
     for path, scores in runs.items():
         columns = ([(scores[key][column], baseline[key][column]) for key in baseline] for column in figures)
@@ -47,12 +60,12 @@ def print_table(title: str, runs: dict[Path, Scores], baseline: Scores, figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+", type=Path, help="the first is what the others are compared with")
+    parser.add_argument("files", nargs="+", help="the others are compared with the first; A,B,C is their mean")
     parser.add_argument("--figures", nargs="+", default=FIGURES, metavar="NAME", help="the columns, by eval's names")
     arguments = parser.parse_args()
     figures: list[str] = arguments.figures
     try:
-        runs = {path: read_scores(path, figures) for path in arguments.files}
+        runs = {path: read_mean(path, figures) for path in arguments.files}
     except OSError as error:
         sys.exit(str(error))
     first, *others = runs
