@@ -2,11 +2,11 @@
 
 use ear_core::{Document, Reply, Span};
 use ear_engine::Keep;
-use ear_retrieval::is_heading_among;
+use ear_retrieval::{is_heading_among, telling_terms};
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
-use super::grounding::{asks_about_another, has_figures_of, has_names_of, only_echoes, says_nothing};
+use super::grounding::{asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, says_nothing};
 use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
@@ -167,16 +167,20 @@ impl Case<'_> {
             |numbers: &[usize]| premise(corpus, documents, &numbers.iter().map(|&own| quotes[own]).collect::<Vec<_>>());
         let singles: Vec<String> = (0..quotes.len()).map(|number| text_of(&[number])).collect();
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
-        let fits = (*tokens_total > LONG_TOKENS).then(|| corpus.relevance(documents, searches.query(), &singles));
-        let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
+        // A model that is shown examples is a larger one, and is trusted to bridge other words for the same thing.
         let was_shown_examples = answerer.planner.frames.has_examples();
+        let may_be_off_topic =
+            !was_shown_examples && telling_terms([asked]).is_disjoint(&telling_terms(singles.iter().copied()));
+        let fits = (*tokens_total > LONG_TOKENS || may_be_off_topic)
+            .then(|| corpus.relevance(documents, searches.query(), &singles));
+        let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
 
         let all: Vec<usize> = (0..quotes.len()).collect();
         let given = format!("{}\n{asked}", text_of(&all));
         let figures_from = format!("{given}{computed}");
         let names_from = format!("{}\n{figures_from}", surroundings(corpus, documents, quotes));
 
-        let is_astray = asks_about_another(&self.plan.question.text, documents, quotes);
+        let is_of_another_document = asks_about_another(&self.plan.question.text, documents, quotes);
         let is_yes_or_no = matches!(&claims[..], [only] if is_yes_or_no(only));
 
         let weigh = |text: String| {
@@ -196,6 +200,7 @@ impl Case<'_> {
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
+            let is_astray = is_of_another_document || (!was_shown_examples && changes_subject(&text, asked, &singles));
             let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
             let features =
                 Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed, is_yes_or_no };

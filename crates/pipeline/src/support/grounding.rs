@@ -22,6 +22,9 @@ const OPEN_QUESTION: &str = r"(?i)^\s*(what|which|who|whom|whose|when|where|why|
 const CHOICE: &str = r"(?i)\b(or|vs|versus|between|among)\b|还是|或";
 static QUESTION_FORMS: LazyLock<[Regex; 2]> =
     LazyLock::new(|| [OPEN_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
+/// Such a word can tie a sentence to the one before it.
+const PRONOUN: &str = r"(?i)\b(it|its|they|their|he|his|she|her|this|these|that|those|such)\b|[其该此它他她这]";
+static HAS_PRONOUN: LazyLock<Regex> = LazyLock::new(|| Regex::new(PRONOUN).expect("it is valid"));
 
 pub fn has_figures_of(claim: &str, source: &str) -> bool {
     let known = all_figures(source);
@@ -76,6 +79,22 @@ pub fn only_echoes(claim: &str, question: &str) -> bool {
     is_open && !is_choice && said.is_subset(&asked) && said.len() * 2 > asked.len()
 }
 
+/// Whether some `quotes` are on the question's subject, but `claim` is taken from another that no chain of shared words
+/// leads to. Where the sentence on the subject does not tell, a small model answers from its neighbour.
+pub fn changes_subject(claim: &str, question: &str, quotes: &[&str]) -> bool {
+    let mut reached = telling_terms([question]);
+    let said = &telling_terms([claim]) - &reached;
+    let mut apart: Vec<_> = quotes.iter().map(|&quote| (telling_terms([quote]), quote)).collect();
+    let mut has_begun = false;
+    while let Some(next) =
+        apart.iter().position(|(terms, text)| !terms.is_disjoint(&reached) || (has_begun && HAS_PRONOUN.is_match(text)))
+    {
+        reached.extend(apart.swap_remove(next).0);
+        has_begun = true;
+    }
+    has_begun && said.is_disjoint(&reached) && apart.iter().any(|(terms, _)| !terms.is_disjoint(&said))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -125,6 +144,21 @@ mod tests {
             ("the tenant", "Who pays when the tenant breaks a window?"),
         ] {
             assert!(!only_echoes(claim, question), "{claim}");
+        }
+    }
+
+    #[test]
+    fn an_answer_from_a_quote_on_another_subject_is_told_from_one_that_takes_two_steps() {
+        let (question, first) = ("How much is the rent?", "Rent is due monthly.");
+        assert!(changes_subject("1,800", question, &[first, "The deposit is 1,800 euros."]));
+        assert!(changes_subject("五千元", "租金是多少？", &["租金按月支付。", "押金五千元。"]));
+        for quotes in [
+            &[first, "It is 1,800 euros."][..],
+            &[first, "The monthly sum is 1,800 euros."],
+            &["A share is 1,800 euros.", "Rent is one share."],
+            &["The tenant pays 1,800 euros."],
+        ] {
+            assert!(!changes_subject("1,800", question, quotes), "{quotes:?}");
         }
     }
 

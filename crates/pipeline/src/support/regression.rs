@@ -22,7 +22,7 @@ pub fn claim_support(entailment: f32, self_verdict: Option<f32>) -> f32 {
 pub struct Features {
     pub entailment: f32,
     /// Of the best quote, in long documents: those hold near misses for any question. In short ones, a poor match is as
-    /// often a rewording.
+    /// often a rewording, so it is weighed only for a trained model's quotes that have no word of the question.
     pub relevance: Option<f32>,
     /// How far the best passage that is quoted from scores below the best of all.
     pub lag: f32,
