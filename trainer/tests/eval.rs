@@ -137,7 +137,8 @@ fn an_outcome_judge_counts_and_its_failures_are_left_out() {
         calls += 1;
         Ok(if calls <= 2 { "Perhaps." } else { "{\"agrees\": true}" }.into())
     });
-    let (report, replies) = eval(&setting(), &format!("--data b.json --outcome-judge {}", judge.url));
+    // One at a time, so that both unclear replies go to one question.
+    let (report, replies) = eval(&setting(), &format!("--data b.json --max-batch 1 --outcome-judge {}", judge.url));
     assert_eq!((&report["outcome_judge_failures"], &report["counts"]["judged_accuracy"]), (&json!(1), &json!(23)));
     let abstained = replies.iter().filter(|reply| reply["scores"]["abstention_unanswerable"] == 100.0).count();
     let (agreed, accuracy) = (judge.take_chats().len() - 2, report["judged_accuracy"].as_f64().unwrap());
