@@ -68,7 +68,10 @@ pub fn label(options: &Labelling, outs: &[PathBuf; 2]) -> anyhow::Result<()> {
     let tasks = tasks::choose(&sources, options.limit.get(), &mut random);
     ensure!(!tasks.is_empty(), "no document of {} has a passage to ask about", options.folder.display());
 
-    let answerer = Answerer::load(&options.model.setup())?.with_checker(options.checker.as_deref())?;
+    let mut setup = options.model.setup();
+    // The built-in adapter was trained only to answer, and writes no questions.
+    setup.adapter.get_or_insert_with(|| "none".into());
+    let answerer = Answerer::load(&setup)?.with_checker(options.checker.as_deref())?;
     ensure!(answerer.checker.is_some(), "the questions need a checker; name one with --checker");
     if !answerer.planner.frames.has_examples() {
         eprintln!("warning: {} is small or has an adapter, and may write poor questions", answerer.name);
