@@ -41,7 +41,7 @@ impl Sample {
     }
 
     /// With the analysis and the reasoning of a model's reply to it. What the analysis found is left out: a small model
-    /// that is taught to say that guesses before it has quoted, and then keeps to its guess.
+    /// would have to guess that before it has quoted.
     pub fn explained(self, analysis: &str, reasoning: &str) -> Self {
         let reasoning = (!reasoning.is_empty()).then(|| reasoning.into());
         Self { analysis: need(analysis).map(String::from), reasoning, ..self }

@@ -169,9 +169,8 @@ impl Case<'_> {
         let singles: Vec<&str> = singles.iter().map(String::as_str).collect();
         // A model that is shown examples is a larger one, and is trusted to bridge other words for the same thing.
         let was_shown_examples = answerer.planner.frames.has_examples();
-        let may_be_off_topic =
-            !was_shown_examples && telling_terms([asked]).is_disjoint(&telling_terms(singles.iter().copied()));
-        let fits = (*tokens_total > LONG_TOKENS || may_be_off_topic)
+        let shares_no_word = || telling_terms([asked]).is_disjoint(&telling_terms(singles.iter().copied()));
+        let fits = (*tokens_total > LONG_TOKENS || (!was_shown_examples && shares_no_word()))
             .then(|| corpus.relevance(documents, searches.query(), &singles));
         let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
 

@@ -51,15 +51,8 @@ fn traced(text: &str, quotes: &[&str], question: &str) -> Vec<Calculation> {
     let (mut found, mut given) = (Vec::<Calculation>::new(), question.to_owned());
     for Expression { text, operands, result } in expressions(text) {
         let quote_of = |figure: Figure| quotes.iter().position(|quote| holds_figure(quote, figure));
-        let is_constant =
-            |figure: Figure| figure.is_small() || CONSTANTS.iter().any(|&own| figure.digits == own.into());
-        let is_asked_year = |figure: Figure| figure.may_be_year() && holds_figure(question, figure);
-        // A model may write the years' names for their figures, as in "(2018 - 2017) / 2017".
-        let divides_years = text.contains('/')
-            && operands.iter().any(|&own| is_asked_year(own))
-            && operands.iter().all(|&own| is_asked_year(own) || is_constant(own));
-        let is_grounded = !divides_years
-            && operands.iter().all(|&own| quote_of(own).is_some() || is_constant(own) || holds_figure(&given, own));
+        let is_known = |&own: &Figure| quote_of(own).is_some() || is_constant(own) || holds_figure(&given, own);
+        let is_grounded = operands.iter().all(is_known) && !divides_years(&text, &operands, question);
         if is_grounded {
             given += &format!("; {result}");
         }
@@ -70,6 +63,18 @@ fn traced(text: &str, quotes: &[&str], question: &str) -> Vec<Calculation> {
         }
     }
     found
+}
+
+fn is_constant(figure: Figure) -> bool {
+    figure.is_small() || CONSTANTS.iter().any(|&own| figure.digits == own.into())
+}
+
+/// A model may write the years that are asked about in place of their figures, as in "(2018 - 2017) / 2017".
+fn divides_years(expression: &str, operands: &[Figure], question: &str) -> bool {
+    let mut variables = operands.iter().filter(|&&own| !is_constant(own)).peekable();
+    expression.contains('/')
+        && variables.peek().is_some()
+        && variables.all(|&own| own.may_be_year() && holds_figure(question, own))
 }
 
 #[cfg(test)]
