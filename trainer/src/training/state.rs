@@ -118,11 +118,12 @@ impl<B: Differentiable> Trainer<'_, B> {
 
     /// The picker that a new judge starts from; None if that is to be an adapter for the policy's model.
     fn picker_to_judge(&self) -> anyhow::Result<Option<PickerParts>> {
-        let (base, named) = (self.recipe.judge.base, self.recipe.picker.as_deref());
-        if base == Some(JudgeBase::Model) || (base.is_none() && named == Some("none")) {
-            return Ok(None);
-        }
-        let named = named.filter(|&name| name != "none");
+        let base = self.recipe.judge.base;
+        let named = match (base, self.recipe.picker.as_deref()) {
+            (Some(JudgeBase::Model), _) | (None, Some("none")) => return Ok(None),
+            (Some(JudgeBase::Picker), Some("none")) => None,
+            (_, named) => named,
+        };
         let (picker, languages) = (PickerParts::of(named).map_err(anyhow::Error::msg)?, self.curriculum.languages());
         let knows_them = picker.languages.is_empty()
             || (!languages.is_empty() && languages.iter().all(|own| picker.languages.contains(own)));
