@@ -1,12 +1,12 @@
 //! The forms that an answer can be asked for in, and the value that each is read as.
 
 use chrono::NaiveDate;
-use ear_core::sentences;
 use llguidance::api::TopLevelGrammar;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use crate::figures::{PERCENT, figures};
+use crate::statements::statements;
 
 const NUMBER: &str =
     r"-?([0-9]{1,3}(,[0-9]{3}){1,4}|[0-9]{1,15})(\.[0-9]{1,8})?(%|万|亿| thousand| million| billion| trillion)?";
@@ -94,7 +94,7 @@ impl AnswerType {
     pub(crate) fn claims_of(&self, answer: &str, value: &Value) -> Vec<String> {
         let mut claims = Vec::new();
         match self {
-            Self::Text => claims.extend(sentences(answer).into_iter().map(|sentence| answer[sentence].to_owned())),
+            Self::Text => claims = statements(answer),
             Self::Date => claims.extend(answer.parse().map(|date: NaiveDate| date.format("%-d %B %Y").to_string())),
             Self::List | Self::Schema(_) => add_leaves(None, value, &mut claims),
             _ => {}

@@ -25,6 +25,7 @@ mod question;
 mod reader;
 mod reading;
 mod searching;
+mod statements;
 mod support;
 
 pub use adapters::write_built_in_adapters;
