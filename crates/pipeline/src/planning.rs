@@ -100,15 +100,16 @@ impl Planner {
         };
         let searches = Searches::new(self.retriever.corpus(documents, indexes), question);
         let (tokenizer, frame) = (&self.tokenizer, self.frames.frame_for(question));
+        let has_examples = self.frames.has_examples();
         let sources = PromptSources {
             tokenizer,
             frame,
             documents,
             tokens_total,
-            question: &question.in_prompt(),
+            question: &question.in_prompt(has_examples),
             searches: &searches,
             limits,
-            labels_hints: self.frames.has_examples(),
+            labels_hints: has_examples,
         };
         let (prompt_plan, best) = sources.plan(mode)?;
         let best_sentences: Vec<Span> = best.iter().map(|sentence| sentence.span).collect();
@@ -118,7 +119,7 @@ impl Planner {
             ReadingMode::Agent => limits.room(prompt_tokens).min(question.max_turns.saturating_mul(SHOWN_A_TURN)),
             _ => 0,
         };
-        let (has_examples, vocabulary) = (self.frames.has_examples(), tokenizer.vocabulary());
+        let vocabulary = tokenizer.vocabulary();
         // The index spares splitting whole documents into sentences again.
         let sentences_of = |&passage: &Span| {
             let touched = searches.corpus.sentences(documents, passage);

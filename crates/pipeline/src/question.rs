@@ -7,6 +7,11 @@ use crate::AnswerType;
 
 /// Of an earlier question, and of its answer.
 const RECALLED_CHARACTERS: usize = 300;
+/// In English and Chinese. Without it, "And the year before?" gets the difference between the two years.
+const AFTER_FOLLOW_UP: [&str; 2] = [
+    "\nAnswer only this last question. First say it in full, as what is needed.",
+    "\n只回答最后这个问题。先在“需要”中把它说完整。",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReadingMode {
@@ -90,16 +95,38 @@ impl Question {
         is_in_languages(&self.text, &["zh".into()])
     }
 
-    /// As the model reads it.
-    pub(crate) fn in_prompt(&self) -> String {
+    /// As the model reads it. Only worked examples teach it to say what is needed.
+    pub(crate) fn in_prompt(&self, has_examples: bool) -> String {
         let recalled = |Exchange { question, answer }: &Exchange| format!("[Earlier: {question} {answer}] ");
-        let request = self.answer_type.request(self.is_chinese()).map(|request| format!("\n{request}"));
-        self.earlier.iter().map(recalled).chain([self.text.trim().to_owned()]).chain(request).collect()
+        let mut text: String = self.earlier.iter().map(recalled).collect();
+        text += self.text.trim();
+        if has_examples && !self.earlier.is_empty() {
+            text += AFTER_FOLLOW_UP[usize::from(self.is_chinese())];
+        }
+        text.extend(self.answer_type.request(self.is_chinese()).map(|request| format!("\n{request}")));
+        text
     }
 
     /// A follow-up after the questions that it may lean on. None for any other.
     pub fn with_earlier(&self) -> Option<String> {
         let questions = self.earlier.iter().map(|earlier| earlier.question.as_str()).chain([self.text.as_str()]);
         (!self.earlier.is_empty()).then(|| one_line(&questions.collect::<Vec<_>>().join(" ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_follow_up_is_to_be_said_in_full_and_in_its_own_language() {
+        let earlier = vec![Exchange::new("Sales in 2023?", "455")];
+        let follow_up = |text| Question { earlier: earlier.clone(), ..Question::new(text) };
+        for (text, request) in ["And the year before?", "前一年呢？"].into_iter().zip(AFTER_FOLLOW_UP) {
+            let recalled = format!("[Earlier: Sales in 2023? 455] {text}");
+            assert_eq!(follow_up(text).in_prompt(true), format!("{recalled}{request}"));
+            assert_eq!(follow_up(text).in_prompt(false), recalled);
+            assert_eq!(Question::new(text).in_prompt(true), text);
+        }
     }
 }
