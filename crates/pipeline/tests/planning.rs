@@ -87,9 +87,17 @@ fn the_calculator_writes_a_result_in_the_models_place() {
     }
     let end = PLANNER.tokenizer.vocabulary().end_tokens()[0];
     assert!(PLANNER.tokenizer.encode("20 + 22 =").into_iter().all(|token| decoder.accept(token)));
-    let ([digit, point], mut other) = (["7", "."].map(|text| PLANNER.tokenizer.encode(text)[0]), decoder.clone());
-    assert!(other.accept(point) && !other.accept(digit), "no decimals are added either");
-    assert!(!decoder.accept(digit) && decoder.accept(end));
+    let may_follow = |text: &str| {
+        let mut other = decoder.clone();
+        PLANNER.tokenizer.encode(text).into_iter().all(|token| other.accept(token))
+    };
+    for more in ["7", ".7", ",700", " 7", ". 7", "... 7"] {
+        assert!(!may_follow(more), "{more:?}");
+    }
+    for next in [", 7 - 3", ".\n7 - 3", ". So 7", " * 7", "% of 7"] {
+        assert!(may_follow(next), "{next:?}");
+    }
+    assert!(decoder.accept(end));
     assert_eq!(decoder.reply().reasoning, "20 + 22 = 42 in all");
 }
 

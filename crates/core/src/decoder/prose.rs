@@ -64,11 +64,9 @@ impl<'a> Prose<'a> {
         let unfinished = &self.bytes[self.whole_characters().len()..];
         let mut allowed =
             AllowedTokens { text: Cow::Borrowed(vocabulary.character_starts()), ..AllowedTokens::default() };
-        if let Some(since @ ([] | [b'.' | b','])) = self.result_end.and_then(|end| self.bytes.get(end..)) {
-            allowed.text.to_mut().retain(|&token| {
-                let mut next = since.iter().chain(vocabulary.bytes(token)).skip_while(|byte| b".,".contains(byte));
-                !next.next().is_some_and(u8::is_ascii_digit)
-            });
+        let since_result = self.result_end.and_then(|end| self.bytes.get(end..));
+        if let Some(since) = since_result.filter(|since| since.iter().all(is_within_numbers)) {
+            allowed.text.to_mut().retain(|&token| !lengthens_result(since.iter().chain(vocabulary.bytes(token))));
         } else if !unfinished.is_empty() {
             let fits = |&token: &TokenId| begins_utf8(&[unfinished, vocabulary.bytes(token)].concat());
             allowed.text = vocabulary.character_tails().iter().copied().filter(fits).collect();
@@ -147,4 +145,14 @@ impl<'a> Prose<'a> {
     fn whole_characters(&self) -> &str {
         self.bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid())
     }
+}
+
+fn is_within_numbers(byte: &u8) -> bool {
+    b"., ".contains(byte)
+}
+
+/// Whether the bytes `after` a result would read as more of it. A model that is refused "3.2" writes "3. 2", but a
+/// comma and a space begin a list's next item.
+fn lengthens_result<'a>(mut after: impl Iterator<Item = &'a u8> + Clone) -> bool {
+    !after.clone().take(2).eq(b", ") && after.find(|byte| !is_within_numbers(byte)).is_some_and(u8::is_ascii_digit)
 }
