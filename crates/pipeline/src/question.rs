@@ -1,6 +1,6 @@
 //! A question, with how it is to be answered.
 
-use ear_core::{QuoteUnit, Truncation, one_line};
+use ear_core::{QuoteUnit, Truncation, need, one_line, without_leads};
 use ear_retrieval::is_in_languages;
 
 use crate::AnswerType;
@@ -95,16 +95,27 @@ impl Question {
         is_in_languages(&self.text, &["zh".into()])
     }
 
-    /// As the model reads it. Only worked examples teach it to say what is needed.
+    /// As the model reads it.
     pub(crate) fn in_prompt(&self, has_examples: bool) -> String {
         let recalled = |Exchange { question, answer }: &Exchange| format!("[Earlier: {question} {answer}] ");
         let mut text: String = self.earlier.iter().map(recalled).collect();
         text += self.text.trim();
-        if has_examples && !self.earlier.is_empty() {
+        if self.is_to_be_restated(has_examples) {
             text += AFTER_FOLLOW_UP[usize::from(self.is_chinese())];
         }
         text.extend(self.answer_type.request(self.is_chinese()).map(|request| format!("\n{request}")));
         text
+    }
+
+    /// A follow-up as the model said it in full, before it told what it found. None for any other question.
+    pub(crate) fn restated(&self, has_examples: bool, analysis: &str) -> Option<String> {
+        let said = without_leads(need(analysis).filter(|_| self.is_to_be_restated(has_examples))?);
+        Some(said.trim_end_matches(['.', '。']).to_owned()).filter(|said| !said.is_empty())
+    }
+
+    /// Only worked examples teach a model to say what is needed.
+    fn is_to_be_restated(&self, has_examples: bool) -> bool {
+        has_examples && !self.earlier.is_empty()
     }
 
     /// A follow-up after the questions that it may lean on. None for any other.
@@ -128,5 +139,15 @@ mod tests {
             assert_eq!(follow_up(text).in_prompt(false), recalled);
             assert_eq!(Question::new(text).in_prompt(true), text);
         }
+    }
+
+    #[test]
+    fn a_follow_up_is_restated_by_the_need_alone() {
+        let (alone, analysis) = (Question::new("And the year before?"), "Needed: sales in 2022. Found: 410.");
+        let follow_up = Question { earlier: vec![Exchange::new("Sales in 2023?", "455")], ..alone.clone() };
+        assert_eq!(follow_up.restated(true, analysis).unwrap(), "sales in 2022");
+        assert_eq!(follow_up.restated(true, "需要：去年的收入。找到：四万元。").unwrap(), "去年的收入");
+        assert_eq!([follow_up.restated(false, analysis), alone.restated(true, analysis)], [None, None]);
+        assert_eq!(["It is 410.", "Needed: . Found: 410."].map(|own| follow_up.restated(true, own)), [None, None]);
     }
 }

@@ -77,7 +77,9 @@ impl Answerer {
             } else {
                 let grounded = calculations.iter().filter(|own| own.is_grounded);
                 let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
-                let case = Case { answerer: self, plan, documents, quotes, asked: &asked, computed: &computed };
+                let restated = question.restated(self.planner.frames.has_examples(), &reply.analysis);
+                let query = restated.as_deref().unwrap_or(plan.searches.query());
+                let case = Case { answerer: self, plan, documents, quotes, asked: &asked, query, computed: &computed };
                 claims = case.weigh(checker, case.self_verdict(&reply.answer, scope, observer)?, said)?;
             }
         }
@@ -129,6 +131,8 @@ struct Case<'a> {
     quotes: &'a [Span],
     /// With the questions that it follows.
     asked: &'a str,
+    /// What the models weigh the answer by. They doubt any answer to two questions in a row.
+    query: &'a str,
     /// A line for each calculation that is grounded.
     computed: &'a str,
 }
@@ -143,7 +147,7 @@ impl Case<'_> {
         let Self { answerer, plan: AnswerPlan { searches, question, .. }, documents, quotes, computed, .. } = *self;
         let Some(self_check) = &answerer.self_check else { return Ok(None) };
         let quotes = premise(&searches.corpus, documents, quotes) + computed;
-        let quoted = QuotedAnswer { question: searches.query(), quotes: &quotes, answer };
+        let quoted = QuotedAnswer { question: self.query, quotes: &quotes, answer };
         let keep = if question.store { Keep::InMemory } else { Keep::Nowhere };
         Ok(self_check.of_answer(answerer.respondent(scope, keep, observer), quoted)?)
     }
@@ -154,8 +158,15 @@ impl Case<'_> {
         self_verdict: Option<SelfVerdict>,
         claims: Vec<String>,
     ) -> Result<Vec<Claim>, PipelineError> {
-        let Self { answerer, plan: AnswerPlan { searches, tokens_total, .. }, documents, quotes, asked, computed } =
-            *self;
+        let Self {
+            answerer,
+            plan: AnswerPlan { searches, tokens_total, .. },
+            documents,
+            quotes,
+            asked,
+            query,
+            computed,
+        } = *self;
         let (corpus, lag) = (&searches.corpus, self.lag()?);
         let is_heading = |quote: Span| {
             // Whether a line is a heading depends on what follows it.
@@ -171,7 +182,7 @@ impl Case<'_> {
         let was_shown_examples = answerer.planner.frames.has_examples();
         let shares_no_word = || telling_terms([asked]).is_disjoint(&telling_terms(singles.iter().copied()));
         let fits = (*tokens_total > LONG_TOKENS || (!was_shown_examples && shares_no_word()))
-            .then(|| corpus.relevance(documents, searches.query(), &singles));
+            .then(|| corpus.relevance(documents, query, &singles));
         let relevance = fits.transpose()?.and_then(|fits| fits.into_iter().reduce(f32::max));
 
         let all: Vec<usize> = (0..quotes.len()).collect();
@@ -192,7 +203,7 @@ impl Case<'_> {
                 }
                 sets.extend(best.into_iter().take(SINGLE_QUOTES).map(|number| vec![number]));
             }
-            let hypothesis = format!("{} {text}", searches.query());
+            let hypothesis = format!("{query} {text}");
             let premises: Vec<String> = sets.iter().map(|set| text_of(set) + computed).collect();
             let pairs: Vec<_> = premises.iter().map(|premise| [premise.as_str(), &hypothesis]).collect();
             let scored = checker.model.log_odds(&pairs)?.into_iter().zip(sets);
