@@ -90,15 +90,15 @@ impl Store {
 
     /// Fills in the time that is left to those that run.
     async fn estimate(&self, owner: &Owner, batches: &mut [BatchRecord]) -> sqlx::Result<()> {
-        const PACE: &str = "SELECT COUNT(*) - COUNT(jobs.id), COALESCE(MIN(started_at), 0) FROM (SELECT answer_id, \
+        const PACE: &str = "SELECT COUNT(*), COUNT(jobs.id), COALESCE(MIN(started_at), 0) FROM (SELECT answer_id, \
                             started_at FROM batch_answers WHERE owner = $1 AND batch_id = $2 AND started_at IS NOT NULL \
                             ORDER BY document_number DESC, question_index DESC LIMIT $3) AS recent \
                             LEFT JOIN jobs ON jobs.owner = $1 AND jobs.id = answer_id";
         for batch in batches.iter_mut().filter(|batch| batch.status == BatchStatus::Running) {
             let query = sqlx::query_as(PACE).bind(owner.as_str()).bind(&batch.id).bind(RECENT);
-            let (finished, since): (i64, i64) = query.fetch_one(&self.pool).await?;
-            let left = (self.clock().await? - since).max(0) * (batch.total - batch.done) as i64;
-            batch.seconds_left = left.checked_div(finished * 1000).map(i64::cast_unsigned);
+            let (started, running, since): (i64, i64, i64) = query.fetch_one(&self.pool).await?;
+            let (milliseconds, undone) = (self.clock().await? - since, (batch.total - batch.done) as i64);
+            batch.seconds_left = seconds_left(milliseconds, started - running, running, undone);
         }
         Ok(())
     }
@@ -222,4 +222,24 @@ fn record(row: &AnyRow) -> sqlx::Result<BatchRecord> {
         questions,
         seconds_left: None,
     })
+}
+
+/// Of the `undone` pairs, those that are `running` count as half done: they had their share of the time too.
+fn seconds_left(milliseconds: i64, finished: i64, running: i64, undone: i64) -> Option<u64> {
+    let (halves_done, halves_left) = (2 * finished + running, (2 * undone - running).max(0));
+    (finished > 0).then(|| (milliseconds.max(0) * halves_left / (halves_done * 1000)).cast_unsigned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_time_left_counts_the_work_of_answers_that_still_run() {
+        assert_eq!(seconds_left(40_000, 0, 6, 200), None);
+        // Ten seconds a pair, asked one at a time and six at a time.
+        assert_eq!(seconds_left(10_000, 1, 0, 199), Some(1990));
+        assert_eq!(seconds_left(40_000, 1, 6, 199), Some(1960));
+        assert_eq!(seconds_left(-5, 1, 6, 2), Some(0));
+    }
 }
