@@ -6,13 +6,15 @@ use ear_retrieval::{is_heading_among, telling_terms};
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
-use super::grounding::{asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, says_nothing};
+use super::grounding::{
+    asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, only_names_term, says_nothing,
+};
 use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
 use crate::answer_type::is_yes_or_no;
 use crate::reading::PASSAGES_FOR_SENTENCES;
-use crate::{AnswerPlan, Answerer, CacheScope, Observer, PipelineError, PromptPlan, ReadingMode};
+use crate::{AnswerPlan, AnswerType, Answerer, CacheScope, Observer, PipelineError, PromptPlan, Question, ReadingMode};
 
 /// Documents of more tokens have their quotes' relevance weighed.
 const LONG_TOKENS: usize = 1024;
@@ -209,7 +211,7 @@ impl Case<'_> {
             let scored = checker.model.log_odds(&pairs)?.into_iter().zip(sets);
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
-            let (has_prose, is_echo) = (!usable.is_empty(), only_echoes(&text, &self.plan.question.text));
+            let (has_prose, is_echo) = (!usable.is_empty(), self.is_echo(&text));
             let is_astray = is_of_another_document || (!was_shown_examples && changes_subject(&text, asked, &singles));
             let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
             let features =
@@ -220,6 +222,16 @@ impl Case<'_> {
             Ok(Claim { text, support, evidence })
         };
         claims.into_iter().map(weigh).collect()
+    }
+
+    /// A choice is the asker's own words, and a list may well be one of defined terms.
+    fn is_echo(&self, claim: &str) -> bool {
+        let Question { text, answer_type, .. } = &self.plan.question;
+        match answer_type {
+            AnswerType::Choices(_) => false,
+            AnswerType::Text => only_echoes(claim, text) || only_names_term(claim, text),
+            _ => only_echoes(claim, text),
+        }
     }
 
     fn lag(&self) -> Result<f32, PipelineError> {

@@ -18,10 +18,21 @@ const SILENCE: &str = "(?i)\\b(not (explicitly |directly |clearly )?(specified|m
     |(未|没有)(明确)?(提及|提到|说明)|无法(确定|得知|回答)";
 static SAYS_NOTHING: LazyLock<Regex> = LazyLock::new(|| Regex::new(SILENCE).expect("it is valid"));
 /// It asks for something that it does not name itself.
-const OPEN_QUESTION: &str = r"(?i)^\s*(what|which|who|whom|whose|when|where|why|how)\b|什么|哪|谁|多少|如何|怎";
+const OPEN_QUESTION: &str =
+    r"(?i)^\s*((on|in|at|by|for|to|under) )?(what|which|who|whom|whose|when|where|why|how)\b|什么|哪|谁|多少|如何|怎";
+/// Any other is a heading of a checklist, or an order, and is open too.
+const CLOSED_QUESTION: &str =
+    r"(?i)[?？]|^\s*(is|are|was|were|do|does|did|has|have|had|can|could|may|must|shall|should|will|would)\b|[吗否]";
 const CHOICE: &str = r"(?i)\b(or|vs|versus|between|among)\b|还是|或";
-static QUESTION_FORMS: LazyLock<[Regex; 2]> =
-    LazyLock::new(|| [OPEN_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
+static QUESTION_FORMS: LazyLock<[Regex; 3]> =
+    LazyLock::new(|| [OPEN_QUESTION, CLOSED_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
+/// What a contract calls a date or a sum that it gives elsewhere.
+const DEFINED_TERM: &str =
+    r"^([Oo]n )?[Tt]he ([A-Z][a-z]+ )*(?<kind>Date|Time|Term|Period|Price|Amount|Fee|Rate)( of( [A-Z][a-z]+)+)?\.?$";
+const ASKS_FOR_VALUE: &str = r"(?i)^\s*(when|how (long|much))\b";
+const ASKS_FOR_NAME: &str = r"(?i)\b(which|called|named?|defined)\b";
+static TERM_FORMS: LazyLock<[Regex; 3]> =
+    LazyLock::new(|| [DEFINED_TERM, ASKS_FOR_VALUE, ASKS_FOR_NAME].map(|form| Regex::new(form).expect("it is valid")));
 /// Such a word can tie a sentence to the one before it.
 const PRONOUN: &str = r"(?i)\b(it|its|they|their|he|his|she|her|this|these|that|those|such)\b|[其该此它他她这]";
 static HAS_PRONOUN: LazyLock<Regex> = LazyLock::new(|| Regex::new(PRONOUN).expect("it is valid"));
@@ -74,9 +85,19 @@ pub fn says_nothing(claim: &str, source: &str) -> bool {
 /// Whether `claim` gives an open question most of its own words back, and nothing else. That always follows from the
 /// sentence that the question was made from.
 pub fn only_echoes(claim: &str, question: &str) -> bool {
-    let [is_open, is_choice] = QUESTION_FORMS.each_ref().map(|form| form.is_match(question));
+    let [is_open, is_closed, is_choice] = QUESTION_FORMS.each_ref().map(|form| form.is_match(question));
     let [said, asked] = [claim, question].map(|text| telling_terms([text]));
-    is_open && !is_choice && said.is_subset(&asked) && said.len() * 2 > asked.len()
+    (is_open || !is_closed) && !is_choice && said.is_subset(&asked) && said.len() * 2 > asked.len()
+}
+
+/// Whether `claim` gives a defined term, such as "the Purchase Price", where its value is asked for. That is true by
+/// definition, and tells nothing.
+pub fn only_names_term(claim: &str, question: &str) -> bool {
+    let [term, asks_for_value, asks_for_name] = &*TERM_FORMS;
+    let Some(term) = term.captures(claim.trim()) else { return false };
+    let is_kind = |word: &str| word.eq_ignore_ascii_case(&term["kind"]);
+    let has_kind = question.split(|c: char| !c.is_alphabetic()).any(is_kind);
+    (has_kind || asks_for_value.is_match(question)) && !asks_for_name.is_match(question)
 }
 
 /// Whether some `quotes` are on the question's subject, but `claim` is taken from another that no chain of shared words
@@ -137,13 +158,38 @@ mod tests {
     fn an_open_question_is_not_answered_by_its_own_words() {
         assert!(only_echoes("The fees that are listed.", "What fees are listed?"));
         assert!(only_echoes("合同约定的费用", "合同约定的费用是什么？"));
+        assert!(only_echoes("The governing law.", "Governing law") && only_echoes("付款期限", "付款期限"));
+        assert!(only_echoes("The day that rent is due", "On what day is rent due?"));
         for (claim, question) in [
             ("The listed fees are for keys.", "What fees are listed?"),
             ("Tenants can keep pets.", "Can tenants keep pets?"),
+            ("Tenants can keep pets.", "can tenants keep pets"),
+            ("Tenants can keep pets.", "So tenants can keep pets?"),
+            ("可以养宠物", "可以养宠物吗"),
             ("net ticket sales", "Which rose, net ticket sales or freight?"),
             ("the tenant", "Who pays when the tenant breaks a window?"),
         ] {
             assert!(!only_echoes(claim, question), "{claim}");
+        }
+    }
+
+    #[test]
+    fn a_defined_term_does_not_stand_for_its_value() {
+        for (answer, question) in [
+            ("The Purchase Price.", "How much does the buyer pay?"),
+            ("On the Date of Delivery", "When does the risk pass?"),
+            ("the Notice Period", "Period of notice"),
+        ] {
+            assert!(only_names_term(answer, question), "{answer}");
+        }
+        for (answer, question) in [
+            ("The Purchase Price of 900 euros", "How much does the buyer pay?"),
+            ("Ten days after the Delivery Date", "When is payment due?"),
+            ("The Purchase Price", "What is held in escrow?"),
+            ("The Base Rate", "Which rate applies to late payments?"),
+            ("The Setup Fee", "What is the first fee called?"),
+        ] {
+            assert!(!only_names_term(answer, question), "{answer}");
         }
     }
 
