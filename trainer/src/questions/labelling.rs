@@ -60,7 +60,13 @@ impl<'a> Labeller<'a> {
         let indexes = self.indexer.indexes(&answerer.planner.retriever, &sample.documents)?;
         let plan = answerer.plan(&Question::new(&sample.question), &documents, &indexes, tokens)?;
         let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
-        Ok((reply.finish_reason == FinishReason::NoEvidence)
-            .then(|| sample.explained(&reply.analysis, &reply.reasoning)))
+        if reply.finish_reason != FinishReason::Answered {
+            let is_kept = reply.finish_reason == FinishReason::NoEvidence;
+            return Ok(is_kept.then(|| sample.explained(&reply.analysis, &reply.reasoning)));
+        }
+        // The answer may say that the document does not tell. Its reasoning is then about quotes, which the sample lacks.
+        let quotes: Vec<Span> = reply.quotes.iter().filter_map(|quote| quote.claim(&documents).1).collect();
+        let check = answerer.check(&plan, &documents, &reply, &quotes, CacheScope::default(), &())?;
+        Ok((check.outcome == Outcome::NoEvidence).then_some(sample))
     }
 }
