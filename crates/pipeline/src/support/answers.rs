@@ -6,6 +6,7 @@ use ear_retrieval::{is_heading_among, telling_terms};
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
+use super::dates::gives_start_for_end;
 use super::grounding::{
     asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, only_names_term, says_nothing,
 };
@@ -212,7 +213,9 @@ impl Case<'_> {
             let (entailment, evidence) = scored.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), self.is_echo(&text));
-            let is_astray = is_of_another_document || (!was_shown_examples && changes_subject(&text, asked, &singles));
+            let is_astray = is_of_another_document
+                || gives_start_for_end(&text, query, &singles)
+                || (!was_shown_examples && changes_subject(&text, asked, &singles));
             let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
             let features =
                 Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed, is_yes_or_no };

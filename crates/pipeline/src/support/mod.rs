@@ -3,6 +3,7 @@
 mod answers;
 mod calculations;
 mod claims;
+mod dates;
 mod grounding;
 mod questionnaire;
 mod regression;

@@ -1,0 +1,125 @@
+//! Tells the date that a period is counted from. Where its end is not written out, a model gives that one instead, and
+//! passes its own check.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+/// How many characters before a date can say what it is.
+const LEAD: usize = 80;
+const START_WORDS: &str = r"\b((commenc|begin|start)[a-z]*|began|from|after|following|anniversary)\b|[自从]";
+
+static DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let (day, month) = ("[0-9]{1,2}(st|nd|rd|th)?", MONTHS.join("|"));
+    let spelt = format!(r"\b({day}\s+(day\s+)?(of\s+)?)?(?<month>{month})[a-z]*[.,]?\s+({day},?\s+)?[0-9]{{4}}");
+    pattern(&format!(r"{spelt}|[0-9]{{1,4}}\s*[-/.年]\s*[0-9]{{1,2}}\s*[-/.月]\s*[0-9]{{1,4}}"))
+});
+static ASKS_FOR_END: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "\\b(when|(what|which) (date|day)) (does|do|did|will|shall)\\b.* (expire|end|terminate|lapse)\\b\
+        |\\b(expiry|expiration|end|termination) date\\b|\\bdate of (expiry|expiration|termination)\\b\
+        |(何时|时候|哪一?天)(到期|届满|终止|结束)|(到期|届满|终止|结束)(日|时间)",
+    )
+});
+static START: LazyLock<Regex> = LazyLock::new(|| pattern(START_WORDS));
+static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(expir|terminat|end(s|ed|ing)?\b|laps)|终止|届满|到期"));
+/// What stands right before a start. The `dateline` may also tell when an end takes effect.
+static BEFORE_START: LazyLock<Regex> = LazyLock::new(|| {
+    let dateline = r"\b(dated|effect(ive)? from|effective|as of|entered into|date:)|(签订|签署|生效)日期";
+    pattern(&format!(r"((?<dateline>{dateline})|{START_WORDS})(\b(on|as of|of|this|the|date)\b|[,:：为\s])*$"))
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(&format!("(?is){text}")).expect("it is valid")
+}
+
+/// A date in a text.
+struct Mention {
+    /// Its day, month and year, sorted, as writers order them in many ways.
+    numbers: Vec<usize>,
+    is_start: bool,
+}
+
+fn mentions(text: &str) -> impl Iterator<Item = Mention> {
+    DATE.captures_iter(text).map(move |found| {
+        let date = found.get_match();
+        let month =
+            found.name("month").and_then(|own| MONTHS.iter().position(|name| own.as_str().eq_ignore_ascii_case(name)));
+        let digits = date.as_str().split(|c: char| !c.is_ascii_digit()).filter_map(|own| own.parse().ok());
+        let mut numbers: Vec<usize> = digits.chain(month.map(|index| index + 1)).collect();
+        numbers.sort_unstable();
+        let before = &text[..date.start()];
+        let lead = &before[before.char_indices().nth_back(LEAD).map_or(0, |(at, _)| at)..];
+        let is_start =
+            BEFORE_START.captures(lead).is_some_and(|cue| cue.name("dateline").is_none() || !END.is_match(lead));
+        Mention { numbers, is_start }
+    })
+}
+
+/// Whether the question asks when something ends, and `claim` gives a date that the `quotes` only have as a start.
+pub fn gives_start_for_end(claim: &str, question: &str, quotes: &[&str]) -> bool {
+    if !ASKS_FOR_END.is_match(question) || START.is_match(question) || START.is_match(claim) {
+        return false;
+    }
+    let quoted: Vec<Mention> = quotes.iter().flat_map(|quote| mentions(quote)).collect();
+    mentions(claim).last().is_some_and(|said| {
+        let mut same = quoted.iter().filter(|own| own.numbers == said.numbers).peekable();
+        same.peek().is_some() && same.all(|own| own.is_start)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const QUESTION: &str = "When does the lease end?";
+
+    #[test]
+    fn a_start_is_no_end_however_it_is_spelt() {
+        for quote in [
+            "This lease is dated as of March 4, 2031, and runs for a year.",
+            "It is entered into this 4th day of March, 2031.",
+            "Date: 2031-03-04",
+            "The term commences on 4 Mar. 2031 and ends a year later.",
+            "It expires two years after 04/03/2031.",
+            "It runs from 4 March 2031 to 30 June 2031.",
+        ] {
+            for claim in ["4 March 2031", "The lease ends on March 4, 2031."] {
+                assert!(gives_start_for_end(claim, QUESTION, &[quote, "Notice ends it."]), "{claim} of {quote}");
+            }
+            assert!(gives_start_for_end("2031-03-04", "Expiry date", &[quote]), "{quote}");
+        }
+        assert!(gives_start_for_end("2031年3月4日", "租约何时到期？", &["租期自2031年3月4日起一年。"]));
+    }
+
+    #[test]
+    fn an_end_stands_and_so_does_a_date_of_no_stated_kind() {
+        for quote in [
+            "It runs from 4 March 2031 to 30 June 2031.",
+            "Term: from 4.3.2031 - 30.6.2031",
+            "It starts on signing and expires on June 30, 2031.",
+            "The lease is terminated effective as of June 30, 2031.",
+            "The lease is terminated with effect from June 30, 2031.",
+            "Expiration Date: June 30, 2031",
+            "The permit from the town runs out on 30 June 2031.",
+            "The keys are handed back on 30 June 2031.",
+            "It is dated 30 June 2030, and runs for a year.",
+            "租期自2031年3月4日至2031年6月30日。",
+        ] {
+            assert!(!gives_start_for_end("30 June 2031", QUESTION, &[quote]), "{quote}");
+        }
+    }
+
+    #[test]
+    fn a_start_may_be_asked_for_or_counted_from() {
+        let quotes = ["The lease runs for a year from 4 March 2031."];
+        for (claim, question) in [
+            ("A year after 4 March 2031", QUESTION),
+            ("4 March 2031", "When does the lease take effect?"),
+            ("4 March 2031", "When does the lease begin and end?"),
+        ] {
+            assert!(!gives_start_for_end(claim, question, &quotes), "{claim} to {question}");
+        }
+    }
+}
