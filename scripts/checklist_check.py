@@ -6,9 +6,12 @@ docs/measurements.md says how a cell is graded.
 
 import argparse
 import csv
+import re
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,16 @@ from starter_check import positive
 
 GRADES = ["right", "unsure", "missed", "wrong"]
 LEAST_F1 = 50
+DATE_FORMATS = ["%m/%d/%y", "%m/%d/%Y", "%Y-%m-%d", "%B %d %Y", "%d %B %Y"]
+
+
+def date_of(text: str) -> date | None:
+    """None unless the text is a date and no more. Slashes have the month first, as in CUAD's labels."""
+    plain = re.sub(r"(?<=\d)(st|nd|rd|th)\b|\b(the|day|of)\b|[,.]", " ", text.lower())
+    for form in DATE_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(" ".join(plain.split()), form).date()
+    return None
 
 
 def grade(task: Task, reply: Any) -> str:
@@ -28,6 +41,9 @@ def grade(task: Task, reply: Any) -> str:
         return "unsure"
     if is_absent:
         return "right" if same_verdict(reply["answer"], "No") else "wrong"
+    labelled_dates = set(map(date_of, task.question["answers"])) - {None}
+    if labelled_dates and (answered_date := date_of(reply["answer"])):
+        return "right" if answered_date in labelled_dates else "wrong"
     line = {"question": task.question, "reply": reply, "gold_places": gold_places(task)}
     score, is_on_evidence = answer_score(reply["answer"], task.question), scores(line, False).get("quoted")
     return "right" if score >= LEAST_F1 or (score > 0 and is_on_evidence) else "wrong"
@@ -49,6 +65,12 @@ def review(binary: Path, out: Path, tasks: list[Task], texts: dict[str, str], qu
     report(tasks, [replies[f"{task.document['id']}.txt", task.question["question"]] for task in tasks])
 
 
+def store(url: str, title: str, text: str) -> dict[str, str]:
+    document = call("POST", f"{url}/v1/documents", {"title": title, "text": text})
+    wait_until_indexed(url, document["id"])
+    return {"id": document["id"]}
+
+
 def start_batch(url: str, documents: list[dict[str, str]], questions: dict[str, str]) -> str:
     """Its URL."""
     asked = [{"question": question, "answer_type": kind} for question, kind in questions.items()]
@@ -61,10 +83,12 @@ def wait_until_completed(batch: str) -> None:
 
 
 def review_labelled(url: str, tasks: list[Task], questions: dict[str, str]) -> None:
+    texts = {task.document["id"]: task.document["text"] for task in tasks}
+    stored = {name: store(url, f"{name}.txt", text) for name, text in texts.items()}
+
     def start(task: Task) -> str:
-        document, question = task.document, task.question["question"]
-        inline = {"title": f"{document['id']}.txt", "text": document["text"]}
-        return start_batch(url, [inline], {question: questions[question]})
+        question = task.question["question"]
+        return start_batch(url, [stored[task.document["id"]]], {question: questions[question]})
 
     batches = [start(task) for task in tasks]
     for batch in batches:
@@ -81,13 +105,8 @@ def report(tasks: list[Task], replies: list[Any]) -> None:
 
 
 def compare_pace(url: str, texts: dict[str, str], questions: dict[str, str]) -> None:
-    def stored(title: str, text: str) -> dict[str, str]:
-        """Each side has its own title, and so none of the other's KV."""
-        document = call("POST", f"{url}/v1/documents", {"title": title, "text": text})
-        wait_until_indexed(url, document["id"])
-        return {"id": document["id"]}
-
-    alone, together = ([stored(title, text) for text in texts.values()] for title in ("A", "B"))
+    # Each side has its own title, and so none of the other's KV.
+    alone, together = ([store(url, title, text) for text in texts.values()] for title in ("A", "B"))
     # The model reads its instructions once.
     call("POST", f"{url}/v1/answers", {"question": "Who is ready?", "documents": [{"text": "The crew is ready."}]})
     singles = [
