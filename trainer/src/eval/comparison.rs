@@ -62,7 +62,7 @@ fn scores(samples: &[Sample], setup: &AnswererSetup) -> anyhow::Result<Vec<Score
     in_parallel(&Vec::from_iter(samples), answerer.engine.info().concurrency, ask, |_| Ok(()))
 }
 
-fn gains(figures: &[&'static str], before: &[Scores], after: &[Scores]) -> Vec<Gain> {
+pub fn gains(figures: &[&'static str], before: &[Scores], after: &[Scores]) -> Vec<Gain> {
     let gain = |figure: &'static str| {
         let value = |scores: &Scores| scores.0.iter().find(|(name, _)| *name == figure)?.1;
         let pairs = before.iter().zip(after).filter_map(|(before, after)| Some([value(before)?, value(after)?]));

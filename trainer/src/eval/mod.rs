@@ -15,6 +15,7 @@ use ear_pipeline::{Answerer, RemoteJudge, load_retriever};
 use fastrand::Rng;
 use serde::Serialize;
 
+pub use grading::Scores;
 pub use options::{ModelOptions, Options};
 
 use crate::data::{self, Loaded, Pool};

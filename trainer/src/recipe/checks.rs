@@ -51,11 +51,13 @@ impl Recipe {
         self.check_mix("rl.mix", &self.rl.mix, if self.has_environment() { 0 } else { self.rl.steps })?;
         self.check_turns()?;
         self.check_names("validation.data", &self.validation.data)?;
-        ensure!(
-            !self.validation.compare || (!self.validation.data.is_empty() && self.validation.questions > 0),
-            "`validation.compare` needs questions in `validation.data`"
-        );
-        ensure!(!self.validation.compare || self.yarn.is_none(), "`validation.compare` cannot be used with `yarn`");
+        if self.validation.compare {
+            check!(self: validation.questions in COUNT);
+        }
+        if self.validation.compare && !self.has_environment() {
+            ensure!(!self.validation.data.is_empty(), "`validation.compare` needs questions in `validation.data`");
+            ensure!(self.yarn.is_none(), "`validation.compare` cannot be used with `yarn`");
+        }
         self.data.iter().try_for_each(|(name, source)| self.check_source(name, source))
     }
 

@@ -7,13 +7,14 @@ use toml::{Table, Value};
 
 use super::Recipe;
 
-pub const BUILT_IN: [(&str, &str); 11] = [
+pub const BUILT_IN: [(&str, &str); 12] = [
     ("quick", include_str!("../../recipes/quick.toml")),
     ("starter", include_str!("../../recipes/starter.toml")),
     ("adapt", include_str!("../../recipes/adapt.toml")),
     ("documents", include_str!("../../recipes/documents.toml")),
     ("multihop", include_str!("../../recipes/multihop.toml")),
     ("reader", include_str!("../../recipes/reader.toml")),
+    ("quests", include_str!("../../recipes/quests.toml")),
     ("scienceworld", include_str!("../../recipes/scienceworld.toml")),
     ("textworld", include_str!("../../recipes/textworld.toml")),
     ("qwen3-4b", include_str!("../../recipes/qwen3-4b.toml")),

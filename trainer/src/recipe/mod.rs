@@ -202,7 +202,8 @@ table!(Validation {
     questions: usize = 500,
     /// How many of them, or else of `rl.mix`, the judge is checked on before reinforcement. 0 trusts it unchecked.
     judge_groups: usize = 64,
-    /// Whether the run ends by asking them of the trained model and of the untrained one.
+    /// Whether the run ends by asking them of the trained model and of the untrained one. In an environment, both play
+    /// `questions` tasks, numbered from `environment.tasks`.
     compare: bool = false,
     /// Names in the recipe's `data`.
     data: Vec<String> = Vec::new(),

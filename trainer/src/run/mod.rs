@@ -198,7 +198,9 @@ impl BackendUser for TrainingRun<'_> {
                 return Err(Interrupt::error_after(step));
             }
         }
-        drop((journal, trainer, interrupt));
+        drop((journal, interrupt));
+        // Questions are asked of the exported result, which needs the trainer's memory.
+        let player = recipe.has_environment().then_some(trainer);
         if !ranks.is_first() {
             return Ok(());
         }
@@ -208,7 +210,10 @@ impl BackendUser for TrainingRun<'_> {
         if !result.exists() {
             export::write(&run, model, &result, is_whole)?;
         }
-        let compare = || validation::compare(recipe, &curriculum.validation(), folder, &result, is_whole);
+        let compare = || match player {
+            Some(mut own) => validation::compare_in_environment(&mut own, recipe, &run.state.policy.parameters, folder),
+            None => validation::compare(recipe, &curriculum.validation(), folder, &result, is_whole),
+        };
         let compared = recipe.validation.compare.then(compare).transpose();
         (self.on_done)(&report::write(folder, recipe)?, &export::serving_command(&run, &result, is_whole));
         compared.map(drop).context("the result is whole, but was not scored; --resume tries again")

@@ -37,6 +37,7 @@ use serde_json::{Map, Value};
 pub use adam::{Adam, schedule};
 pub use curriculum::Curriculum;
 pub use picker_judge::PickerJudge;
+pub use playing::Episode;
 pub use search_episodes::is_grounded;
 pub use state::{FirstJudge, Learner, Progress, Start, State};
 

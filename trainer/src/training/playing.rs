@@ -2,6 +2,7 @@
 
 use anyhow::{Context, anyhow};
 use ear_core::{ChatFrame, TokenId, Tokenizer};
+use ear_model::training::Parameters;
 use ear_model::{Backend, ChatTemplate, Differentiable, LayerKv, ModelFiles, Transformer};
 use ear_pipeline::ChatFrames;
 use fastrand::Rng;
@@ -24,6 +25,12 @@ pub struct EnvironmentPool<'a> {
     between: Vec<TokenId>,
     sampler: ActionSampler<'a>,
     instances: Vec<Instance>,
+}
+
+pub struct Episode {
+    pub trajectory: Trajectory,
+    pub first_observation: String,
+    is_cut: bool,
 }
 
 struct EpisodeState<K> {
@@ -50,8 +57,6 @@ impl<B: Differentiable> Trainer<'_, B> {
         let starts: Vec<_> =
             own.iter().flat_map(|(_, (task, seeds))| seeds.iter().map(|&seed| (*task, seed))).collect();
 
-        let (model, environments) =
-            (self.base.model(&state.policy.parameters)?, self.environments.as_mut().context("no environment")?);
         let group = |&(number, _): &(usize, _)| TrajectoryGroup {
             number,
             task: String::new(),
@@ -59,23 +64,29 @@ impl<B: Differentiable> Trainer<'_, B> {
             trajectories: Vec::new(),
         };
         let (mut groups, mut cut): (Vec<_>, _) = (own.iter().map(group).collect(), 0);
-        for (wave, first) in starts.chunks(environment.processes).zip((0..).step_by(environment.processes)) {
-            for (episode, at) in environments.play(&model, wave)?.into_iter().zip(first..) {
-                let EpisodeState { sequence_state, turns, reward, success, first_observation, is_cut, .. } = episode;
-                let group = &mut groups[at / rl.rollouts];
-                match success {
-                    Ok(success) => {
-                        group.trajectories.push(Trajectory { trace: sequence_state.trace, reward, success, turns });
-                        (group.task, cut) = (first_observation, cut + usize::from(is_cut));
-                    }
-                    Err(error) => eprintln!("warning: a rollout of task {} is left out: {error:#}", starts[at].0),
-                }
-            }
+        for (at, episode) in self.play_all(&state.policy.parameters, &starts)?.into_iter().enumerate() {
+            let Some(Episode { trajectory, first_observation, is_cut }) = episode else { continue };
+            let group = &mut groups[at / rl.rollouts];
+            group.trajectories.push(trajectory);
+            (group.task, cut) = (first_observation, cut + usize::from(is_cut));
         }
         let size = |group: &TrajectoryGroup| tree_size(&group.sequences());
         self.tokens.update(|tokens| tokens + groups.iter().map(size).sum::<usize>());
         line.extend(metrics(json!({"rollouts_cut": self.ranks.total(cut)?})));
         Ok(groups)
+    }
+
+    /// Plays each task from its seed. A rollout whose environment fails is None, with a warning.
+    pub fn play_all(&mut self, policy: &Parameters, starts: &[(u32, u64)]) -> anyhow::Result<Vec<Option<Episode>>> {
+        let (model, environments) = (self.base.model(policy)?, self.environments.as_mut().context("no environment")?);
+        let mut episodes = Vec::new();
+        for wave in starts.chunks(self.recipe.environment.processes) {
+            for (episode, (task, _)) in environments.play(&model, wave)?.into_iter().zip(wave) {
+                let warn = |error| eprintln!("warning: a rollout of task {task} is left out: {error:#}");
+                episodes.push(episode.finish().map_err(warn).ok());
+            }
+        }
+        Ok(episodes)
     }
 }
 
@@ -215,5 +226,11 @@ impl<K> EpisodeState<K> {
             success: Ok(false),
             is_cut: false,
         }
+    }
+
+    fn finish(self) -> anyhow::Result<Episode> {
+        let Self { sequence_state, turns, reward, success, first_observation, is_cut, .. } = self;
+        let trajectory = Trajectory { trace: sequence_state.trace, reward, success: success?, turns };
+        Ok(Episode { trajectory, first_observation, is_cut })
     }
 }

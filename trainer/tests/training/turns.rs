@@ -51,6 +51,26 @@ fn success_rises_under_each_method_and_not_with_the_update_off() {
 }
 
 #[test]
+fn a_run_ends_by_playing_tasks_that_it_never_drew() {
+    let task = corridor();
+    // Training draws only task 0. Of the held-out 1 to 40, three in eight break the environment.
+    let fragile = ["environment.command=['sh', 'corridor.sh', 'fragile']", "environment.timeout_seconds=2"];
+    let held_out =
+        ["environment.tasks=1", "environment.processes=40", "validation.compare=true", "validation.questions=40"];
+    task.run("run", &[&CORRIDOR[..], &fragile, &held_out, &["rl.algorithm=beacon", "rl.steps=24"]].concat());
+    let [before, after] = ["untrained", "trained"].map(|name| lines(&task.path(&format!("run/{name}.jsonl"))));
+    assert_eq!((before.len(), after.len(), &after[0]["id"], &after[24]["id"]), (25, 25, &json!("4"), &json!("40")));
+    let gains: Value = serde_json::from_slice(&std::fs::read(task.path("run/comparison.json")).unwrap()).unwrap();
+    let success = &gains[0];
+    assert_eq!((&success["figure"], &success["questions"]), (&json!("success"), &json!(25)));
+    assert!(success["interval"][0].as_f64() > Some(0.0), "{success}");
+    for (side, episodes) in [("before", before), ("after", after)] {
+        let pushes = |line: &Value| line["steps"].as_array().unwrap().iter().filter(|step| *step == "push").count();
+        assert_eq!(success[side], 4.0 * episodes.iter().filter(|line| pushes(line) == 3).count() as f64);
+    }
+}
+
+#[test]
 fn a_run_gives_each_turn_the_advantage_that_the_command_does() {
     let task = corridor();
     for (out, (settings, flags)) in [
