@@ -17,7 +17,7 @@ const GAP_LEADS: [&str; 2] =
     ["The passage gives no figure, date or name for", "这段文字没有给出数字、日期或名称的是："];
 
 /// A passage, whether it answers the question, and the reply after any lead.
-const EXAMPLES: [(&str, bool, &str); 6] = [
+const EXAMPLES: [(&str, bool, &str); 7] = [
     (
         "9. Term. Either party may terminate this Agreement upon sixty days' written notice. Open orders stay valid.",
         true,
@@ -35,6 +35,7 @@ const EXAMPLES: [(&str, bool, &str); 6] = [
         false,
         " the make of the camera.\nWhich camera were the hives filmed with?",
     ),
+    ("会员凭卡入馆，每逢周一闭馆。", false, "办卡的费用。\n办一张会员卡要多少钱？"),
     (
         "To lock the keys, press and hold Menu for three seconds. A padlock appears on the display.",
         true,
