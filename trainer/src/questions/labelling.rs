@@ -1,6 +1,6 @@
 //! Has a written question answered and checked as the server would, which gives its labels.
 
-use ear_core::{Document, FinishReason, Span};
+use ear_core::{Document, FinishReason, Reply, Span};
 use ear_pipeline::{Answerer, CacheScope, Outcome, Question};
 
 use super::tasks::{Source, Task};
@@ -38,7 +38,7 @@ impl<'a> Labeller<'a> {
         let tokens = answerer.planner.tokenizer.count(text);
         let plan = answerer.plan(&Question::new(&sample.question), &documents, &[], tokens)?;
         let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
-        let quotes: Vec<Span> = reply.quotes.iter().filter_map(|quote| quote.claim(&documents).1).collect();
+        let quotes = places_of_quotes(&reply, &documents);
         if reply.finish_reason != FinishReason::Answered || quotes.is_empty() {
             return Ok(None);
         }
@@ -65,8 +65,12 @@ impl<'a> Labeller<'a> {
             return Ok(is_kept.then(|| sample.explained(&reply.analysis, &reply.reasoning)));
         }
         // The answer may say that the document does not tell. Its reasoning is then about quotes, which the sample lacks.
-        let quotes: Vec<Span> = reply.quotes.iter().filter_map(|quote| quote.claim(&documents).1).collect();
+        let quotes = places_of_quotes(&reply, &documents);
         let check = answerer.check(&plan, &documents, &reply, &quotes, CacheScope::default(), &())?;
         Ok((check.outcome == Outcome::NoEvidence).then_some(sample))
     }
+}
+
+fn places_of_quotes(reply: &Reply, documents: &[Document]) -> Vec<Span> {
+    reply.quotes.iter().filter_map(|quote| quote.claim(documents).1).collect()
 }
