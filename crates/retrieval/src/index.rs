@@ -29,7 +29,7 @@ pub struct DocumentIndex {
 
 impl DocumentIndex {
     /// Raised whenever sentences, passages, terms or their bytes change, so that stored documents are indexed anew.
-    pub const VERSION: u32 = 3;
+    pub const VERSION: u32 = 4;
 
     pub fn new(text: &str) -> Self {
         let sentences = ear_core::sentences(text);

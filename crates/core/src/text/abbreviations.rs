@@ -22,10 +22,10 @@ const EITHER: &[&str] = &[
 
 /// Words that are capitalised only because they open a sentence.
 const OPENERS: &[&str] = &[
-    "A", "After", "All", "Also", "Although", "An", "Any", "As", "At", "Both", "But", "By", "During", "Each", "Either",
-    "For", "From", "He", "Her", "His", "However", "I", "If", "In", "It", "Its", "Many", "Most", "Neither", "No",
-    "Nothing", "On", "Our", "She", "Since", "Some", "Such", "That", "The", "Their", "There", "These", "They", "This",
-    "Those", "Under", "Unless", "Upon", "We", "What", "When", "Where", "While", "With", "You",
+    "A", "After", "All", "Also", "Although", "An", "Any", "As", "At", "Because", "Both", "But", "By", "During", "Each",
+    "Either", "For", "From", "He", "Her", "His", "However", "I", "If", "In", "It", "Its", "Many", "Most", "Neither",
+    "No", "Nothing", "On", "Our", "She", "Since", "Some", "Such", "That", "The", "Their", "There", "These", "They",
+    "This", "Those", "Under", "Unless", "Upon", "We", "What", "When", "Where", "While", "With", "You",
 ];
 
 /// Nouns whose label may be one capital letter, which is then no initial.
@@ -37,7 +37,8 @@ pub fn full_stop_ends(sentence: &str, next: &str) -> bool {
     let word = words.next().unwrap_or_default();
     let word = word.rsplit(|c: char| !c.is_alphanumeric() && c != '.').next().unwrap_or_default();
     let is_among = |list: &[&str], word: &str| list.iter().any(|known| known.eq_ignore_ascii_case(word));
-    if is_label(sentence) || is_among(LEADING, word) {
+    let opens_list = word == "1" && sentence[..sentence.len() - 1].trim_end().ends_with(':');
+    if is_label(sentence) || opens_list || is_among(LEADING, word) {
         return false;
     }
 
@@ -54,6 +55,14 @@ pub fn full_stop_ends(sentence: &str, next: &str) -> bool {
     let is_dotted = word.contains('.')
         && word.split('.').all(|part| matches!(part.len(), 1..=2) && part.chars().all(char::is_alphabetic));
     next_opens || !(is_initial || is_dotted || is_among(EITHER, word))
+}
+
+/// The same where no space follows, as in text from a PDF. The words must be plain, unlike those of an address or of code.
+pub fn unspaced_full_stop_ends(sentence: &str, next: &str) -> bool {
+    let word = sentence.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let next_word = next.split([' ', ',']).next().unwrap_or_default();
+    let is_plain = word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_lowercase());
+    is_plain && OPENERS.contains(&next_word) && full_stop_ends(sentence, next)
 }
 
 /// A clause number with nothing else: `3`, `3.1`, `b`, `IV`, `Section 12`.

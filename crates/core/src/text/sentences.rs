@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::abbreviations::full_stop_ends;
+use super::abbreviations::{full_stop_ends, unspaced_full_stop_ends};
 use super::chars::{is_blank, is_han_or_kana, is_line_break, is_raised_digit};
 use super::lines::line_break_ends;
 use super::{is_boundary, trim};
@@ -91,7 +91,8 @@ impl SentenceEnd<'_> {
         } else if ending.contains(['。', '？', '！', '｡']) {
             true
         } else if gap.is_empty() {
-            !ending.contains('…') && body.ends_with(is_han_or_kana) && next.starts_with(is_han_or_kana)
+            (!ending.contains('…') && body.ends_with(is_han_or_kana) && next.starts_with(is_han_or_kana))
+                || (ending == "." && unspaced_full_stop_ends(body, next))
         } else if next.trim_start_matches(['(', '_', '*']).starts_with(|c: char| c.is_lowercase() || c == '.') {
             false
         } else {

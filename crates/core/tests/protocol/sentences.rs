@@ -15,6 +15,7 @@ fn english_punctuation() {
         "Rent is due.¦ Is it late?¦ Pay now!¦ 30 days remain.",
         "“How so?” said he.¦ “It cannot be.”¦ She left (at last.)¦ He stayed.",
         "It was shown.[12]¦ Others agree.",
+        "He gave notice.¦Because it was late, he paid.¦However, list.All() and www.The.org are names.",
         "Wait... what now?¦ See example.com or a.txt for more.",
     ]);
 }
@@ -35,6 +36,7 @@ fn decimals_and_clause_numbers() {
     check(&[
         "The rate is 3.5% on $1,000.50.¦ It rose in 2019.¦ Nobody knew.",
         "1. Rent is due.¦ 2. Pets are allowed.¦\n3.1. Notice is written.¦\nSection 4. Fees apply under Section 3.2.¦ Tax is extra.",
+        "The duties are: 1. Pay the rent.¦ 2. Keep the garden.¦ Rooms: 3.¦ The rent is low.",
         "The tenant shall:¦\n(a) pay the rent; and¦\n(b) keep the garden.",
     ]);
 }
