@@ -6,7 +6,7 @@ use ear_retrieval::{is_heading_among, telling_terms};
 use serde_json::Value;
 
 use super::calculations::{Calculation, calculations};
-use super::dates::gives_start_for_end;
+use super::dates::{gives_no_date, gives_start_for_end};
 use super::grounding::{
     asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, only_names_term, says_nothing,
 };
@@ -195,6 +195,8 @@ impl Case<'_> {
 
         let is_of_another_document = asks_about_another(&self.plan.question.text, documents, quotes);
         let is_yes_or_no = matches!(&claims[..], [only] if is_yes_or_no(only));
+        let lacks_date = self.plan.question.answer_type == AnswerType::Text
+            && gives_no_date(&claims.join(" "), &self.plan.question.text);
 
         let weigh = |text: String| {
             let mut sets = vec![all.clone()];
@@ -214,6 +216,7 @@ impl Case<'_> {
             let (has_figures, has_names) = (has_figures_of(&text, &figures_from), has_names_of(&text, &names_from));
             let (has_prose, is_echo) = (!usable.is_empty(), self.is_echo(&text));
             let is_astray = is_of_another_document
+                || lacks_date
                 || gives_start_for_end(&text, query, &singles)
                 || (!was_shown_examples && changes_subject(&text, asked, &singles));
             let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);

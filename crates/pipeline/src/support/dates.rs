@@ -1,5 +1,5 @@
-//! Tells the date that a period is counted from. Where its end is not written out, a model gives that one instead, and
-//! passes its own check.
+//! Where a date is not written out, a model gives what stands near it, and passes its own check: the date that a period
+//! is counted from, or the words beside a blank.
 
 use std::sync::LazyLock;
 
@@ -21,6 +21,20 @@ static ASKS_FOR_END: LazyLock<Regex> = LazyLock::new(|| {
         |\\b(expiry|expiration|end|termination) date\\b|\\bdate of (expiry|expiration|termination)\\b\
         |(何时|时候|哪一?天)(到期|届满|终止|结束)|(到期|届满|终止|结束)(日|时间)",
     )
+});
+/// Not "when", which any condition can answer.
+static ASKS_FOR_DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let of = r" (of|when|on which)\b";
+    let question = r"((on|by|at|from|until|in|as of) )?(what|which) (date|day|year)\b";
+    let named = format!(r"what (is|was) the ([a-z]+ ){{0,2}}date({of}|\W*$)");
+    let heading = format!(r"(the )?([a-z]+ )?date({of}[^?]*)?$");
+    pattern(&format!(r"^\s*({question}|{named}|{heading})|哪一?[天年]|日期[是为]?(什么|多少)?[?？]?$"))
+});
+/// A date may also be told by an event, or said to be lacking.
+static TELLS_TIME: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "when|upon|on|at|once|after|before|until|immediately|never|indefinite(ly)?|perpetual|blank|no|not|none";
+    let stems = "day|date|week|month|year|quarter|annivers|time|term|period|sign|clos|execut";
+    pattern(&format!(r"\d|\b({})|{stems}|\b({words})\b|[年月日天时后前起节无未]", MONTHS.join("|")))
 });
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(START_WORDS));
 static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(expir|terminat|end(s|ed|ing)?\b|laps)|终止|届满|到期"));
@@ -69,6 +83,11 @@ pub fn gives_start_for_end(claim: &str, question: &str, quotes: &[&str]) -> bool
     })
 }
 
+/// Whether the question asks for a date, and `answer` has no word of time.
+pub fn gives_no_date(answer: &str, question: &str) -> bool {
+    ASKS_FOR_DATE.is_match(question.trim()) && !TELLS_TIME.is_match(answer)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,6 +127,25 @@ mod tests {
             "租期自2031年3月4日至2031年6月30日。",
         ] {
             assert!(!gives_start_for_end("30 June 2031", QUESTION, &[quote]), "{quote}");
+        }
+    }
+
+    #[test]
+    fn a_place_or_a_name_is_no_date() {
+        for question in
+            ["Signing date", "The date of the lease", "What is the delivery date?", "By what day is it due?"]
+        {
+            assert!(gives_no_date(", in Turku", question) && gives_no_date("Acme Ltd", question), "{question}");
+            for answer in
+                ["4.3.2031", "March __", "Upon delivery", "Each Friday", "The end of the year", "It is left blank"]
+            {
+                assert!(!gives_no_date(answer, question), "{answer}");
+            }
+        }
+        assert!(gives_no_date("杭州", "合同的签订日期是？") && !gives_no_date("二〇三一年三月", "合同是哪一年签的？"));
+        for question in ["Who sets the date?", "Is the date of delivery fixed?", "When may I leave?", "日期由谁确定？"]
+        {
+            assert!(!gives_no_date("If Acme agrees", question), "{question}");
         }
     }
 
