@@ -21,12 +21,31 @@ impl<'a> Labeller<'a> {
     }
 
     /// A sample with no id, or None if it fails its check.
-    pub fn label(&self, source: &Source, task: Task) -> anyhow::Result<Option<Sample>> {
-        let passage = source.index.passage_text(&source.document.text, task.passage);
-        let Some(question) = self.writer.write(&passage, task.is_answerable)? else { return Ok(None) };
-        let (documents, labelled_by_model) = (vec![source.document.clone()], Some(self.answerer.name.clone()));
-        let sample = Sample { question, documents, labelled_by_model, ..Sample::default() };
-        if task.is_answerable { self.answered(sample, source, task.passage) } else { self.unanswered(sample) }
+    pub fn label(&self, sources: &[Source], task: Task) -> anyhow::Result<Option<Sample>> {
+        let asked_on = |(source, passage): (usize, usize), is_answerable| -> anyhow::Result<Option<Sample>> {
+            let Source { index, document, .. } = &sources[source];
+            let question = self.writer.write(&index.passage_text(&document.text, passage), is_answerable)?;
+            let (documents, name) = (vec![sources[task.source].document.clone()], self.answerer.name.clone());
+            Ok(question.map(|question| Sample {
+                question,
+                documents,
+                labelled_by_model: Some(name),
+                ..Sample::default()
+            }))
+        };
+        let own = match asked_on((task.source, task.passage), task.is_answerable)? {
+            Some(sample) if task.is_answerable => self.answered(sample, &sources[task.source], task.passage)?,
+            Some(sample) => self.unanswered(sample, false)?,
+            None => None,
+        };
+        // A model that is to name what a passage lacks mostly names what it has. Another document's question is
+        // further from the subject, and so comes second.
+        match task.lender {
+            Some(lender) if own.is_none() => {
+                asked_on(lender, true)?.map_or(Ok(None), |lent| self.unanswered(lent, true))
+            }
+            _ => Ok(own),
+        }
     }
 
     /// Only the passage and its neighbours are read, so that questions which the search would miss are kept too.
@@ -54,11 +73,16 @@ impl<'a> Labeller<'a> {
     }
 
     /// Another passage may answer it, so the whole document is asked.
-    fn unanswered(&self, sample: Sample) -> anyhow::Result<Option<Sample>> {
+    fn unanswered(&self, sample: Sample, is_lent: bool) -> anyhow::Result<Option<Sample>> {
         let (answerer, documents) = (self.answerer, sample.sources());
         let tokens = self.indexer.tokens(&answerer.planner.tokenizer, &sample.documents);
         let indexes = self.indexer.indexes(&answerer.planner.retriever, &sample.documents)?;
         let plan = answerer.plan(&Question::new(&sample.question), &documents, &indexes, tokens)?;
+        // Documents of one kind have the same clauses, which the model can miss. A question on a passage's own gap
+        // matches that passage in any case.
+        if is_lent && answerer.doubt_silence(&plan, &documents)?.is_some() {
+            return Ok(None);
+        }
         let reply = answerer.write(&plan, &documents, CacheScope::default(), &mut ())?.reply;
         if reply.finish_reason != FinishReason::Answered {
             let is_kept = reply.finish_reason == FinishReason::NoEvidence;

@@ -80,7 +80,7 @@ pub fn label(options: &Labelling, outs: &[PathBuf; 2]) -> anyhow::Result<()> {
     let (mut parts, mut seen) = ([Vec::new(), Vec::new()], HashSet::new());
     let label = |task: Task| match interrupt.has_come() {
         true => Ok(None),
-        false => Ok(labeller.label(&sources[task.source], task)?.map(|sample| (task.source, sample))),
+        false => Ok(labeller.label(&sources, task)?.map(|sample| (task.source, sample))),
     };
     let outcome = in_parallel(&tasks, answerer.engine.info().concurrency, label, |labelled| {
         if let Some((source, sample)) = labelled

@@ -22,6 +22,8 @@ pub struct Task {
     pub source: usize,
     pub passage: usize,
     pub is_answerable: bool,
+    /// For a question with no answer: another source and a passage of it, whose question may be asked of this one.
+    pub lender: Option<(usize, usize)>,
 }
 
 /// In a random order. Of two or more documents, at least one is held back and at least one is not.
@@ -45,9 +47,16 @@ pub fn choose(sources: &[Source], limit: usize, random: &mut Rng) -> Vec<Task> {
         turns.extend(passages.into_iter().enumerate().map(|(turn, passage)| (turn, source, passage)));
     }
     turns.sort_unstable();
-    // Drawn, since counting would fall in step with the documents.
-    let task = |(_, source, passage)| Task { source, passage, is_answerable: random.usize(..UNANSWERABLE) > 0 };
-    turns.into_iter().take(limit).map(task).collect()
+    let task = |&(_, source, passage): &(usize, usize, usize)| {
+        // Drawn, since counting would fall in step with the documents.
+        let is_answerable = random.usize(..UNANSWERABLE) > 0;
+        // Nothing of a document that is held back may reach the training questions.
+        let may_lend = |other: usize| other != source && sources[other].is_held_back == sources[source].is_held_back;
+        let lenders = turns.iter().map(|&(_, other, passage)| (other, passage)).filter(|&(other, _)| may_lend(other));
+        let lender = if is_answerable { None } else { random.choice(Vec::from_iter(lenders)) };
+        Task { source, passage, is_answerable, lender }
+    };
+    turns.iter().take(limit).map(task).collect()
 }
 
 #[cfg(test)]
@@ -73,6 +82,12 @@ mod tests {
             let tasks = choose(&sources, limit, random);
             let passages: HashSet<_> = tasks.iter().map(|task| (task.source, task.passage)).collect();
             prop_assert!(passages.len() == tasks.len() && tasks.len() <= limit);
+            for task in tasks.iter().filter(|task| !task.is_answerable) {
+                let side = |source: usize| sources[source].is_held_back;
+                let is_alone = (0..sources.len()).filter(|&other| side(other) == side(task.source)).count() == 1;
+                prop_assert_eq!(task.lender.is_none(), is_alone);
+                prop_assert!(task.lender.is_none_or(|(own, _)| own != task.source && side(own) == side(task.source)));
+            }
             let asked: HashSet<_> = tasks.iter().map(|task| task.source).collect();
             prop_assert_eq!(asked.len(), limit.min(lengths.len()));
             let sides: HashSet<_> = asked.into_iter().map(|source| sources[source].is_held_back).collect();

@@ -77,7 +77,8 @@ impl<'a> QuestionWriter<'a> {
         let line = usize::from(!lead.is_empty());
         let mut driver = QuestionDriver { vocabulary: tokenizer.vocabulary(), line, bytes: Vec::new(), tokens: 0 };
         self.answerer.engine.run(request, &mut driver)?;
-        Ok(question_in(&driver.bytes, line).filter(|question| !is_example(question)).map(String::from))
+        let is_own = |question: &&str| !is_example(question) && !points_at_passage(question, passage);
+        Ok(question_in(&driver.bytes, line).filter(is_own).map(String::from))
     }
 }
 
@@ -96,6 +97,12 @@ fn request(passage: &str, is_answerable: bool) -> (String, &str) {
 
 fn is_example(question: &str) -> bool {
     EXAMPLES.iter().any(|(.., reply)| reply.lines().last() == Some(question))
+}
+
+/// Such a question means nothing to one who has the whole document.
+fn points_at_passage(question: &str, passage: &str) -> bool {
+    let [question, passage] = [question, passage].map(str::to_lowercase);
+    ["passage", "这段"].iter().any(|word| question.contains(word) && !passage.contains(word))
 }
 
 /// That `line` up to its question mark. Blank lines do not count.
@@ -139,6 +146,13 @@ mod tests {
         assert_eq!(question_in(b" who pays?\n\nWho is to pay?", 1), Some("Who is to pay?"));
         assert_eq!(question_in(&"谁付款？好".as_bytes()[..13], 0), Some("谁付款？"));
         assert!([b"Sure.\nWho pays?".as_slice(), b"?", b""].iter().all(|text| question_in(text, 0).is_none()));
+    }
+
+    #[test]
+    fn a_question_may_not_lean_on_the_prompt_s_word_for_its_text() {
+        assert!(points_at_passage("What does the passage say?", "Rent is due."));
+        assert!(points_at_passage("这段文字证明了什么？", "利润属实。"));
+        assert!(!points_at_passage("How much is a passage to Turku?", "Passage to Turku costs 90 crowns."));
     }
 
     #[test]
