@@ -3,7 +3,7 @@
 use ear_core::{ChatFrame, Prompt, Thinking, Token, TokenId, Tokenizer, Vocabulary};
 use ear_engine::{Driver, GenerationRequest, Keep};
 use ear_pipeline::{Answerer, ChatFrames};
-use ear_retrieval::is_in_languages;
+use ear_retrieval::{is_in_languages, telling_terms};
 
 const INSTRUCTIONS: &str = "\
 Write one short question in the passage's language, as someone would ask it who has not seen the document. \
@@ -77,7 +77,7 @@ impl<'a> QuestionWriter<'a> {
         let line = usize::from(!lead.is_empty());
         let mut driver = QuestionDriver { vocabulary: tokenizer.vocabulary(), line, bytes: Vec::new(), tokens: 0 };
         self.answerer.engine.run(request, &mut driver)?;
-        let is_own = |question: &&str| !is_example(question) && !points_at_passage(question, passage);
+        let is_own = |question: &&str| !is_of_example(question, passage) && !points_at_passage(question, passage);
         Ok(question_in(&driver.bytes, line).filter(is_own).map(String::from))
     }
 }
@@ -95,8 +95,14 @@ fn request(passage: &str, is_answerable: bool) -> (String, &str) {
     (format!("{passage}\n</passage>\n{wish}"), if is_answerable { "" } else { GAP_LEADS[usize::from(is_chinese)] })
 }
 
-fn is_example(question: &str) -> bool {
-    EXAMPLES.iter().any(|(.., reply)| reply.lines().last() == Some(question))
+/// Where a passage offers little to ask, a model repeats an example's question, or asks about an example's passage.
+fn is_of_example(question: &str, passage: &str) -> bool {
+    let asked = telling_terms([question]);
+    let shared_with = |text: &str| telling_terms([text]).intersection(&asked).count();
+    let own = shared_with(passage);
+    EXAMPLES
+        .iter()
+        .any(|(text, _, reply)| reply.lines().last() == Some(question) || (own == 0 && shared_with(text) > 1))
 }
 
 /// Such a question means nothing to one who has the whole document.
@@ -156,8 +162,13 @@ mod tests {
     }
 
     #[test]
-    fn a_copy_of_an_example_is_known() {
-        assert!(is_example("Which camera were the hives filmed with?") && is_example("苗圃为什么加建温室？"));
-        assert!(!is_example("Which camera is sold?"));
+    fn a_question_that_comes_from_an_example_is_known() {
+        for question in
+            ["Which camera were the hives filmed with?", "苗圃为什么加建温室？", "Which display shows a padlock?"]
+        {
+            assert!(is_of_example(question, "Signed by both sides."), "{question}");
+        }
+        assert!(!is_of_example("Which camera is sold?", "Signed by both sides."));
+        assert!(!is_of_example("Which display shows a padlock?", "The front display shows the time."));
     }
 }
