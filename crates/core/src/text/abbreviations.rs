@@ -59,10 +59,11 @@ pub fn full_stop_ends(sentence: &str, next: &str) -> bool {
 
 /// The same where no space follows, as in text from a PDF. The words must be plain, unlike those of an address or of code.
 pub fn unspaced_full_stop_ends(sentence: &str, next: &str) -> bool {
-    let word = sentence.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let next_word = next.split([' ', ',']).next().unwrap_or_default();
-    let is_plain = word.len() > 2 && word.bytes().all(|byte| byte.is_ascii_lowercase());
-    is_plain && OPENERS.contains(&next_word) && full_stop_ends(sentence, next)
+    // Only letters are scanned, since the nearest space may be megabytes away.
+    let before = sentence.trim_end_matches(|c: char| c.is_ascii_lowercase());
+    let is_plain = sentence.len() - before.len() > 2 && before.chars().next_back().is_none_or(char::is_whitespace);
+    let opens = |opener: &&str| next.strip_prefix(opener).is_some_and(|rest| rest.starts_with([' ', ',']));
+    is_plain && OPENERS.iter().any(opens) && full_stop_ends(sentence, next)
 }
 
 /// A clause number with nothing else: `3`, `3.1`, `b`, `IV`, `Section 12`.

@@ -80,6 +80,12 @@ fn chinese() {
 }
 
 #[test]
+fn a_megabyte_of_full_stops_with_no_space_is_kept_whole() {
+    let text = "abc.The".repeat(150_000);
+    assert_eq!(sentences(&text).into_iter().map(|part| part.len()).sum::<usize>(), text.len());
+}
+
+#[test]
 fn endless_text_is_cut_into_quotable_parts() {
     for unit in ["word ", "字", "a clause; "] {
         let text = unit.repeat(3000);
