@@ -27,7 +27,7 @@ enum Symbol {
     Other,
 }
 
-/// A [`ear_core::Calculator`].
+/// What gives the value of the expression that `text` ends in. `is_ending` is as for an [`ear_core::Calculator`].
 pub fn calculate(text: &str, is_ending: bool) -> Option<String> {
     match is_ending {
         true => bare_expression(text).map(|found| format!(" = {}", found.result)),

@@ -1,9 +1,11 @@
 //! Adds to an untrained model's quotes the sentences that it relies on but left out, and those that rival its own.
 
-use ear_core::{Document, Reply, ReplyQuote, SentenceFinder, Span, findings, without_leads};
+use ear_core::{Document, Reply, SentenceFinder, Span, findings, without_leads};
 use ear_retrieval::{RetrievalError, telling_terms};
 
 use crate::AnswerPlan;
+use crate::definitions::{definitions, terms};
+use crate::expiry::Expiry;
 use crate::figures::{Figure, figures, holds_figure};
 
 /// Left to itself, a model stops at the first sentence that will do. Where others match nearly as well as the best, that
@@ -20,7 +22,7 @@ const LEAST_WORDS: usize = 2;
 
 /// An [`ear_core::EvidenceCompletion`]. It keeps to the documents that the model quoted, if it quoted any.
 pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[Document], reply: &Reply) -> Vec<Span> {
-    let mut quotes: Vec<Span> = reply.quotes.iter().filter_map(ReplyQuote::place).collect();
+    let mut quotes: Vec<Span> = reply.places();
     let is_of = |quotes: &[Span], span: &Span| quotes.iter().any(|quote| quote.document == span.document);
     let (own, mut read) = (quotes.len(), plan.prompt_plan.passages.clone());
     read.retain(|passage| own == 0 || is_of(&quotes, passage));
@@ -32,6 +34,11 @@ pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[D
         let source = source_of(plan, documents, &read, finding, &known.join("\n"));
         quotes.extend(source.and_then(|source| finder.holding(source)));
     }
+    for place in definitions_needed(plan, documents, &quotes, &reply.analysis) {
+        if !quotes.iter().any(|quote| quote.holds(place)) {
+            quotes.push(plan.searches.widened(documents, place));
+        }
+    }
     let failed = |error| plan.searches.warn(format!("No close match was added to the quotes, because {error}."));
     let rivals = rivals(plan, documents, &reply.analysis).map_err(failed).unwrap_or_default();
     for rival in rivals.into_iter().filter_map(|rival| finder.holding(rival)) {
@@ -42,6 +49,20 @@ pub fn further_quotes(plan: &AnswerPlan, finder: &SentenceFinder, documents: &[D
         }
     }
     quotes.split_off(own)
+}
+
+/// Where the quoted documents give the start that an end is counted from, and define a name that the analysis found in
+/// place of a value. The search seldom finds these, as they have few of the question's words.
+fn definitions_needed(plan: &AnswerPlan, documents: &[Document], quotes: &[Span], analysis: &str) -> Vec<Span> {
+    if let Some(expiry) = Expiry::asked(&plan.question.text, documents, quotes) {
+        return vec![expiry.place_of_start];
+    }
+    let unvalued = findings(analysis).filter(|finding| figures(finding).next().is_none());
+    let defined = |term: &str| {
+        let quote = quotes.iter().find(|quote| terms(quote.text(documents)).any(|own| own.as_str() == term))?;
+        Some(Span::new(quote.document, definitions(documents[quote.document].text, term).into_iter().next()?))
+    };
+    unvalued.flat_map(terms).filter_map(|term| defined(term.as_str())).collect()
 }
 
 /// The sentences that match best, by the mean of two logits. The analysis has the document's own words for what is

@@ -78,17 +78,25 @@ pub fn holds_figure(source: &str, figure: Figure) -> bool {
 
 /// Also those in full-width digits, and in English or Chinese words.
 pub fn all_figures(text: &str) -> Vec<Figure> {
-    let text: String = text.chars().map(|c| if c.is_numeric() || c == '．' { plain_form(c) } else { c }).collect();
-    let in_digits = |numerals: &Captures| {
+    let text = with_plain_digits(text);
+    // Or the scale of "20 million" would be read as a number of its own, and 20 as having none.
+    let words = in_digits(&FIGURES.replace_all(&text, ";"));
+    figures(&text).chain(figures(&words)).map(|(_, figure)| figure).collect()
+}
+
+/// With every number in ASCII digits.
+pub fn in_digits(text: &str) -> String {
+    let number = |numerals: &Captures| {
         let number = chinese_number::from_chinese_to_u64_ten_thousand(&numerals[0]);
         let number = number.or_else(|_| chinese_number::from_chinese_to_u64_naive(numerals[0].replace('〇', "零")));
         number.map_or_else(|_| String::new(), |number| format!(" {number} "))
     };
-    // Or the scale of "20 million" would be read as a number of its own, and 20 as having none.
-    let words = FIGURES.replace_all(&text, ";");
-    let english = text2num::replace_numbers_in_text(&words, &text2num::Language::english(), 0.0);
-    let spellings = [text.as_str(), &english, &CHINESE_NUMERALS.replace_all(&words, in_digits)];
-    spellings.into_iter().flat_map(figures).map(|(_, figure)| figure).collect()
+    let english = text2num::replace_numbers_in_text(&with_plain_digits(text), &text2num::Language::english(), 0.0);
+    CHINESE_NUMERALS.replace_all(&english, number).into_owned()
+}
+
+fn with_plain_digits(text: &str) -> String {
+    text.chars().map(|c| if c.is_numeric() || c == '．' { plain_form(c) } else { c }).collect()
 }
 
 #[cfg(test)]

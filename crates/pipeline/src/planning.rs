@@ -11,6 +11,7 @@ use ear_retrieval::{DocumentIndex, Retriever, with_headings_joined};
 
 use crate::arithmetic;
 use crate::completion::{MOST_CHARACTERS, further_quotes};
+use crate::expiry::Expiry;
 use crate::grammar::Grammars;
 use crate::reading::{Extent, PromptPlan, PromptSources, ReadingLimits};
 use crate::searching::Searches;
@@ -64,7 +65,7 @@ pub struct AnswerPlan {
     /// The sentences of the prompt, for a model that points at them.
     finder: Option<SentenceFinder>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
-    calculator: Option<Calculator>,
+    has_calculator: bool,
     pub(crate) searches: Searches,
     pub(crate) resumed: Option<ResumePoint>,
 }
@@ -158,7 +159,7 @@ impl Planner {
             finder,
             grammar,
             // A model that was trained without one would not expect it.
-            calculator: has_examples.then_some(arithmetic::calculate as Calculator),
+            has_calculator: has_examples,
             searches,
             resumed: None,
         })
@@ -188,7 +189,17 @@ impl AnswerPlan {
             }
             self.quotable_first.iter().fold(decoder, Decoder::starting_from)
         };
-        decoder.truncated(truncation).answering_by(self.grammar.clone()).calculating(self.calculator)
+        let calculator: Calculator = Arc::new(|reply, text, is_ending| {
+            let count = || self.expiry(documents, &reply.places())?.conclusion(text, self.question.is_chinese());
+            arithmetic::calculate(text, is_ending).or_else(|| is_ending.then(count)?)
+        });
+        let calculator = self.has_calculator.then_some(calculator);
+        decoder.truncated(truncation).answering_by(self.grammar.clone()).calculating(calculator)
+    }
+
+    /// None unless the question asks for an end, and the `quotes` hold all that it is counted from.
+    pub(crate) fn expiry(&self, documents: &[Document], quotes: &[Span]) -> Option<Expiry> {
+        Expiry::asked(&self.question.text, documents, quotes).filter(|own| own.quote_of_start(quotes).is_some())
     }
 
     /// What a quoted row cannot be read without: its table's caption, which gives the unit, and its header.

@@ -1,8 +1,8 @@
 //! What is read for a question, with a real tokenizer and a search by words.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use ear_core::{Decoder, Document, FinishReason, Lookup, QuoteUnit, ReplyQuote, Span, Stage, Tokenizer};
+use ear_core::{Decoder, Document, FinishReason, Lookup, QuoteUnit, Reply, ReplyQuote, Span, Stage, Tokenizer};
 use ear_model::{ChatTemplate, ModelFiles, ModelTokenizer};
 use ear_pipeline::*;
 use proptest::prelude::*;
@@ -78,9 +78,9 @@ fn the_calculator_writes_a_result_in_the_models_place() {
     let mut question = question("What are the fees together?", ReadingMode::Auto);
     question.max_evidence = 1;
     let plan = plan_on(&PLANNER, &documents, &question, PROMPTING).unwrap();
-    let mut decoder = at_evidence(&plan, &documents).calculating(Some(|text, is_ending| {
+    let mut decoder = at_evidence(&plan, &documents).calculating(Some(Arc::new(|_, text, is_ending| {
         text.ends_with(if is_ending { '2' } else { '=' }).then(|| if is_ending { " in all" } else { " 42" }.into())
-    }));
+    })));
     while decoder.stage() == Stage::Evidence {
         let first = decoder.allowed().iter().next().unwrap();
         assert!(decoder.accept(first));
@@ -282,8 +282,12 @@ fn planner_with_examples() -> Planner {
     Planner { frames, ..planner(8000) }
 }
 
-/// Those of a model that writes `analysis`, and points with the words `typed`.
 fn pointed_quotes(documents: &[Document], asked: &str, analysis: &str, typed: &str) -> Vec<Span> {
+    pointed_reply(documents, asked, analysis, typed).places()
+}
+
+/// That of a model that writes `analysis`, points with the words `typed`, and reasons in one word.
+fn pointed_reply(documents: &[Document], asked: &str, analysis: &str, typed: &str) -> Reply {
     static PLANNER: LazyLock<Planner> = LazyLock::new(planner_with_examples);
     let prompting = Prompting { best_sentences: 1, ..PROMPTING };
     let plan = plan_on(&PLANNER, documents, &question(asked, ReadingMode::Auto), prompting).unwrap();
@@ -296,7 +300,34 @@ fn pointed_quotes(documents: &[Document], asked: &str, analysis: &str, typed: &s
         assert!(decoder.is_between_quotes() || decoder.accept(token));
     }
     assert!(!decoder.is_between_quotes() || decoder.accept(end));
-    decoder.reply().quotes.iter().filter_map(ReplyQuote::place).collect()
+    assert!(PLANNER.tokenizer.encode("Plain").into_iter().chain([end]).all(|token| decoder.accept(token)));
+    decoder.into_reply()
+}
+
+#[test]
+fn an_end_is_counted_from_a_start_that_the_search_did_not_find() {
+    let (start, term) = ("Signed 4 March 2031 (“Start Date”).", "The lease will end two years from the Start Date.");
+    let texts = [format!("{start} {}{term}", WEATHER.repeat(300))];
+    let documents = documents(&texts);
+    let reply = pointed_reply(&documents, "When will the lease end?", "x", "The lease will");
+    assert_eq!(Vec::from_iter(reply.places().iter().map(|quote| quote.text(&documents))), [term, start]);
+    assert_eq!(reply.reasoning, "Plain. So it ends on 4 March 2031 + 2 years = 4 March 2033");
+
+    let reply = pointed_reply(&documents, "How many years has the lease?", "x", "The lease will");
+    assert_eq!((reply.places().len(), &*reply.reasoning), (1, "Plain"));
+}
+
+#[test]
+fn a_name_that_was_found_in_place_of_a_value_is_quoted_with_its_definition() {
+    let (definition, duty) = ("“Base Amount” means 900 euros.", "The buyer pays the Base Amount.");
+    let texts = [format!("{definition} {}{duty}", WEATHER.repeat(300))];
+    let documents = documents(&texts);
+    let quotes = |analysis| {
+        let quotes = pointed_quotes(&documents, "What does the buyer pay?", analysis, "The buyer");
+        Vec::from_iter(quotes.iter().map(|quote| quote.text(&documents)))
+    };
+    assert_eq!(quotes("Needed: the payment. Found: the Base Amount."), [duty, definition]);
+    assert_eq!(quotes("Needed: the payment. Found: it."), [duty]);
 }
 
 #[test]

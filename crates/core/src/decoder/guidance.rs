@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{AllowedTokens, Decoder, Prose, State};
+use super::{AllowedTokens, Decoder, Prose, Reply, State};
 use crate::tags::Stage;
 use crate::vocabulary::{TokenId, spell};
 
@@ -18,8 +18,9 @@ pub trait AnswerGrammar: Send + Sync {
     fn after(&self, token: TokenId) -> Arc<dyn AnswerGrammar>;
 }
 
-/// Given text that ends in an expression, what gives its value. The flag says that the model adds nothing to the text.
-pub type Calculator = fn(&str, bool) -> Option<String>;
+/// Given the reply so far and its open stage's text, what to write of a calculation. The flag says that the model adds
+/// nothing to the text.
+pub type Calculator<'a> = Arc<dyn Fn(&Reply, &str, bool) -> Option<String> + Send + Sync + 'a>;
 
 impl<'a> Decoder<'a> {
     /// Has a new decoder write only an answer that `grammar` takes.
@@ -30,7 +31,7 @@ impl<'a> Decoder<'a> {
 
     /// Has a new decoder write the result of each expression itself, as models guess at arithmetic.
     #[must_use]
-    pub fn calculating(self, calculator: Option<Calculator>) -> Self {
+    pub fn calculating(self, calculator: Option<Calculator<'a>>) -> Self {
         Self { calculator, ..self }
     }
 
@@ -74,9 +75,9 @@ impl<'a> Decoder<'a> {
     }
 
     fn calculate(&mut self, is_ending: bool) {
-        let calculator = self.calculator.filter(|_| self.stage >= Stage::Reasoning);
+        let calculator = self.calculator.as_ref().filter(|_| self.stage >= Stage::Reasoning);
         let (Some(calculator), State::Prose(prose)) = (calculator, &self.state) else { return };
-        let Some(result) = calculator(prose.text(), is_ending) else { return };
+        let Some(result) = calculator(&self.reply, prose.text(), is_ending) else { return };
         let tokens = spell(self.tokenizer, result.as_bytes());
         // A part of a number would be another number.
         if self.reply.tokens + tokens.len() < self.deadline {

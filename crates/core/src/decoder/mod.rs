@@ -73,7 +73,7 @@ pub struct Decoder<'a> {
     pointing: Option<Pointing<'a>>,
     agent: Option<AgentState<'a>>,
     grammar: Option<Arc<dyn AnswerGrammar>>,
-    calculator: Option<Calculator>,
+    calculator: Option<Calculator<'a>>,
     tags: EvidenceTags,
     random: fastrand::Rng,
     state: State<'a>,

@@ -36,7 +36,7 @@ impl<'a> Decoder<'a> {
             self.write(&[token]);
             (prose.tokens() >= MOST_TYPED_TOKENS).then(|| prose.closing_tokens())
         });
-        let (Pointing { finder, documents, .. }, quoted) = (pointing, self.quoted());
+        let (Pointing { finder, documents, .. }, quoted) = (pointing, self.reply.places());
         if let Some(closing) = closing {
             let meant = finder.nearest(documents, prose.text(), &quoted);
             self.close_pointed(pointing, meant.map(|sentence| (sentence, "")), &closing);
@@ -49,7 +49,7 @@ impl<'a> Decoder<'a> {
 
     /// `meant` is the sentence, and what is left to write of it.
     fn close_pointed(&mut self, pointing: &Pointing, meant: Option<(Span, &str)>, closing: &[TokenId]) {
-        let (documents, quoted) = (pointing.documents, self.quoted());
+        let (documents, quoted) = (pointing.documents, self.reply.places());
         match meant {
             None => self.cut(Cut::InventedQuote),
             Some((sentence, _)) if is_repeat(documents, &quoted, sentence) => {}
@@ -80,14 +80,10 @@ impl<'a> Decoder<'a> {
             let tokens = [&open_quote[..], &self.tokenizer.encode(sentence.text(documents)), close_quote].concat();
             let fits = self.reply.quotes.len() < self.settings.max_evidence
                 && self.reply.tokens + tokens.len() + common.len() <= self.deadline;
-            if fits && !is_repeat(documents, &self.quoted(), sentence) {
+            if fits && !is_repeat(documents, &self.reply.places(), sentence) {
                 self.add_sentence(documents, sentence, &tokens);
             }
         }
-    }
-
-    fn quoted(&self) -> Vec<Span> {
-        self.reply.quotes.iter().filter_map(ReplyQuote::place).collect()
     }
 
     fn add_sentence(&mut self, documents: &[Document], sentence: Span, tokens: &[TokenId]) {

@@ -111,6 +111,11 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Those of the quotes that were not typed freely.
+    pub fn places(&self) -> Vec<Span> {
+        self.quotes.iter().filter_map(ReplyQuote::place).collect()
+    }
+
     /// What the steps showed of the documents, in order, and nothing twice.
     pub fn seen(&self) -> Vec<Span> {
         let mut seen = Vec::new();

@@ -62,7 +62,7 @@ fn once_the_sentence_is_known_the_model_is_given_its_true_rest() {
 fn a_sentence_that_is_typed_again_is_quoted_from_the_next_document_that_has_it() {
     let texts = ["Swiss law.", "Swiss law.", "Irish law."];
     let (reply, _) = point(&documents(&texts), &[], SETTINGS, &texts);
-    assert_eq!(Vec::from_iter(reply.quotes.iter().filter_map(ReplyQuote::place).map(|own| own.document)), [0, 1, 2]);
+    assert_eq!(Vec::from_iter(reply.places().into_iter().map(|own| own.document)), [0, 1, 2]);
 }
 
 #[test]
@@ -125,7 +125,7 @@ proptest! {
             (touched[0].start, touched[touched.len() - 1].end) == (span.start, span.end)
         };
         prop_assert!(reply.quotes.iter().all(|quote| matches!(quote, ReplyQuote::Placed(span) if is_whole(*span))));
-        let distinct = reply.quotes.iter().filter_map(ReplyQuote::place).map(|own| (own.document, own.text(&documents)));
+        let distinct = reply.places().into_iter().map(|own| (own.document, own.text(&documents)));
         prop_assert_eq!(std::collections::HashSet::<_>::from_iter(distinct).len(), reply.quotes.len());
         assert_events_tell(events, &reply);
     }

@@ -5,7 +5,7 @@ use ear_engine::Keep;
 use ear_retrieval::{is_heading_among, telling_terms};
 use serde_json::Value;
 
-use super::calculations::{Calculation, calculations};
+use super::calculations::{Calculation, calculations, counted};
 use super::dates::{gives_no_date, gives_start_for_end};
 use super::grounding::{
     asks_about_another, changes_subject, has_figures_of, has_names_of, only_echoes, only_names_term, says_nothing,
@@ -26,6 +26,8 @@ const MIN_SUPPORT: f32 = 0.5;
 const SCORE_TO_DOUBT_SILENCE: f32 = 0.2;
 /// A claim is tried against all quotes together, and against this many of them alone.
 const SINGLE_QUOTES: usize = 3;
+const COUNTED: &str = "The date is not written in the quotes, but counted from the day after the start. If the first day \
+                       counts too, the last day is one earlier.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -69,7 +71,11 @@ impl Answerer {
     ) -> Result<AnswerCheck, PipelineError> {
         let (question, texts) = (&plan.question, quotes.iter().map(|quote| quote.text(documents)).collect::<Vec<_>>());
         let asked = question.with_earlier().unwrap_or_else(|| question.text.clone());
-        let calculations = calculations(reply, &texts, &asked);
+        let expiry = plan.expiry(documents, quotes).filter(|expiry| expiry.is_in(&reply.answer));
+        let calculations = match &expiry {
+            Some(expiry) => vec![counted(expiry, quotes, question.is_chinese())],
+            None => calculations(reply, &texts, &asked),
+        };
         let value = question.answer_type.value_of(&reply.answer);
         let (mut outcome, mut claims) =
             (value.as_ref().map_or(Outcome::Unsupported, |_| Outcome::Answered), Vec::new());
@@ -82,13 +88,26 @@ impl Answerer {
                 let computed: String = grounded.map(|own| format!("\n{} = {}", own.expression, own.result)).collect();
                 let restated = question.restated(self.planner.frames.has_examples(), &reply.analysis);
                 let query = restated.as_deref().unwrap_or(plan.searches.query());
-                let case = Case { answerer: self, plan, documents, quotes, asked: &asked, query, computed: &computed };
+                let has_arithmetic = !computed.is_empty() && expiry.is_none();
+                let case = Case {
+                    answerer: self,
+                    plan,
+                    documents,
+                    quotes,
+                    asked: &asked,
+                    query,
+                    computed: &computed,
+                    has_arithmetic,
+                };
                 claims = case.weigh(checker, case.self_verdict(&reply.answer, scope, observer)?, said)?;
             }
         }
         let support = claims.iter().map(|claim| claim.support).reduce(f32::min);
         if support.is_some_and(|support| support < question.min_support.unwrap_or(MIN_SUPPORT)) {
             outcome = Outcome::Unsupported;
+        }
+        if outcome == Outcome::Answered && expiry.is_some() {
+            plan.searches.warn(COUNTED.into());
         }
         let nearest = if outcome == Outcome::Unsupported { nearest(plan, documents)? } else { Vec::new() };
         let value = value.filter(|_| outcome == Outcome::Answered).unwrap_or_default();
@@ -138,6 +157,8 @@ struct Case<'a> {
     query: &'a str,
     /// A line for each calculation that is grounded.
     computed: &'a str,
+    /// A counted date is none: the models can follow it, and must be free to doubt that it is of the right thing.
+    has_arithmetic: bool,
 }
 
 impl Case<'_> {
@@ -169,6 +190,7 @@ impl Case<'_> {
             asked,
             query,
             computed,
+            has_arithmetic,
         } = *self;
         let (corpus, lag) = (&searches.corpus, self.lag()?);
         let is_heading = |quote: Span| {
@@ -219,7 +241,7 @@ impl Case<'_> {
                 || lacks_date
                 || gives_start_for_end(&text, query, &singles)
                 || (!was_shown_examples && changes_subject(&text, asked, &singles));
-            let is_computed = !computed.is_empty() && !has_figures_of(&text, &given);
+            let is_computed = has_arithmetic && !has_figures_of(&text, &given);
             let features =
                 Features { entailment, relevance, lag, was_shown_examples, self_verdict, is_computed, is_yes_or_no };
             tracing::debug!(?features, has_figures, has_names, has_prose, is_astray, is_echo, "answer's claim weighed");

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use ear_core::Reply;
+use ear_core::{Reply, Span};
 
 use crate::arithmetic::{Expression, expressions};
+use crate::calendar::spelt;
+use crate::expiry::Expiry;
 use crate::figures::{Figure, figures, holds_figure};
 
 /// Figures that convert between units: percent, thousands and days.
@@ -30,6 +32,14 @@ pub struct Operand {
 pub fn calculations(reply: &Reply, quotes: &[&str], question: &str) -> Vec<Calculation> {
     let written = traced(&format!("{}\n{}", reply.reasoning, reply.answer), quotes, question);
     if written.is_empty() { Vec::from_iter(implied(reply, quotes, question)) } else { written }
+}
+
+/// `quotes` are those that it was counted from.
+pub fn counted(expiry: &Expiry, quotes: &[Span], is_chinese: bool) -> Calculation {
+    let start = Operand { value: spelt(expiry.start, is_chinese), evidence: expiry.quote_of_start(quotes) };
+    let period = Operand { value: expiry.period.spelt(is_chinese), evidence: Some(expiry.quote) };
+    let (expression, result) = (expiry.expression(is_chinese), spelt(expiry.end, is_chinese));
+    Calculation { expression, result, operands: vec![start, period], is_grounded: true }
 }
 
 /// A step from two quoted figures to the answer's. With more of them to choose from, some step would fit by chance.

@@ -5,23 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-/// How many characters before a date can say what it is.
-const LEAD: usize = 80;
+use crate::calendar::{MONTHS, WrittenDate, beside, dates, pattern};
+use crate::expiry::asks_for_end;
+
 const START_WORDS: &str = r"\b((commenc|begin|start)[a-z]*|began|from|after|following|anniversary)\b|[自从]";
 
-static DATE: LazyLock<Regex> = LazyLock::new(|| {
-    let (day, month) = ("[0-9]{1,2}(st|nd|rd|th)?", MONTHS.join("|"));
-    let spelt = format!(r"\b({day}\s+(day\s+)?(of\s+)?)?(?<month>{month})[a-z]*[.,]?\s+({day},?\s+)?[0-9]{{4}}");
-    pattern(&format!(r"{spelt}|[0-9]{{1,4}}\s*[-/.年]\s*[0-9]{{1,2}}\s*[-/.月]\s*[0-9]{{1,4}}"))
-});
-static ASKS_FOR_END: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        "\\b(when|(what|which) (date|day)) (does|do|did|will|shall)\\b.* (expire|end|terminate|lapse)\\b\
-        |\\b(expiry|expiration|end|termination) date\\b|\\bdate of (expiry|expiration|termination)\\b\
-        |(何时|时候|哪一?天)(到期|届满|终止|结束)|(到期|届满|终止|结束)(日|时间)",
-    )
-});
 /// Not "when", which any condition can answer.
 static ASKS_FOR_DATE: LazyLock<Regex> = LazyLock::new(|| {
     let of = r" (of|when|on which)\b";
@@ -43,43 +31,26 @@ static BEFORE_START: LazyLock<Regex> = LazyLock::new(|| {
     let dateline = r"\b(dated|effect(ive)? from|effective|as of|entered into|date:)|(签订|签署|生效)日期";
     pattern(&format!(r"((?<dateline>{dateline})|{START_WORDS})(\b(on|as of|of|this|the|date)\b|[,:：为\s])*$"))
 });
+/// A name that follows a date.
+static NAMED_START: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^[\s,]*\([a-z\s,"“]*\b(effective|commencement|start)\s+date\b"#));
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?is){text}")).expect("it is valid")
-}
-
-/// A date in a text.
-struct Mention {
-    /// Its day, month and year, sorted, as writers order them in many ways.
-    numbers: Vec<usize>,
-    is_start: bool,
-}
-
-fn mentions(text: &str) -> impl Iterator<Item = Mention> {
-    DATE.captures_iter(text).map(move |found| {
-        let date = found.get_match();
-        let month =
-            found.name("month").and_then(|own| MONTHS.iter().position(|name| own.as_str().eq_ignore_ascii_case(name)));
-        let digits = date.as_str().split(|c: char| !c.is_ascii_digit()).filter_map(|own| own.parse().ok());
-        let mut numbers: Vec<usize> = digits.chain(month.map(|index| index + 1)).collect();
-        numbers.sort_unstable();
-        let before = &text[..date.start()];
-        let lead = &before[before.char_indices().nth_back(LEAD).map_or(0, |(at, _)| at)..];
-        let is_start =
-            BEFORE_START.captures(lead).is_some_and(|cue| cue.name("dateline").is_none() || !END.is_match(lead));
-        Mention { numbers, is_start }
-    })
+fn is_start(text: &str, date: &WrittenDate) -> bool {
+    let [before, after] = beside(text, &date.bytes);
+    let may_be_end = END.is_match(before);
+    BEFORE_START.captures(before).is_some_and(|cue| cue.name("dateline").is_none() || !may_be_end)
+        || (NAMED_START.is_match(after) && !may_be_end)
 }
 
 /// Whether the question asks when something ends, and `claim` gives a date that the `quotes` only have as a start.
 pub fn gives_start_for_end(claim: &str, question: &str, quotes: &[&str]) -> bool {
-    if !ASKS_FOR_END.is_match(question) || START.is_match(question) || START.is_match(claim) {
+    if !asks_for_end(question) || START.is_match(question) || START.is_match(claim) {
         return false;
     }
-    let quoted: Vec<Mention> = quotes.iter().flat_map(|quote| mentions(quote)).collect();
-    mentions(claim).last().is_some_and(|said| {
-        let mut same = quoted.iter().filter(|own| own.numbers == said.numbers).peekable();
-        same.peek().is_some() && same.all(|own| own.is_start)
+    dates(claim).last().is_some_and(|said| {
+        let quoted = quotes.iter().flat_map(|&quote| dates(quote).map(move |date| (quote, date)));
+        let mut same = quoted.filter(|(_, date)| date.numbers == said.numbers).peekable();
+        same.peek().is_some() && same.all(|(quote, date)| is_start(quote, &date))
     })
 }
 
@@ -100,6 +71,8 @@ mod tests {
             "This lease is dated as of March 4, 2031, and runs for a year.",
             "It is entered into this 4th day of March, 2031.",
             "Date: 2031-03-04",
+            "It is dated March 4t h, 2031.",
+            "It is made in Turku, 4 March 2031 (the “Effective Date”).",
             "The term commences on 4 Mar. 2031 and ends a year later.",
             "It expires two years after 04/03/2031.",
             "It runs from 4 March 2031 to 30 June 2031.",

@@ -7,6 +7,7 @@ use ear_core::{Document, Span};
 use ear_retrieval::telling_terms;
 use regex::Regex;
 
+use crate::definitions::KINDS;
 use crate::figures::{all_figures, figures};
 
 /// Names are compared by this many letters, so that "Germany" grounds "German".
@@ -26,13 +27,12 @@ const CLOSED_QUESTION: &str =
 const CHOICE: &str = r"(?i)\b(or|vs|versus|between|among)\b|还是|或";
 static QUESTION_FORMS: LazyLock<[Regex; 3]> =
     LazyLock::new(|| [OPEN_QUESTION, CLOSED_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
-/// What a contract calls a date or a sum that it gives elsewhere.
-const DEFINED_TERM: &str =
-    r"^([Oo]n )?[Tt]he ([A-Z][a-z]+ )*(?<kind>Date|Time|Term|Period|Price|Amount|Fee|Rate)( of( [A-Z][a-z]+)+)?\.?$";
 const ASKS_FOR_VALUE: &str = r"(?i)^\s*(when|how (long|much))\b";
 const ASKS_FOR_NAME: &str = r"(?i)\b(which|called|named?|defined)\b";
-static TERM_FORMS: LazyLock<[Regex; 3]> =
-    LazyLock::new(|| [DEFINED_TERM, ASKS_FOR_VALUE, ASKS_FOR_NAME].map(|form| Regex::new(form).expect("it is valid")));
+static TERM_FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    let term = format!(r"^([Oo]n )?[Tt]he ([A-Z][a-z]+ )*(?<kind>{KINDS})( of( [A-Z][a-z]+)+)?\.?$");
+    [&term, ASKS_FOR_VALUE, ASKS_FOR_NAME].map(|form| Regex::new(form).expect("it is valid"))
+});
 /// Such a word can tie a sentence to the one before it.
 const PRONOUN: &str = r"(?i)\b(it|its|they|their|he|his|she|her|this|these|that|those|such)\b|[其该此它他她这]";
 static HAS_PRONOUN: LazyLock<Regex> = LazyLock::new(|| Regex::new(PRONOUN).expect("it is valid"));

@@ -74,7 +74,7 @@ pub struct Claim {
     evidence: Vec<usize>,
 }
 
-/// An expression that the model wrote, with the result that code gives.
+/// An expression that the model wrote, or a date and a period, with the result that code gives.
 #[derive(Clone, Serialize, ToSchema)]
 pub struct Calculation {
     expression: String,

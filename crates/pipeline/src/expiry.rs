@@ -1,0 +1,231 @@
+//! Counts the day that something ends, where a quote gives only its start and its length. Left to itself, a model gives
+//! the start.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use chrono::NaiveDate;
+use ear_core::{Document, Span};
+use ear_retrieval::telling_terms;
+use regex::Regex;
+
+use crate::calendar::{Period, WrittenDate, beside, dates, pattern, periods, spelt};
+use crate::definitions::{defined_date, own_date, terms};
+use crate::figures::in_digits;
+
+static ASKS_FOR_END: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        "\\b(when|(what|which) (date|day)) (does|do|did|will|shall)\\b.* (expire|end|terminate|lapse)\\b\
+        |\\b(expiry|expiration|end|termination) date\\b|\\bdate of (expiry|expiration|termination)\\b\
+        |(何时|时候|哪一?天)(到期|届满|终止|结束)|(到期|届满|终止|结束)(日|时间)",
+    )
+});
+const END_WORDS: &str = "date day end expire expiry expiration terminate termination 到期 届满 终止 结束";
+static LASTS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(term|period|duration|continu\w+|remains?|valid|force|runs?|lasts?|expires?|ends?|terminates?)\b|期|有效",
+    )
+});
+/// The first period of a sentence is not its length after such a word, or before such a one.
+static BEFORE_OTHER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(renew\w*|additional|successive|further|thereafter|within|least|notice|(?-i:may)|can|up\s+to)\b|续|延|提前|满",
+    )
+});
+static AFTER_OTHER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^[\W\s]*(s\s+)?(notice|written|prior|before|advance|(and|or|plus)\s+[0-9(]|[0-9]|[内前半零又])")
+});
+/// The end then depends on more than the count.
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\b(later|earlier|sooner|longer|shorter)\s+of\b|\bto\s+occur\b|whichever|^\W*(if|in\s+the\s+event|如|若)|为准",
+    )
+});
+/// Right after a period: what it is counted from follows.
+static COUNTED_FROM: LazyLock<Regex> = LazyLock::new(|| {
+    let name = r"(\s+(period|term))?(\s*\([^)]*\))?,?\s*";
+    pattern(&format!(r"^{name}(from|after|following|of|(commenc|beginn|start)ing|effective|[，,]?\s*[自从]){FILLING}"))
+});
+static BEGINS: LazyLock<Regex> = LazyLock::new(|| {
+    let verbs =
+        r"commenc(es?|ed|ing)|begin(s|ning)?|start(s|ed|ing|\s+on)|(be|is|becomes?)\s+effective|takes?\s+effect";
+    pattern(&format!(r"(\b({verbs}|from)\b|[自从]){FILLING}"))
+});
+const FILLING: &str = r"(\b(on|upon|as|of|from|(?-i:effective)|the|this)\b|\s)*";
+static OWN_DATE: LazyLock<Regex> = LazyLock::new(|| {
+    let above = r"(1st\s+)?((written|set\s+(forth|out)|stated)\s+)?above";
+    pattern(&format!(
+        r"^(date\s+(hereof|{above}|of\s+(this|the)\s+(agreement|contract|lease|document)\b)|本?(合同|协议)?签[订署]之?日)"
+    ))
+});
+
+pub fn asks_for_end(question: &str) -> bool {
+    ASKS_FOR_END.is_match(question)
+}
+
+#[derive(Clone, Debug)]
+pub struct Expiry {
+    pub start: NaiveDate,
+    pub period: Period,
+    pub end: NaiveDate,
+    /// Where the start is written, which may be far from any quote.
+    pub place_of_start: Span,
+    /// The position of the quote that gives the period.
+    pub quote: usize,
+}
+
+impl Expiry {
+    /// None unless the `question` asks for an end, and the `quotes` lead to one and have no date after its start.
+    pub fn asked(question: &str, documents: &[Document], quotes: &[Span]) -> Option<Self> {
+        if !asks_for_end(question) {
+            return None;
+        }
+        let of_quote = |(quote, &span): (usize, &Span)| {
+            let (period, start) = length_in(documents[span.document].text, span.start..span.end)?;
+            let (day, place_of_start) = (start.day?, Span::new(span.document, start.bytes));
+            Some(Self { start: day, period, end: period.after(day)?, place_of_start, quote })
+        };
+        let mut all = quotes.iter().enumerate().filter_map(of_quote);
+        let first = all.next().filter(|first| all.all(|other| other.end == first.end))?;
+        let texts: Vec<&str> = quotes.iter().map(|quote| quote.text(documents)).collect();
+        let mut written = texts.iter().flat_map(|text| dates(text));
+        let is_unwritten = written.all(|date| date.day.is_some_and(|day| day <= first.start));
+        (is_unwritten && is_on_subject(question, &texts[..first.quote], texts[first.quote])).then_some(first)
+    }
+
+    pub fn expression(&self, is_chinese: bool) -> String {
+        format!("{} + {}", spelt(self.start, is_chinese), self.period.spelt(is_chinese))
+    }
+
+    /// Its position among the `quotes`.
+    pub fn quote_of_start(&self, quotes: &[Span]) -> Option<usize> {
+        quotes.iter().position(|quote| quote.holds(self.place_of_start))
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        dates(text).any(|date| date.day == Some(self.end))
+    }
+
+    /// The sentence to end `reasoning` with, unless that has the day already.
+    pub fn conclusion(&self, reasoning: &str, is_chinese: bool) -> Option<String> {
+        let (stop, lead) = if is_chinese { ("。", "到期日：") } else { (".", " So it ends on ") };
+        let stop = if reasoning.ends_with(['.', '。']) { "" } else { stop };
+        let (expression, end) = (self.expression(is_chinese), spelt(self.end, is_chinese));
+        (!self.is_in(reasoning)).then(|| format!("{stop}{lead}{expression} = {end}"))
+    }
+}
+
+/// A quote that follows others may be a close match on something else, as the contract's term is for its warranty's.
+fn is_on_subject(question: &str, earlier: &[&str], quote: &str) -> bool {
+    let subject = &telling_terms([question]) - &telling_terms([END_WORDS]);
+    let names_subject = earlier.is_empty() || !subject.is_disjoint(&telling_terms([quote]));
+    names_subject && earlier.iter().all(|text| periods(&in_digits(text)).is_empty())
+}
+
+/// How long the `quote` says that something lasts, and from when.
+fn length_in(document: &str, quote: Range<usize>) -> Option<(Period, WrittenDate)> {
+    let text = in_digits(&document[quote.clone()]);
+    let (bytes, period) = periods(&text).into_iter().next()?;
+    let (before, after) = (&text[..bytes.start], &text[bytes.end..]);
+    let is_other = BEFORE_OTHER.is_match(beside(&text, &bytes)[0]) || AFTER_OTHER.is_match(after);
+    if is_other || CONDITION.is_match(&text) || !LASTS.is_match(&text) {
+        return None;
+    }
+    let start = match COUNTED_FROM.find(after) {
+        Some(from) => &after[from.end()..],
+        None => &before[BEGINS.find_iter(before).last()?.end()..],
+    };
+    Some((period, date_at(start, document, quote)?))
+}
+
+/// The date that `text` opens with, written out or by a name. It is a part of the `quote`, with its numbers in digits.
+fn date_at(text: &str, document: &str, quote: Range<usize>) -> Option<WrittenDate> {
+    if let Some(date) = dates(text).next().filter(|date| date.bytes.start == 0) {
+        return Some(WrittenDate { bytes: quote, ..date });
+    }
+    match terms(text).next().filter(|term| term.start() == 0) {
+        Some(term) => defined_date(document, term.as_str()),
+        None => own_date(document).filter(|_| OWN_DATE.is_match(text)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PREAMBLE: &str = "This lease is made on 4 March 2031, and starts on 1 May 2031 (the \"Start Date\"). ";
+
+    /// The sum, and the words that hold its start.
+    fn counted(quotes: &[&str]) -> Option<(String, String)> {
+        let text = PREAMBLE.to_owned() + &quotes.concat();
+        let place = |quote: &&str| text.rfind(quote).map(|at| Span::new(0, at..at + quote.len()));
+        let documents = [Document { title: None, text: &text }];
+        let expiry =
+            Expiry::asked("When does the lease end?", &documents, &Vec::from_iter(quotes.iter().filter_map(place)))?;
+        Some((format!("{} = {}", expiry.expression(false), expiry.end), expiry.place_of_start.text(&documents).into()))
+    }
+
+    #[test]
+    fn a_start_is_written_or_named_or_the_documents_own_date() {
+        for (quote, sum, start) in [
+            (
+                "It runs for eighteen (18) months from the Start Date.",
+                "1 May 2031 + 18 months = 2032-11-01",
+                "1 May 2031",
+            ),
+            ("IT BEGINS ON THE START DATE AND LASTS 2 YEARS.", "1 May 2031 + 2 years = 2033-05-01", "1 May 2031"),
+            (
+                "It ends on the third anniversary of the date hereof.",
+                "4 March 2031 + 3 years = 2034-03-04",
+                "4 March 2031",
+            ),
+            ("It has a 90-day term, starting on 2031-12-01.", "1 December 2031 + 90 days = 2032-02-29", "It has a 90"),
+            ("It is valid from 31 May 2031 for nine months.", "31 May 2031 + 9 months = 2032-02-29", "It is valid"),
+            ("租期自二〇三一年六月一日起两年。", "1 June 2031 + 2 years = 2033-06-01", "租期"),
+            ("有效期为３个月，自本合同签订之日起计算。", "4 March 2031 + 3 months = 2031-06-04", "4 March 2031"),
+        ] {
+            let (found, place) = counted(&[quote]).expect(quote);
+            assert!(found == sum && place.starts_with(start), "{quote}: {found}, in {place}");
+        }
+    }
+
+    #[test]
+    fn nothing_is_counted_from_another_period_or_an_unknown_start() {
+        for quote in [
+            "It runs for two years.",
+            "It begins on the Start Date, and ends two years after the Opening Date.",
+            "It begins on the Start Date, and ends two years after the shop opens.",
+            "It runs for a term of 2 years from 04/05/2031.",
+            "It begins on the Start Date, and ends on thirty days' notice.",
+            "It begins on the Start Date, and renews for a term of one year.",
+            "It begins on the Start Date, and lasts two years and six months.",
+            "It begins on the Start Date, and lasts ten working days.",
+            "It ends on the later of delivery and two years from the Start Date.",
+            "If the shop opens, it runs for two years from the Start Date.",
+            "Either party may terminate it after two years from the Start Date.",
+            "The deposit is due 30 days after the Start Date.",
+            "It runs for one year from the Start Date, until 30 April 2032.",
+            "租期自2031年6月1日起一年半。",
+            "期限自2031年6月1日起，可续租一年。",
+        ] {
+            assert_eq!(counted(&[quote]), None, "{quote}");
+        }
+    }
+
+    #[test]
+    fn a_later_quote_counts_only_if_it_names_the_subject_and_none_before_it_has_a_period() {
+        let [lease, permit] = ["lease", "permit"].map(|own| format!("The {own} ends two years from the Start Date."));
+        assert!(counted(&["Keys are lent.", &lease]).is_some());
+        assert_eq!(counted(&["Keys are lent.", &permit]), None);
+        assert_eq!(counted(&["It lasts a full 3 years.", &lease]), None);
+    }
+
+    #[test]
+    fn quotes_that_disagree_give_no_count() {
+        let first = "It runs for a period of two years from the Start Date.";
+        assert!(counted(&[first, "It lasts 24 months from 1 May 2031."]).is_some());
+        for other in ["It lasts 3 years from the Start Date.", "It is extended to 9 June 2035."] {
+            assert_eq!(counted(&[first, other]), None, "{other}");
+        }
+    }
+}
