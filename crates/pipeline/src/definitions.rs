@@ -9,6 +9,8 @@ use crate::calendar::{WrittenDate, beside, dates, pattern};
 
 /// The last words of such names.
 pub const KINDS: &str = "Date|Time|Term|Period|Price|Amount|Fee|Rate";
+/// After a name, it leads to what the name stands for.
+pub const IS: &str = r"(\s+of\s+this(\s+[a-z]+){1,3})?(\s*:|\s+(shall\s+(be|mean)|is|means)\b)";
 
 static TERM: LazyLock<Regex> = LazyLock::new(|| {
     let name = format!(r"\b(?i:the\s+)?(?<term>([A-Z][A-Za-z]+\s+){{1,3}}({KINDS}|{}))\b", KINDS.to_uppercase());
@@ -28,26 +30,24 @@ pub fn terms(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
     TERM.captures_iter(text).filter_map(|found| found.name("term"))
 }
 
-/// Each place that has it between quotation marks, or before a colon.
+/// Each place that has it between quotation marks, or says what it is.
 pub fn definitions(document: &str, term: &str) -> Vec<Range<usize>> {
     let name = term.split_whitespace().collect::<Vec<_>>().join(r"\s+");
+    let defining = Regex::new(&format!(r#"(?i)["“'‘]\s*{name}[\s.,]*["”'’]|\b{name}{IS}"#));
     // A term has only letters, but may be too long for a pattern.
-    let Ok(defining) = Regex::new(&format!(r#"(?i)["“'‘]\s*{name}[\s.,]*["”'’]|\b{name}\s*:"#)) else {
-        return Vec::new();
-    };
-    defining.find_iter(document).map(|found| found.range()).collect()
+    defining.iter().flat_map(|defining| defining.find_iter(document)).map(|found| found.range()).collect()
 }
 
-/// None unless all definitions that have a date agree.
+/// None unless all definitions give the same date.
 pub fn defined_date(document: &str, term: &str) -> Option<WrittenDate> {
-    let mut found = definitions(document, term).into_iter().filter_map(|name| {
+    let mut found = definitions(document, term).into_iter().map(|name| {
         let [before, after] = beside(document, &name);
         let earlier = dates(before).last().filter(|date| BEFORE_NAME.is_match(&before[date.bytes.end..]));
         let later = dates(after).next().filter(|date| AFTER_NAME.is_match(&after[..date.bytes.start]));
         let (date, at) = earlier.map(|date| (date, name.start - before.len())).or(later.map(|date| (date, name.end)))?;
         Some(WrittenDate { bytes: at + date.bytes.start..at + date.bytes.end, ..date })
     });
-    found.next().filter(|first| found.all(|other| other.numbers == first.numbers))
+    found.next()?.filter(|first| found.all(|other| other.is_some_and(|other| other.numbers == first.numbers)))
 }
 
 /// The date that a document bears. Only its first can be that, as a later one may be of another agreement.
@@ -66,6 +66,7 @@ mod tests {
             "It closes on 4 March 2031 (the \"Closing Date\").",
             "签于 4 March 2031, (hereinafter called the “Closing\nDate”)",
             "'Closing Date' shall mean 4 March 2031.",
+            "The Closing Date of this sale shall be: 4 March 2031.",
             "Signed 1 March 2031\nCLOSING DATE: 4 March 2031",
         ] {
             assert_eq!(date_in(text), Some("4 March 2031"), "{text}");
@@ -73,6 +74,7 @@ mod tests {
         for text in [
             "It closes on 4 March 2031, or on delivery (the \"Closing Date\").",
             "\"Closing Date\" means the tenth day after 4 March 2031.",
+            "The first sale closed on 4 March 2031 (the \"Closing Date\"). The Closing Date of this one is its signing.",
             "The Closing Date may fall on 4 March 2031.",
             "Closing Date: 4 March 2031. Annex. Closing Date: 5 March 2031.",
         ] {

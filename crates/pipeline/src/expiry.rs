@@ -28,9 +28,10 @@ static LASTS: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// The first period of a sentence is not its length after such a word, or before such a one.
 static BEFORE_OTHER: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"\b(renew\w*|additional|successive|further|thereafter|within|least|notice|(?-i:may)|can|up\s+to)\b|续|延|提前|满",
-    )
+    let words = r"renew\w*|additional|successive|further|thereafter|within|least|notice|(?-i:may)|can|up\s+to";
+    // As in "the day before the second anniversary".
+    let offset = r"(prior\s+to|before|preceding|following|after|which)\s+the\s+$";
+    pattern(&format!(r"\b({words})\b|\b{offset}|续|延|提前|满"))
 });
 static AFTER_OTHER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^[\W\s]*(s\s+)?(notice|written|prior|before|advance|(and|or|plus)\s+[0-9(]|[0-9]|[内前半零又])")
@@ -93,6 +94,21 @@ impl Expiry {
         (is_unwritten && is_on_subject(question, &texts[..first.quote], texts[first.quote])).then_some(first)
     }
 
+    /// What a model counted in its head: a date of its `answer` that no quote has, but a quoted period leads to from a
+    /// quoted date.
+    pub fn implied(answer: &str, documents: &[Document], quotes: &[Span]) -> Option<Self> {
+        let days_of = |&quote: &Span| dates(quote.text(documents)).filter_map(move |date| Some((date.day?, quote)));
+        let quoted: Vec<(NaiveDate, Span)> = quotes.iter().flat_map(days_of).collect();
+        let end = dates(answer).filter_map(|date| date.day).find(|&day| quoted.iter().all(|own| own.0 != day))?;
+        quotes.iter().enumerate().find_map(|(quote, span)| {
+            let (_, period) = first_length(&in_digits(span.text(documents)))?;
+            let leads_there =
+                |(start, place): &&(_, Span)| place.document == span.document && period.after(*start) == Some(end);
+            let &(start, place_of_start) = quoted.iter().find(leads_there)?;
+            Some(Self { start, period, end, place_of_start, quote })
+        })
+    }
+
     pub fn expression(&self, is_chinese: bool) -> String {
         format!("{} + {}", spelt(self.start, is_chinese), self.period.spelt(is_chinese))
     }
@@ -122,15 +138,19 @@ fn is_on_subject(question: &str, earlier: &[&str], quote: &str) -> bool {
     names_subject && earlier.iter().all(|text| periods(&in_digits(text)).is_empty())
 }
 
+/// The first period of a sentence in digits, if that is how long something lasts.
+fn first_length(text: &str) -> Option<(Range<usize>, Period)> {
+    let (bytes, period) = periods(text).into_iter().next()?;
+    let [before, after] = beside(text, &bytes);
+    let is_other = BEFORE_OTHER.is_match(before) || AFTER_OTHER.is_match(after) || CONDITION.is_match(text);
+    (!is_other && LASTS.is_match(text)).then_some((bytes, period))
+}
+
 /// How long the `quote` says that something lasts, and from when.
 fn length_in(document: &str, quote: Range<usize>) -> Option<(Period, WrittenDate)> {
     let text = in_digits(&document[quote.clone()]);
-    let (bytes, period) = periods(&text).into_iter().next()?;
+    let (bytes, period) = first_length(&text)?;
     let (before, after) = (&text[..bytes.start], &text[bytes.end..]);
-    let is_other = BEFORE_OTHER.is_match(beside(&text, &bytes)[0]) || AFTER_OTHER.is_match(after);
-    if is_other || CONDITION.is_match(&text) || !LASTS.is_match(&text) {
-        return None;
-    }
     let start = match COUNTED_FROM.find(after) {
         Some(from) => &after[from.end()..],
         None => &before[BEGINS.find_iter(before).last()?.end()..],
@@ -193,6 +213,8 @@ mod tests {
     fn nothing_is_counted_from_another_period_or_an_unknown_start() {
         for quote in [
             "It runs for two years.",
+            "It ends on the day before the second anniversary of the Start Date.",
+            "It ends with the month in which the second anniversary of the Start Date falls.",
             "It begins on the Start Date, and ends two years after the Opening Date.",
             "It begins on the Start Date, and ends two years after the shop opens.",
             "It runs for a term of 2 years from 04/05/2031.",
@@ -218,6 +240,18 @@ mod tests {
         assert!(counted(&["Keys are lent.", &lease]).is_some());
         assert_eq!(counted(&["Keys are lent.", &permit]), None);
         assert_eq!(counted(&["It lasts a full 3 years.", &lease]), None);
+    }
+
+    #[test]
+    fn a_count_that_the_model_made_is_found_only_if_it_is_exact_and_of_a_length() {
+        let texts = ["It is dated 4 March 2031.", "Its term is one year.", "It ends on 10 days' notice."];
+        let text = texts.concat();
+        let quotes = texts.map(|own| text.find(own).map(|at| Span::new(0, at..at + own.len())).unwrap());
+        let sum = |answer| {
+            Some(Expiry::implied(answer, &[Document { title: None, text: &text }], &quotes)?.expression(false))
+        };
+        assert_eq!(sum("A year after 4 March 2031, on 2032-03-04").unwrap(), "4 March 2031 + 1 year");
+        assert_eq!(["5 March 2032", "4 March 2031", "14 March 2031", "March 2032"].map(sum), [const { None }; 4]);
     }
 
     #[test]

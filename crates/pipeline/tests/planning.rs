@@ -320,7 +320,7 @@ fn an_end_is_counted_from_a_start_that_the_search_did_not_find() {
 #[test]
 fn a_name_that_was_found_in_place_of_a_value_is_quoted_with_its_definition() {
     let (definition, duty) = ("“Base Amount” means 900 euros.", "The buyer pays the Base Amount.");
-    let texts = [format!("{definition} {}{duty}", WEATHER.repeat(300))];
+    let texts = [format!("The Base Amount is fixed. {definition} {}{duty}", WEATHER.repeat(300))];
     let documents = documents(&texts);
     let quotes = |analysis| {
         let quotes = pointed_quotes(&documents, "What does the buyer pay?", analysis, "The buyer");

@@ -14,6 +14,7 @@ use super::regression::Features;
 use super::self_check::{QuotedAnswer, SelfVerdict};
 use super::{Checker, NEAREST, premise, surroundings};
 use crate::answer_type::is_yes_or_no;
+use crate::expiry::Expiry;
 use crate::reading::PASSAGES_FOR_SENTENCES;
 use crate::{AnswerPlan, AnswerType, Answerer, CacheScope, Observer, PipelineError, PromptPlan, Question, ReadingMode};
 
@@ -72,6 +73,7 @@ impl Answerer {
         let (question, texts) = (&plan.question, quotes.iter().map(|quote| quote.text(documents)).collect::<Vec<_>>());
         let asked = question.with_earlier().unwrap_or_else(|| question.text.clone());
         let expiry = plan.expiry(documents, quotes).filter(|expiry| expiry.is_in(&reply.answer));
+        let expiry = expiry.or_else(|| Expiry::implied(&reply.answer, documents, quotes));
         let calculations = match &expiry {
             Some(expiry) => vec![counted(expiry, quotes, question.is_chinese())],
             None => calculations(reply, &texts, &asked),

@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::calendar::{MONTHS, WrittenDate, beside, dates, pattern};
+use crate::definitions::IS;
 use crate::expiry::asks_for_end;
 
+const START_NAME: &str = r"(effective|commencement|start)\s+date";
 const START_WORDS: &str = r"\b((commenc|begin|start)[a-z]*|began|from|after|following|anniversary)\b|[自从]";
 
 /// Not "when", which any condition can answer.
@@ -29,11 +31,11 @@ static END: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(expir|terminat|end(s
 /// What stands right before a start. The `dateline` may also tell when an end takes effect.
 static BEFORE_START: LazyLock<Regex> = LazyLock::new(|| {
     let dateline = r"\b(dated|effect(ive)? from|effective|as of|entered into|date:)|(签订|签署|生效)日期";
-    pattern(&format!(r"((?<dateline>{dateline})|{START_WORDS})(\b(on|as of|of|this|the|date)\b|[,:：为\s])*$"))
+    let filling = r"(\b(on|as of|of|this|the|date|the(\s+[a-z]+){1,2}\s+date)\b|[,:：为\s])*";
+    pattern(&format!(r"((?<dateline>{dateline}|\b{START_NAME}{IS})|{START_WORDS}){filling}$"))
 });
 /// A name that follows a date.
-static NAMED_START: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^[\s,]*\([a-z\s,"“]*\b(effective|commencement|start)\s+date\b"#));
+static NAMED_START: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#"^[\s,]*\([a-z\s,"“]*\b{START_NAME}\b"#)));
 
 fn is_start(text: &str, date: &WrittenDate) -> bool {
     let [before, after] = beside(text, &date.bytes);
@@ -71,6 +73,8 @@ mod tests {
             "This lease is dated as of March 4, 2031, and runs for a year.",
             "It is entered into this 4th day of March, 2031.",
             "Date: 2031-03-04",
+            "THE EFFECTIVE DATE OF THIS LEASE SHALL BE: 4 March 2031",
+            "It begins on the planned opening date of 4 March 2031.",
             "It is dated March 4t h, 2031.",
             "It is made in Turku, 4 March 2031 (the “Effective Date”).",
             "The term commences on 4 Mar. 2031 and ends a year later.",
@@ -93,6 +97,7 @@ mod tests {
             "It starts on signing and expires on June 30, 2031.",
             "The lease is terminated effective as of June 30, 2031.",
             "The lease is terminated with effect from June 30, 2031.",
+            "It runs from delivery to the last date of 30 June 2031.",
             "Expiration Date: June 30, 2031",
             "The permit from the town runs out on 30 June 2031.",
             "The keys are handed back on 30 June 2031.",
