@@ -20,7 +20,10 @@ static ASKS_FOR_END: LazyLock<Regex> = LazyLock::new(|| {
         |(何时|时候|哪一?天)(到期|届满|终止|结束)|(到期|届满|终止|结束)(日|时间)",
     )
 });
-const END_WORDS: &str = "date day end expire expiry expiration terminate termination 到期 届满 终止 结束";
+/// Those of a question that are not its subject.
+const END_WORDS: &str =
+    "it's will shall date day end expire expiry expiration terminate termination 到期 届满 终止 结束";
+const WHOLE_WORDS: &str = "agreement contract initial term 合同 协议 期限";
 static LASTS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(term|period|duration|continu\w+|remains?|valid|force|runs?|lasts?|expires?|ends?|terminates?)\b|期|有效",
@@ -91,7 +94,19 @@ impl Expiry {
         let texts: Vec<&str> = quotes.iter().map(|quote| quote.text(documents)).collect();
         let mut written = texts.iter().flat_map(|text| dates(text));
         let is_unwritten = written.all(|date| date.day.is_some_and(|day| day <= first.start));
-        (is_unwritten && is_on_subject(question, &texts[..first.quote], texts[first.quote])).then_some(first)
+        (is_unwritten && first.is_on_subject(question, &texts, quotes)).then_some(first)
+    }
+
+    /// A quote may be a close match on something else, as the contract's term is for its warranty's.
+    fn is_on_subject(&self, question: &str, texts: &[&str], quotes: &[Span]) -> bool {
+        let subject = &telling_terms([question]) - &telling_terms([END_WORDS]);
+        let part = &subject - &telling_terms([WHOLE_WORDS]);
+        let names = |words, text| !telling_terms([text]).is_disjoint(words);
+        let (own, earlier) = (texts[self.quote], &texts[..self.quote]);
+        let mut others = texts.iter().zip(quotes).filter(|(_, quote)| !quote.holds(self.place_of_start));
+        (earlier.is_empty() || names(&subject, own))
+            && (names(&part, own) || !others.any(|(text, _)| names(&part, *text)))
+            && earlier.iter().all(|text| periods(&in_digits(text)).is_empty())
     }
 
     /// What a model counted in its head: a date of its `answer` that no quote has, but a quoted period leads to from a
@@ -129,13 +144,6 @@ impl Expiry {
         let (expression, end) = (self.expression(is_chinese), spelt(self.end, is_chinese));
         (!self.is_in(reasoning)).then(|| format!("{stop}{lead}{expression} = {end}"))
     }
-}
-
-/// A quote that follows others may be a close match on something else, as the contract's term is for its warranty's.
-fn is_on_subject(question: &str, earlier: &[&str], quote: &str) -> bool {
-    let subject = &telling_terms([question]) - &telling_terms([END_WORDS]);
-    let names_subject = earlier.is_empty() || !subject.is_disjoint(&telling_terms([quote]));
-    names_subject && earlier.iter().all(|text| periods(&in_digits(text)).is_empty())
 }
 
 /// The first period of a sentence in digits, if that is how long something lasts.
@@ -235,10 +243,12 @@ mod tests {
     }
 
     #[test]
-    fn a_later_quote_counts_only_if_it_names_the_subject_and_none_before_it_has_a_period() {
+    fn a_quote_counts_only_if_no_other_is_nearer_to_the_subject() {
         let [lease, permit] = ["lease", "permit"].map(|own| format!("The {own} ends two years from the Start Date."));
         assert!(counted(&["Keys are lent.", &lease]).is_some());
+        assert!(counted(&[&permit, "Keys are lent."]).is_some());
         assert_eq!(counted(&["Keys are lent.", &permit]), None);
+        assert_eq!(counted(&[&permit, "The lease ends on a sale."]), None);
         assert_eq!(counted(&["It lasts a full 3 years.", &lease]), None);
     }
 
