@@ -119,7 +119,8 @@ impl Period {
 /// Those whose count is in digits, each with its bytes.
 pub fn periods(text: &str) -> Vec<(Range<usize>, Period)> {
     let all = PERIOD.captures_iter(text).filter_map(|found| Some((found.get_match().range(), Period::of(&found)?)));
-    all.filter(|(bytes, _)| dates(text).all(|date| !date.bytes.contains(&bytes.start))).collect()
+    let dates: Vec<WrittenDate> = dates(text).collect();
+    all.filter(|(bytes, _)| dates.iter().all(|date| !date.bytes.contains(&bytes.start))).collect()
 }
 
 #[cfg(test)]

@@ -1,12 +1,10 @@
 //! Adds to an untrained model's quotes the sentences that it relies on but left out, and those that rival its own.
 
-use std::ops::Range;
-
 use ear_core::{Document, Reply, SentenceFinder, Span, findings, without_leads};
 use ear_retrieval::{RetrievalError, telling_terms};
 
 use crate::AnswerPlan;
-use crate::definitions::{definitions, terms};
+use crate::definitions::{surest_definition, terms};
 use crate::expiry::Expiry;
 use crate::figures::{Figure, figures, holds_figure};
 
@@ -62,10 +60,7 @@ fn definitions_needed(plan: &AnswerPlan, documents: &[Document], quotes: &[Span]
     let unvalued = findings(analysis).filter(|finding| figures(finding).next().is_none());
     let defined = |term: &str| {
         let quote = quotes.iter().find(|quote| terms(quote.text(documents)).any(|own| own.as_str() == term))?;
-        let text = documents[quote.document].text;
-        // One in quotation marks is surer: "the Fee is" may go on with "due".
-        let is_bare = |place: &Range<usize>| text[place.clone()].starts_with(char::is_alphabetic);
-        Some(Span::new(quote.document, definitions(text, term).into_iter().min_by_key(is_bare)?))
+        Some(Span::new(quote.document, surest_definition(documents[quote.document].text, term)?))
     };
     unvalued.flat_map(terms).filter_map(|term| defined(term.as_str())).collect()
 }

@@ -31,11 +31,16 @@ pub fn terms(text: &str) -> impl Iterator<Item = regex::Match<'_>> {
 }
 
 /// Each place that has it between quotation marks, or says what it is.
-pub fn definitions(document: &str, term: &str) -> Vec<Range<usize>> {
+fn definitions(document: &str, term: &str) -> Vec<Range<usize>> {
     let name = term.split_whitespace().collect::<Vec<_>>().join(r"\s+");
     let defining = Regex::new(&format!(r#"(?i)["“'‘]\s*{name}[\s.,]*["”'’]|\b{name}{IS}"#));
     // A term has only letters, but may be too long for a pattern.
     defining.iter().flat_map(|defining| defining.find_iter(document)).map(|found| found.range()).collect()
+}
+
+/// The first in quotation marks, if there is one: "the Fee is" may go on with "due".
+pub fn surest_definition(document: &str, term: &str) -> Option<Range<usize>> {
+    definitions(document, term).into_iter().min_by_key(|place| document[place.start..].starts_with(char::is_alphabetic))
 }
 
 /// None unless all definitions give the same date.

@@ -113,13 +113,12 @@ impl Expiry {
     /// quoted date.
     pub fn implied(answer: &str, documents: &[Document], quotes: &[Span]) -> Option<Self> {
         let days_of = |&quote: &Span| dates(quote.text(documents)).filter_map(move |date| Some((date.day?, quote)));
-        let quoted: Vec<(NaiveDate, Span)> = quotes.iter().flat_map(days_of).collect();
-        let end = dates(answer).filter_map(|date| date.day).find(|&day| quoted.iter().all(|own| own.0 != day))?;
+        let quoted = || quotes.iter().flat_map(days_of);
+        let end = dates(answer).filter_map(|date| date.day).find(|&day| quoted().all(|(own, _)| own != day))?;
         quotes.iter().enumerate().find_map(|(quote, span)| {
             let (_, period) = first_length(&in_digits(span.text(documents)))?;
-            let leads_there =
-                |(start, place): &&(_, Span)| place.document == span.document && period.after(*start) == Some(end);
-            let &(start, place_of_start) = quoted.iter().find(leads_there)?;
+            let (start, place_of_start) =
+                quoted().find(|&(start, place)| place.document == span.document && period.after(start) == Some(end))?;
             Some(Self { start, period, end, place_of_start, quote })
         })
     }
