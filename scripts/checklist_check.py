@@ -6,14 +6,17 @@ docs/measurements.md says how a cell is graded.
 
 import argparse
 import csv
+import json
 import re
 import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime
+from itertools import product
 from pathlib import Path
 from typing import Any
+from urllib.request import urlopen
 
 from answer_check import Task, answer_score, gold_places, read_json_lines, read_set, same_verdict, scores
 from asking import call, wait_until_indexed
@@ -104,28 +107,34 @@ def report(tasks: list[Task], replies: list[Any]) -> None:
     print(f"{len(tasks)} cells have a label: {', '.join(f'{grades.count(name)} {name}' for name in GRADES)}")
 
 
-def compare_pace(url: str, texts: dict[str, str], questions: dict[str, str]) -> None:
+def compare_pace(url: str, out: Path, tasks: list[Task], texts: dict[str, str], questions: dict[str, str]) -> None:
     # Each side has its own title, and so none of the other's KV.
-    alone, together = ([store(url, title, text) for text in texts.values()] for title in ("A", "B"))
+    alone, together = ({name: store(url, title, text) for name, text in texts.items()} for title in ("A", "B"))
     # The model reads its instructions once.
     call("POST", f"{url}/v1/answers", {"question": "Who is ready?", "documents": [{"text": "The crew is ready."}]})
-    singles = [
-        {"question": question, "answer_type": kind, "documents": [document]}
-        for document in alone
-        for question, kind in questions.items()
-    ]
+
+    def ask(name: str, question: str) -> Any:
+        request = {"question": question, "answer_type": questions[question], "documents": [alone[name]]}
+        return call("POST", f"{url}/v1/answers", request)
+
     # Half of them go before the batch and half after, as a machine's speed drifts.
-    began, pairs = time.monotonic(), len(singles)
-    for request in singles[::2]:
-        call("POST", f"{url}/v1/answers", request)
-    batch_began, batch = time.monotonic(), start_batch(url, together, questions)
+    began, pairs = time.monotonic(), list(product(texts, questions))
+    singles = {pair: ask(*pair) for pair in pairs[: len(pairs) // 2]}
+    batch_began, batch = time.monotonic(), start_batch(url, list(together.values()), questions)
     wait_until_completed(batch)
     in_batch = time.monotonic() - batch_began
-    for request in singles[1::2]:
-        call("POST", f"{url}/v1/answers", request)
-    slow, fast = (60 * pairs / seconds for seconds in (time.monotonic() - began - in_batch, in_batch))
+    singles |= {pair: ask(*pair) for pair in pairs[len(pairs) // 2 :]}
+    slow, fast = (60 * len(pairs) / seconds for seconds in (time.monotonic() - began - in_batch, in_batch))
+    with urlopen(f"{batch}/results") as lines:
+        batched = {pair: json.loads(line)["reply"] for pair, line in zip(pairs, lines, strict=True)}
     call("DELETE", batch)
-    print(f"{pairs} pairs: {slow:.2f} a minute one by one, {fast:.2f} as a batch, {fast / slow:.2f} times")
+    out.mkdir(parents=True, exist_ok=True)
+    for side, replies in (("singles", singles), ("batch", batched)):
+        (out / f"{side}.jsonl").write_text("".join(json.dumps(reply) + "\n" for reply in replies.values()))
+        read = sum(reply["usage"]["prompt_tokens"] - reply["usage"]["cached_tokens"] for reply in replies.values())
+        print(f"{side}: {read} tokens of prompts were read")
+        report(tasks, [replies[task.document["id"], task.question["question"]] for task in tasks])
+    print(f"{len(pairs)} pairs: {slow:.2f} a minute one by one, {fast:.2f} as a batch, {fast / slow:.2f} times")
 
 
 def main() -> None:
@@ -137,7 +146,7 @@ def main() -> None:
     parser.add_argument("--binary", type=Path, default=Path("target/release/ear-server"))
     parser.add_argument("--out", type=Path, default=Path("runs/checklist"), help="the same command resumes a run")
     parser.add_argument("--labelled", metavar="URL", help="ask this server only the pairs that have a label")
-    parser.add_argument("--pace", metavar="URL", help="time this server's batch beside the same pairs sent one by one")
+    parser.add_argument("--pace", metavar="URL", help="time and grade this server's batch and the pairs sent singly")
     options = parser.parse_args()
     tasks = sorted(read_set(options.file, None), key=lambda task: task.number)
     documents = {task.document["id"]: task.document["text"] for task in tasks}.items()
@@ -147,7 +156,7 @@ def main() -> None:
     questions = {question: "boolean" if question in polar else "text" for question, _ in commonest}
     tasks = [task for task in tasks if task.document["id"] in texts and task.question["question"] in questions]
     if options.pace:
-        compare_pace(options.pace.rstrip("/"), texts, questions)
+        compare_pace(options.pace.rstrip("/"), options.out, tasks, texts, questions)
     elif options.labelled:
         review_labelled(options.labelled.rstrip("/"), tasks, questions)
     else:

@@ -6,6 +6,7 @@ use super::*;
 
 on_both!(
     a_later_batch_asks_only_the_new_pairs,
+    questions_with_passages_in_common_read_them_once,
     a_batch_survives_kills_on_two_replicas,
     a_batch_leaves_room_and_can_be_cancelled,
     deleting_a_batch_or_a_document_leaves_nothing_behind,
@@ -64,6 +65,55 @@ fn a_later_batch_asks_only_the_new_pairs(database: Database) {
     let unknown = with(batch_of([""], &["Pets?"]), json!({"documents": [{"id": "doc_0"}]}));
     server.post("/v1/batches", &unknown).assert_problem(404, "not_found", &["doc_0"]);
     assert_eq!(server.listed("batches").len(), 2);
+}
+
+/// Too long to be read whole. The deposit and the keys have a clause in common.
+fn long_lease() -> String {
+    let clause = |subject| format!("This covers {subject}. {}\n\n", "Word upon word. ".repeat(30));
+    let subjects = ["the deposit", "the deposit for keys", "keys", "the garden"].into_iter().chain(["more"; 40]);
+    subjects.map(clause).collect()
+}
+
+fn readings(results: &[Value]) -> Vec<&Value> {
+    results.iter().map(|line| &line["reply"]["reading"]).collect()
+}
+
+fn questions_with_passages_in_common_read_them_once(database: Database) {
+    let (server, questions) = (database.serve(&[]), ["Deposit?", "Garden?", "Keys?"]);
+    let results = server.completed(&server.start_batch(&batch_of([long_lease()], &questions)));
+    assert_eq!(Vec::from_iter(results.iter().map(|line| &line["reply"]["question"])), questions);
+    let cached = |at: usize| results[at]["reply"]["usage"]["cached_tokens"].as_u64();
+    let alone = |question: &str| {
+        let request = json!({"question": question, "documents": [{"id": results[0]["document_id"]}], "max_tokens": 60});
+        server.answer(&request)["reading"].take()
+    };
+    let (read, both) = (readings(&results), alone("Deposit keys?"));
+    assert_eq!(read, [&both, &alone("Garden?"), &both]);
+    assert!(both != alone("Keys?") && cached(0).max(cached(2)) > both["tokens_read"].as_u64());
+
+    // Those that were answered before share nothing, and a long list is asked whole.
+    let new = Vec::from_iter((0..35).map(|number| format!("Deposit {number}?")));
+    let more = Vec::from_iter(new.iter().map(String::as_str).chain(questions));
+    let later = server.completed(&server.start_batch(&batch_of([long_lease()], &more)));
+    assert_eq!(Vec::from_iter(later.iter().map(|line| &line["reply"]["question"])), more);
+    assert_eq!((answer_ids(&later[35..]), answer_ids(&later).len()), (answer_ids(&results), 38));
+    assert_eq!(readings(&later[..35]), [&alone("Deposit?"); 35]);
+}
+
+#[test]
+fn no_reading_is_shared_beyond_a_budget_that_was_asked_for_or_beside_another_replica() {
+    let shares = |server: Server| {
+        let results = server.completed(&server.start_batch(&batch_of([long_lease()], &["Deposit?", "Keys?"])));
+        readings(&results)[0] == readings(&results)[1]
+    };
+    assert!(shares(Database::sqlite().serve(&[])));
+    assert!(!shares(Database::sqlite().serve(&["--read-budget", "2048"])));
+
+    let database = Database::sqlite();
+    let busy = database.serve(&["--max-batch", "1"]);
+    busy.post("/v1/answers", &in_background(endless()));
+    eventually("its job", || (database.count("jobs WHERE lease IS NOT NULL") == 1).then_some(()));
+    assert!(!shares(database.serve(&[])));
 }
 
 fn a_batch_survives_kills_on_two_replicas(database: Database) {

@@ -28,6 +28,7 @@ mod question;
 mod reader;
 mod reading;
 mod searching;
+mod sharing;
 mod statements;
 mod support;
 
@@ -43,4 +44,5 @@ pub use manifest::{Manifest, Role, languages_of};
 pub use planning::{AnswerPlan, Planner, Prompting};
 pub use question::{Exchange, Question, ReadingMode};
 pub use reading::{PromptPlan, ReadingError};
+pub use sharing::SharedReading;
 pub use support::{AnswerCheck, Calculation, CheckedClaim, Checker, Claim, Operand, Outcome};

@@ -110,6 +110,7 @@ impl Planner {
             question: &question.in_prompt(has_examples),
             searches: &searches,
             limits,
+            shared_passages: &question.shared_passages,
             labels_hints: has_examples,
         };
         let (prompt_plan, best) = sources.plan(mode)?;

@@ -1,6 +1,6 @@
 //! A question, with how it is to be answered.
 
-use ear_core::{QuoteUnit, Truncation, need, one_line, without_leads};
+use ear_core::{QuoteUnit, Span, Truncation, need, one_line, without_leads};
 use ear_retrieval::is_in_languages;
 
 use crate::AnswerType;
@@ -51,6 +51,8 @@ pub struct Question {
     /// None for free quoting.
     pub constraint: Option<QuoteUnit>,
     pub reading: ReadingMode,
+    /// Read beside its own, as a [`crate::SharedReading`] says.
+    pub shared_passages: Vec<Span>,
     pub max_evidence: usize,
     pub max_turns: usize,
     pub max_tokens: usize,
@@ -79,6 +81,7 @@ impl Question {
             min_support: None,
             constraint: Some(QuoteUnit::Sentence),
             reading: ReadingMode::Auto,
+            shared_passages: Vec::new(),
             max_evidence: 8,
             max_turns: 12,
             max_tokens: 2048,

@@ -83,6 +83,8 @@ pub struct PromptSources<'a> {
     pub question: &'a str,
     pub searches: &'a Searches,
     pub limits: ReadingLimits,
+    /// Read beside those that are selected, whatever the budget.
+    pub shared_passages: &'a [Span],
     /// Whether the best sentences are said with their documents' names, and a row with its columns' names.
     pub labels_hints: bool,
 }
@@ -164,16 +166,29 @@ impl PromptSources<'_> {
             let excess = (prompt.tokens.len() + reply).saturating_sub(context).max(tokens_read.saturating_sub(budget));
             if excess == 0 {
                 self.warn_of_unread(&passages);
-                return Ok((
-                    PromptPlan { mode, passages, tokens_read: tokens_read.min(self.tokens_total), prompt },
-                    best,
-                ));
+                let plan =
+                    self.with_shared(&passages, &best).unwrap_or(PromptPlan { mode, passages, tokens_read, prompt });
+                return Ok((PromptPlan { tokens_read: plan.tokens_read.min(self.tokens_total), ..plan }, best));
             }
             if chosen.len() > 1 || best.pop().is_none() {
                 chosen.truncate(chosen.len() - (chosen.len() * excess / prompt.tokens.len()).clamp(1, chosen.len()));
             }
         }
         Err(self.no_room(overhead))
+    }
+
+    /// None if nothing is shared, or the context has no room for it.
+    fn with_shared(&self, own: &[Span], best: &[RankedSentence]) -> Option<PromptPlan> {
+        let is_text = |span: &Span| {
+            self.documents.get(span.document).and_then(|own| own.text.get(span.start..span.end)).is_some()
+        };
+        if self.shared_passages.is_empty() || !self.shared_passages.iter().all(is_text) {
+            return None;
+        }
+        let passages = self.joined(own.iter().chain(self.shared_passages).copied().collect());
+        let (prompt, tokens_read) = (self.prompt(&passages, best), passages.iter().map(|&own| self.count(own)).sum());
+        let fits = prompt.tokens.len() + self.limits.reply <= self.limits.context;
+        fits.then_some(PromptPlan { mode: ReadingMode::Select, passages, tokens_read, prompt })
     }
 
     fn worth_reading(&self, mut ranked: Vec<RankedPassage>) -> Vec<RankedPassage> {

@@ -8,6 +8,7 @@ use ear_pipeline::{Answerer, Question};
 use futures::{Stream, stream};
 use sha2::{Digest, Sha256};
 
+use super::agenda::Agenda;
 use super::answering::without_documents;
 use super::deletions::Deletions;
 use super::job_record::record_of;
@@ -17,7 +18,7 @@ use crate::error::{ApiError, Code};
 use crate::limits;
 use crate::owner::{Caller, Owner};
 use crate::store::records::{AnswerRecord, AnswerStatus, BatchRecord, JobRecord, PairRecord};
-use crate::store::{IndexKind, Listing, NewBatch, PageRequest, PairStart, Store};
+use crate::store::{Advance, IndexKind, Listing, NewBatch, OpenPairs, PageRequest, Pair, PairStart, Store};
 
 /// One in so many of the model's places is kept for people who are asking.
 const PLACES_PER_KEPT: usize = 4;
@@ -28,9 +29,11 @@ pub struct Batches {
     pub(super) deletions: Arc<Deletions>,
 }
 
-struct Starter {
+struct Starter<'a> {
     answerer: Arc<Answerer>,
     kind: IndexKind,
+    /// None if each pair reads by itself.
+    agenda: Option<&'a Agenda>,
 }
 
 impl Batches {
@@ -120,26 +123,41 @@ impl Batches {
 
     /// Moves the batch whose turn it is on, or `only` that one, if there is room beside `running` jobs. While people
     /// are asking, a batch has one job at a time. Returns whether any got on.
-    pub(super) async fn advance(&self, running: usize, only: Option<&str>) -> Result<bool, ApiError> {
-        let Jobs { model, disk, .. } = &*self.jobs;
-        let starter = Starter { answerer: model.answerer()?, kind: model.index_kind()? };
-        let places = starter.answerer.engine.info().concurrency;
+    pub(super) async fn advance(
+        &self,
+        running: usize,
+        only: Option<&str>,
+        agenda: &mut Agenda,
+    ) -> Result<bool, ApiError> {
+        let Jobs { model, disk, planning, .. } = &*self.jobs;
+        let (answerer, kind) = (model.answerer()?, model.index_kind()?);
+        let places = answerer.engine.info().concurrency;
         if running > 0 && (running + places.div_ceil(PLACES_PER_KEPT) >= places || !model.queue()?.is_empty()) {
             return Ok(false);
         }
-        for (owner, id) in self.store.due_batches(only).await? {
+        let due = self.store.due_batches(only).await?;
+        // Other batches or replicas would part the pairs of a shared reading, and each would read all of it.
+        let has_all_jobs = |(queued, leased)| queued + leased <= running as i64;
+        let shares = answerer.shares_readings() && due.len() == 1 && has_all_jobs(self.store.count_jobs().await?);
+        let starter = Starter { answerer, kind, agenda: shares.then_some(agenda) };
+        for (owner, id) in due {
             match disk.write(|| self.store.advance_batch(&owner, &id, &starter)).await {
-                Ok(false) => {}
+                Ok(Advance::Moved) => return Ok(true),
+                Ok(Advance::Undecided(open)) => {
+                    *agenda = Agenda::new(planning, &owner, open).await;
+                    return Ok(true);
+                }
+                Ok(Advance::Stood) => {}
                 // A damaged one must not hold up all other work. Its own routes tell of the damage.
                 Err(error) if error.code == Code::Internal => {}
-                outcome => return outcome,
+                Err(error) => return Err(error),
             }
         }
         Ok(false)
     }
 }
 
-impl PairStart for Starter {
+impl PairStart for Starter<'_> {
     fn index_kind(&self) -> &IndexKind {
         &self.kind
     }
@@ -147,8 +165,16 @@ impl PairStart for Starter {
     fn key(&self, request: &JobRecord) -> String {
         let Answerer { name, prompting, checker, planner, engine, .. } = &*self.answerer;
         let setup = (env!("CARGO_PKG_VERSION"), name, engine.fingerprint(), prompting.read_budget, checker.is_some());
+        let request = JobRecord { shared_passages: Vec::new(), ..request.clone() };
         let parts = serde_json::json!([setup, planner.retriever.embedder_fingerprint(), request]);
         format!("{:x}", Sha256::digest(parts.to_string()))
+    }
+
+    fn pick(&self, open: &OpenPairs) -> Option<Pair> {
+        match self.agenda {
+            Some(agenda) => agenda.next(open).or(open.pairs.first().filter(|_| open.pairs.len() == 1)).cloned(),
+            None => open.pairs.first().cloned(),
+        }
     }
 
     fn outline(&self, request: &JobRecord) -> AnswerRecord {

@@ -1,6 +1,8 @@
 //! A question as a stored job, and back. Its seed is stored too, so that every attempt writes the same reply.
 
-use ear_core::QuoteUnit;
+use std::ops::Range;
+
+use ear_core::{QuoteUnit, Span};
 use ear_pipeline::{AnswerType, Question, ReadingMode};
 
 use super::selection::RequestedDocument;
@@ -40,7 +42,12 @@ pub fn record_of(question: &Question, documents: Vec<String>) -> JobRecord {
         },
         previous: question.previous.clone(),
         shortlist: None,
+        shared_passages: ranges_of(&question.shared_passages),
     }
+}
+
+pub fn ranges_of(passages: &[Span]) -> Vec<Range<usize>> {
+    passages.iter().map(|passage| passage.start..passage.end).collect()
 }
 
 pub fn question_of(job: JobRecord) -> (Question, Vec<RequestedDocument>) {
@@ -56,6 +63,7 @@ pub fn question_of(job: JobRecord) -> (Question, Vec<RequestedDocument>) {
         Some(ModeRecord::Select) => ReadingMode::Select,
         Some(ModeRecord::Agent) => ReadingMode::Agent,
     };
+    question.shared_passages = job.shared_passages.into_iter().map(|bytes| Span::new(0, bytes)).collect();
     question.max_evidence = job.max_evidence.unwrap_or(question.max_evidence);
     question.max_turns = job.max_turns.unwrap_or(question.max_turns);
     question.max_tokens = job.max_tokens.unwrap_or(question.max_tokens);
@@ -97,6 +105,7 @@ mod tests {
             question.truncation.top_k = random.bool().then(|| random.usize(..));
             question.min_support = random.bool().then(|| random.f32());
             question.previous = random.bool().then(|| "ans_1".into());
+            question.shared_passages = vec![Span::new(0, 4..random.usize(5..)); random.usize(..3)];
             let (choices, schema) = (AnswerType::Choices(vec!["a".into()]), AnswerType::Schema(true.into()));
             let plain = [AnswerType::Text, AnswerType::Boolean, AnswerType::Number, AnswerType::Date, AnswerType::List];
             question.answer_type = random.choice([&plain[..], &[choices, schema]].concat()).unwrap();

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod account;
 mod activity;
+mod agenda;
 pub mod answering;
 pub mod answers;
 mod attempt;

@@ -92,7 +92,7 @@ impl Store {
     async fn estimate(&self, owner: &Owner, batches: &mut [BatchRecord]) -> sqlx::Result<()> {
         const PACE: &str = "SELECT COUNT(*), COUNT(jobs.id), COALESCE(MIN(started_at), 0) FROM (SELECT answer_id, \
                             started_at FROM batch_answers WHERE owner = $1 AND batch_id = $2 AND started_at IS NOT NULL \
-                            ORDER BY document_number DESC, question_index DESC LIMIT $3) AS recent \
+                            ORDER BY document_number DESC, started_at DESC LIMIT $3) AS recent \
                             LEFT JOIN jobs ON jobs.owner = $1 AND jobs.id = answer_id";
         for batch in batches.iter_mut().filter(|batch| batch.status == BatchStatus::Running) {
             let query = sqlx::query_as(PACE).bind(owner.as_str()).bind(&batch.id).bind(RECENT);

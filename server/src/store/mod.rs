@@ -36,4 +36,4 @@ pub use jobs::{AttemptOutcome, Lease, NewJob};
 pub use keys::Key;
 pub use opening::Missing;
 pub use paging::{Listing, PageRequest};
-pub use pairs::PairStart;
+pub use pairs::{Advance, OpenPairs, Pair, PairStart};

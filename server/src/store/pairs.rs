@@ -15,12 +15,38 @@ const REUSED_AT_ONCE: usize = 200;
 /// A pair waits for its document's vectors, unless so many turns in a row have failed to make any.
 const FAILED_TURNS: i64 = 3;
 
+/// A document's questions are started in any order within each run of so many. All of those may be searched for at once.
+const OPEN_AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub struct Pair {
+    pub question_index: usize,
+    pub request: JobRecord,
+}
+
+/// Pairs of one document that need an answer, of which any may be started next.
+pub struct OpenPairs {
+    pub batch: String,
+    pub document: String,
+    pub pairs: Vec<Pair>,
+}
+
+pub enum Advance {
+    Moved,
+    Stood,
+    /// None of these was picked.
+    Undecided(OpenPairs),
+}
+
 /// What the store cannot know of a pair.
 pub trait PairStart: Sync {
     fn index_kind(&self) -> &IndexKind;
 
     /// Equal for requests that get the same answer.
     fn key(&self, request: &JobRecord) -> String;
+
+    /// The one to start, perhaps with passages added.
+    fn pick(&self, open: &OpenPairs) -> Option<Pair>;
 
     /// What is shown until its job ends.
     fn outline(&self, request: &JobRecord) -> AnswerRecord;
@@ -38,22 +64,24 @@ impl Store {
         Ok(due.into_iter().map(|(owner, id)| (Owner::named(owner), id)).collect())
     }
 
-    /// Passes the pairs that have been answered before, and makes a job of the next. Returns whether it got on.
-    pub async fn advance_batch(&self, owner: &Owner, id: &str, start: &impl PairStart) -> Result<bool, ApiError> {
+    /// Passes the pairs that have been answered before, and makes a job of the next. `next_pair` counts those that are past.
+    pub async fn advance_batch(&self, owner: &Owner, id: &str, start: &impl PairStart) -> Result<Advance, ApiError> {
         const FIND: &str =
             "SELECT questions, next_pair, end_pair FROM batches WHERE owner = $1 AND id = $2 AND next_pair < end_pair";
         const DOCUMENT: &str = "SELECT document_number, document_id FROM batch_documents \
                                 WHERE owner = $1 AND batch_id = $2 AND document_number >= $3 ORDER BY 1 LIMIT 1";
+        const LINKED: &str = "SELECT question_index FROM batch_answers \
+                              WHERE owner = $1 AND batch_id = $2 AND document_number = $3 AND question_index >= $4";
         const LINK: &str = "INSERT INTO batch_answers (owner, batch_id, document_number, question_index, answer_id, \
                             started_at) VALUES ($1, $2, $3, $4, $5, $6)";
         const ADVANCE: &str = "UPDATE batches SET next_pair = $3, served_at = $4 WHERE owner = $1 AND id = $2";
         let now = self.clock().await?;
         let mut transaction = self.begin(owner).await?;
         let query = |sql| sqlx::query(sql).bind(owner.as_str()).bind(id);
-        let Some(row) = query(FIND).fetch_optional(transaction.connection()).await? else { return Ok(false) };
+        let Some(row) = query(FIND).fetch_optional(transaction.connection()).await? else { return Ok(Advance::Stood) };
         let (requests, first, end): (_, i64, i64) = (requests(&row)?, row.try_get(1)?, row.try_get(2)?);
-        let (width, mut next) = (requests.len() as i64, first);
-        for _ in 0..REUSED_AT_ONCE {
+        let (width, mut next, mut reused, mut undecided) = (requests.len() as i64, first, 0, None);
+        while reused < REUSED_AT_ONCE {
             // Documents may have been deleted.
             let Some(row) = query(DOCUMENT).bind(next / width).fetch_optional(transaction.connection()).await? else {
                 next = end;
@@ -61,30 +89,46 @@ impl Store {
             };
             let (number, document): (i64, String) = (row.try_get(0)?, row.try_get(1)?);
             next = next.max(number * width);
-            let documents = vec![JobDocument { id: document.clone() }];
-            let request = JobRecord { documents, ..requests[(next % width) as usize].clone() };
-            let key = start.key(&request);
-            let (answer, started_at) = match transaction.finished_answer(&key).await? {
-                Some(earlier) => (earlier, None),
-                None if transaction.is_being_indexed(&document, start.index_kind()).await? => break,
-                None => {
-                    let answer = start.outline(&request);
-                    transaction.insert_pair(id, &key, &answer, &request).await?;
-                    (answer.id, Some(now))
-                }
+            let link = |index: usize, answer: String, started_at: Option<i64>| {
+                query(LINK).bind(number).bind(index as i64).bind(answer).bind(started_at)
             };
-            let link = query(LINK).bind(number).bind(next % width).bind(answer).bind(started_at);
-            link.execute(transaction.connection()).await?;
-            next += 1;
-            if started_at.is_some() {
+            let run = (next % width) as usize / OPEN_AT_ONCE * OPEN_AT_ONCE;
+            let linked = sqlx::query_scalar(LINKED).bind(owner.as_str()).bind(id).bind(number).bind(run as i64);
+            let linked: Vec<i64> = linked.fetch_all(transaction.connection()).await?;
+            let (run_end, mut pairs) = (requests.len().min(run + OPEN_AT_ONCE), Vec::new());
+            for question_index in (run..run_end).filter(|&index| !linked.contains(&(index as i64))) {
+                let documents = vec![JobDocument { id: document.clone() }];
+                let request = JobRecord { documents, ..requests[question_index].clone() };
+                match transaction.finished_answer(&start.key(&request)).await? {
+                    Some(earlier) => {
+                        link(question_index, earlier, None).execute(transaction.connection()).await?;
+                        reused += 1;
+                    }
+                    None => pairs.push(Pair { question_index, request }),
+                }
+            }
+            next = number * width + (run_end - pairs.len()) as i64;
+            if pairs.is_empty() {
+                continue;
+            } else if transaction.is_being_indexed(&document, start.index_kind()).await? {
                 break;
             }
+            let open = OpenPairs { batch: id.to_owned(), document, pairs };
+            let Some(Pair { question_index, request }) = start.pick(&open) else {
+                undecided = Some(Advance::Undecided(open));
+                break;
+            };
+            let answer = start.outline(&request);
+            transaction.insert_pair(id, &start.key(&request), &answer, &request).await?;
+            link(question_index, answer.id, Some(now)).execute(transaction.connection()).await?;
+            next += 1;
+            break;
         }
         if next > first {
             query(ADVANCE).bind(next).bind(now).execute(transaction.connection()).await?;
             transaction.commit().await?;
         }
-        Ok(next > first)
+        Ok(undecided.unwrap_or(if next > first { Advance::Moved } else { Advance::Stood }))
     }
 }
 

@@ -125,7 +125,9 @@ impl Answerer {
     ) -> Result<Option<AnswerCheck>, PipelineError> {
         let PromptPlan { mode, tokens_read, .. } = plan.prompt_plan;
         let is_checked = self.checker.is_some() && plan.question.min_support != Some(0.0);
-        if !is_checked || mode != ReadingMode::Select || tokens_read == plan.tokens_total {
+        // What other questions add to its reading makes the model no surer.
+        let has_read_all = tokens_read == plan.tokens_total && plan.question.shared_passages.is_empty();
+        if !is_checked || mode != ReadingMode::Select || has_read_all {
             return Ok(None);
         }
         let found = plan.searches.find(documents, PASSAGES_FOR_SENTENCES)?;

@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::error::ApiError;
+use crate::service::agenda::Agenda;
 use crate::service::attempt;
 use crate::service::batches::Batches;
 
@@ -22,6 +23,7 @@ struct Worker {
     attempts: JoinSet<()>,
     /// Each attempt's job, and whether it is a suspect.
     running: HashMap<Id, (String, bool)>,
+    agenda: Agenda,
 }
 
 /// Returns once `draining` is cancelled and the attempts under way have ended. With `only`, it works on that batch alone.
@@ -56,7 +58,7 @@ impl Worker {
         if !jobs.has_room(running)? || self.running.values().any(|&(_, is_suspect)| is_suspect) {
             return Ok(false);
         }
-        let has_advanced = batches.advance(running, only).await?;
+        let has_advanced = batches.advance(running, only, &mut self.agenda).await?;
         // A job that runs here is due as well if its lease ran out while the database was away.
         let mut due = jobs.due(running + 1, only).await?.into_iter();
         let next = due.find(|(_, id, _)| self.running.values().all(|(own, _)| own != id));

@@ -1,5 +1,7 @@
 //! Jobs and batches.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -33,6 +35,9 @@ pub struct JobRecord {
     pub previous: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shortlist: Option<ShortlistRecord>,
+    /// Of a batch's pair: bytes of its one document.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_passages: Vec<Range<usize>>,
 }
 
 /// How a request's documents were picked from collections that were too large to load.

@@ -1,5 +1,7 @@
 //! What is read for a question, with a real tokenizer and a search by words.
 
+mod sharing;
+
 use std::sync::{Arc, LazyLock};
 
 use ear_core::{Decoder, Document, FinishReason, Lookup, QuoteUnit, Reply, ReplyQuote, Span, Stage, Tokenizer};
