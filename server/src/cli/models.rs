@@ -60,7 +60,7 @@ pub struct ModelOptions {
     #[arg(long, env = "EAR_MAX_CONTEXT", value_name = "TOKENS")]
     pub max_context: Option<NonZeroUsize>,
     /// The most document tokens that `auto` and `select` read [default: as in the adapter's manifest, else
-    /// 2048 on a CPU and the context on a GPU]
+    /// the context on a GPU, and on a CPU 2048, or twice that for a batch's questions together]
     #[arg(long, env = "EAR_READ_BUDGET", value_name = "TOKENS")]
     pub read_budget: Option<NonZeroUsize>,
     /// What finds passages by meaning: a hub name, a folder, or `none` [default:

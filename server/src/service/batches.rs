@@ -164,7 +164,8 @@ impl PairStart for Starter<'_> {
 
     fn key(&self, request: &JobRecord) -> String {
         let Answerer { name, prompting, checker, planner, engine, .. } = &*self.answerer;
-        let setup = (env!("CARGO_PKG_VERSION"), name, engine.fingerprint(), prompting.read_budget, checker.is_some());
+        let reading = (prompting.read_budget, prompting.stops_early);
+        let setup = (env!("CARGO_PKG_VERSION"), name, engine.fingerprint(), reading, checker.is_some());
         let request = JobRecord { shared_passages: Vec::new(), ..request.clone() };
         let parts = serde_json::json!([setup, planner.retriever.embedder_fingerprint(), request]);
         format!("{:x}", Sha256::digest(parts.to_string()))
