@@ -7,7 +7,7 @@ use ear_core::{
     Thinking, Tokenizer, TurnRules,
 };
 use ear_model::ModelTokenizer;
-use ear_retrieval::{DocumentIndex, Retriever, with_headings_joined};
+use ear_retrieval::{Corpus, DocumentIndex, Retriever, with_headings_joined};
 
 use crate::arithmetic;
 use crate::completion::{MOST_CHARACTERS, further_quotes};
@@ -80,6 +80,17 @@ impl Planner {
         tokens_total: usize,
         prompting: Prompting,
     ) -> Result<AnswerPlan, PipelineError> {
+        self.plan_in(self.retriever.corpus(documents, indexes), question, documents, tokens_total, prompting)
+    }
+
+    pub(crate) fn plan_in(
+        &self,
+        corpus: Corpus,
+        question: &Question,
+        documents: &[Document],
+        tokens_total: usize,
+        prompting: Prompting,
+    ) -> Result<AnswerPlan, PipelineError> {
         let Prompting { read_budget, best_sentences, in_turns, stops_early } = prompting;
         let grammar = question.answer_type.grammar(question.is_chinese());
         let grammar = grammar.map(|grammar| self.grammars.start(grammar, self.tokenizer.vocabulary())).transpose()?;
@@ -99,7 +110,7 @@ impl Planner {
             best_sentences,
             extent,
         };
-        let searches = Searches::new(self.retriever.corpus(documents, indexes), question);
+        let searches = Searches::new(corpus, question);
         let (tokenizer, frame) = (&self.tokenizer, self.frames.frame_for(question));
         let has_examples = self.frames.has_examples();
         let sources = PromptSources {

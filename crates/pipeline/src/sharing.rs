@@ -54,8 +54,9 @@ impl Planner {
                 return Vec::new();
             }
             // A question that cannot be planned is left alone, and tells why when it is asked.
+            let corpus = self.retriever.corpus(documents, indexes).searching_ahead();
             let plan =
-                self.plan(question, documents, indexes, tokens_total, Prompting { best_sentences: 0, ..prompting });
+                self.plan_in(corpus, question, documents, tokens_total, Prompting { best_sentences: 0, ..prompting });
             plan.map(|plan| plan.prompt_plan.passages).unwrap_or_default()
         };
         let own: Vec<Vec<Span>> = questions.iter().map(own_passages).collect();

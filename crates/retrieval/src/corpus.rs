@@ -51,6 +51,7 @@ pub struct RankedSentence {
 pub struct Corpus {
     retriever: Retriever,
     members: Vec<Member>,
+    is_ahead: bool,
 }
 
 struct Member {
@@ -71,7 +72,13 @@ impl Corpus {
             index: index.map_or_else(OnceLock::new, OnceLock::from),
             vectors: OnceLock::new(),
         };
-        Self { retriever, members: indexes.map(member).collect() }
+        Self { retriever, members: indexes.map(member).collect(), is_ahead: false }
+    }
+
+    /// For searches that will be made again, by another corpus with the same index.
+    #[must_use]
+    pub fn searching_ahead(self) -> Self {
+        Self { is_ahead: true, ..self }
     }
 
     /// The order of the passages does not depend on `limit`.
@@ -87,7 +94,7 @@ impl Corpus {
         let (picked, rest) = candidates.split_at_mut(count);
         let texts: Vec<_> = picked.iter().map(|candidate| self.text_to_pick(documents, candidate)).collect();
         let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
-        for (candidate, logit) in picked.iter_mut().zip(self.retriever.pick(query, &texts)?) {
+        for (candidate, logit) in picked.iter_mut().zip(self.pick(documents, query, &texts)?) {
             candidate.signals.picker = logit;
         }
         picked.sort_by(|a, b| b.signals.logit().total_cmp(&a.signals.logit()));
@@ -204,12 +211,12 @@ impl Corpus {
         above.map(|part| (!part.is_empty()).then(|| Span::new(span.document, part)))
     }
 
-    fn index(&self, documents: &[Document], document: usize) -> &DocumentIndex {
+    fn index(&self, documents: &[Document], document: usize) -> &Arc<DocumentIndex> {
         self.members[document].index.get_or_init(|| Arc::new(DocumentIndex::new(documents[document].text)))
     }
 
     fn indexes(&self, documents: &[Document]) -> Vec<&DocumentIndex> {
-        (0..documents.len()).map(|document| self.index(documents, document)).collect()
+        (0..documents.len()).map(|document| &**self.index(documents, document)).collect()
     }
 
     fn vectors(&self, documents: &[Document], document: usize) -> Option<&[u8]> {
@@ -266,6 +273,19 @@ impl Corpus {
             _ = self.members[document].vectors.set(vectors);
         }
         Ok(None)
+    }
+
+    /// The picker's logits for a search's passages.
+    fn pick(&self, documents: &[Document], query: &str, texts: &[&str]) -> Result<Vec<Option<f32>>, RetrievalError> {
+        let (kept, index) = (&self.retriever.kept_picks, self.index(documents, 0));
+        if let Some(logits) = kept.get(index, query, texts) {
+            return Ok(logits);
+        }
+        let logits = self.retriever.pick(query, texts)?;
+        if self.is_ahead {
+            kept.keep(index, query, texts, logits.clone());
+        }
+        Ok(logits)
     }
 
     fn text_to_pick(&self, documents: &[Document], &Candidate { document, number, .. }: &Candidate) -> String {

@@ -11,6 +11,7 @@ mod headings;
 mod index;
 mod language;
 mod passages;
+mod picks;
 mod pieces;
 mod retriever;
 mod shortlist;

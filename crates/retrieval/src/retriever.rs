@@ -9,6 +9,7 @@ use ear_model::{CrossEncoder, Embedder, ModelError};
 use crate::corpus::Corpus;
 use crate::index::DocumentIndex;
 use crate::language::is_in_languages;
+use crate::picks::KeptPicks;
 use crate::vectors;
 
 /// Embedders differ in how alike they find texts that have nothing in common: some 0, others 0.7. These measure it.
@@ -31,6 +32,7 @@ pub struct Retriever {
     unrelated: f32,
     picker: Option<Arc<CrossEncoder>>,
     picker_languages: Vec<String>,
+    pub(crate) kept_picks: Arc<KeptPicks>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -48,7 +50,7 @@ impl Retriever {
     /// The picker is not asked about text in other `languages`; with none, it is asked about any.
     #[must_use]
     pub fn with_picker(self, picker: CrossEncoder, languages: Vec<String>) -> Self {
-        Self { picker: Some(Arc::new(picker)), picker_languages: languages, ..self }
+        Self { picker: Some(Arc::new(picker)), picker_languages: languages, kept_picks: Arc::default(), ..self }
     }
 
     /// Every ranking will carry `warning`.
