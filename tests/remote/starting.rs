@@ -13,7 +13,7 @@ fn the_kind_the_context_and_the_slots_are_the_servers_own_and_no_weights_are_nee
         let mock = Mock::start(kind, &model);
         std::fs::remove_file(model.folder().join("model.safetensors")).unwrap();
         let remote = load_remote(&model, &format!("{}/v1/", mock.url));
-        let (info, concurrency) = (remote.engine.info(), if kind == Kind::Llama { 2 } else { 8 });
+        let (info, concurrency) = (remote.engine.info(), if kind == Kind::Llama { 2 } else { 16 });
         assert_eq!(
             (info.context, remote.prompting.read_budget, info.concurrency),
             (CONTEXT - 8, CONTEXT - 8, concurrency)

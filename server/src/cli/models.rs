@@ -50,7 +50,7 @@ pub struct ModelOptions {
     /// The native engine's CPU threads [default: all cores]
     #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// How many questions the native or the remote engine works on at once [default: 8, or on a GPU 16]
+    /// How many questions the native or the remote engine works on at once [default: 16]
     #[arg(long, env = "EAR_MAX_BATCH", value_parser = value_parser!(u16).range(1..=256))]
     pub max_batch: Option<u16>,
     /// The native engine's memory for running and cached KV [default: half of what is free; on a GPU, more if the context needs it]

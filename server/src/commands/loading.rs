@@ -7,9 +7,6 @@ use ear_pipeline::{Answerer, AnswererSetup};
 
 use crate::cli::{EngineChoice, ModelOptions};
 
-/// Sized so that their activations fit in the memory that is kept spare beside a GPU's KV.
-const GPU_BATCH: usize = 16;
-
 /// Blocks, and downloads what is not cached. `kv_disk` is a folder for documents' KV, and its size in bytes.
 pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::Result<Answerer> {
     let mut setup = AnswererSetup::default();
@@ -33,8 +30,7 @@ pub fn load(options: &ModelOptions, kv_disk: Option<(PathBuf, u64)>) -> anyhow::
     setup.embedder = options.embedder.clone();
     setup.picker = options.picker.clone();
     setup.native.max_context = options.max_context.map(usize::from);
-    let by_hardware = if ear_model::gpu().is_some() { GPU_BATCH } else { setup.native.max_batch };
-    setup.native.max_batch = options.max_batch.map_or(by_hardware, usize::from);
+    setup.native.max_batch = options.max_batch.map_or(setup.native.max_batch, usize::from);
     setup.native.threads = options.threads.map_or(0, usize::from);
     setup.native.kv_memory = options.kv_memory.map(|mebibytes| (mebibytes as usize) << 20);
     setup.native.kv_disk = kv_disk;

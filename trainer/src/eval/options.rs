@@ -121,7 +121,7 @@ pub struct ModelOptions {
     /// CPU threads [default: all cores]
     #[arg(long, env = "EAR_THREADS", value_parser = value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// How many questions are worked on at once [default: 64 on a GPU, 8 on a CPU]
+    /// How many questions are worked on at once [default: 64 on a GPU, 16 on a CPU]
     #[arg(long, env = "EAR_MAX_BATCH", value_parser = value_parser!(u16).range(1..=256))]
     max_batch: Option<u16>,
     /// Memory for running and cached KV [default: half of what is free]

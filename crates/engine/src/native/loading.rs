@@ -37,7 +37,7 @@ pub struct NativeOptions {
     /// Whether keys and values take 8 bits. They also do on a GPU that needs it.
     pub has_int8_kv: bool,
     pub max_context: Option<usize>,
-    /// How many generations run in one batch.
+    /// How many generations run in one batch. The default's activations fit in the memory kept spare beside a GPU's KV.
     pub max_batch: usize,
     /// 0 takes every core.
     pub threads: usize,
@@ -54,7 +54,7 @@ impl Default for NativeOptions {
             precision: Precision::Bf16,
             has_int8_kv: false,
             max_context: None,
-            max_batch: 8,
+            max_batch: 16,
             threads: 0,
             kv_memory: None,
             kv_disk: None,
