@@ -27,6 +27,14 @@ const CLOSED_QUESTION: &str =
 const CHOICE: &str = r"(?i)\b(or|vs|versus|between|among)\b|还是|或";
 static QUESTION_FORMS: LazyLock<[Regex; 3]> =
     LazyLock::new(|| [OPEN_QUESTION, CLOSED_QUESTION, CHOICE].map(|form| Regex::new(form).expect("it is valid")));
+/// The "or" of a bound, as in "5 or more", offers no choice; and "the ones" only stands for a word that was said.
+const EMPTY_WORDS: &str =
+    r"(?i)\b(\d+|one|two|three|four|five|six|seven|eight|nine|ten) or (more|less|fewer)\b|\bthe ones\b";
+/// A document's words for itself; and the same where they only say that a thing belongs to it.
+const THE_DOCUMENT: &str = r"(?i)\b(the|this) (agreement|contract|document)\b|[本该](协议|合同|文件)的?";
+const OF_THE_DOCUMENT: &str = r"(?i)\b(of|to) (the|this) (agreement|contract|document)\b|[本该](协议|合同|文件)的";
+static ECHO_FORMS: LazyLock<[Regex; 3]> =
+    LazyLock::new(|| [EMPTY_WORDS, THE_DOCUMENT, OF_THE_DOCUMENT].map(|form| Regex::new(form).expect("it is valid")));
 const ASKS_FOR_VALUE: &str = r"(?i)^\s*(when|how (long|much))\b";
 const ASKS_FOR_NAME: &str = r"(?i)\b(which|called|named?|defined)\b";
 static TERM_FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
@@ -85,8 +93,11 @@ pub fn says_nothing(claim: &str, source: &str) -> bool {
 /// Whether `claim` gives an open question most of its own words back, and nothing else. That always follows from the
 /// sentence that the question was made from.
 pub fn only_echoes(claim: &str, question: &str) -> bool {
-    let [is_open, is_closed, is_choice] = QUESTION_FORMS.each_ref().map(|form| form.is_match(question));
-    let [said, asked] = [claim, question].map(|text| telling_terms([text]));
+    let [empty_words, the_document, of_the_document] = &*ECHO_FORMS;
+    let claim = of_the_document.replace_all(claim, the_document.find(question).map_or("", |words| words.as_str()));
+    let [claim, question] = [&*claim, question].map(|text| empty_words.replace_all(text, "$1"));
+    let [is_open, is_closed, is_choice] = QUESTION_FORMS.each_ref().map(|form| form.is_match(&question));
+    let [said, asked] = [&*claim, &*question].map(|text| telling_terms([text]));
     (is_open || !is_closed) && !is_choice && said.is_subset(&asked) && said.len() * 2 > asked.len()
 }
 
@@ -168,6 +179,27 @@ mod tests {
             ("可以养宠物", "可以养宠物吗"),
             ("net ticket sales", "Which rose, net ticket sales or freight?"),
             ("the tenant", "Who pays when the tenant breaks a window?"),
+        ] {
+            assert!(!only_echoes(claim, question), "{claim}");
+        }
+    }
+
+    #[test]
+    fn words_that_tell_nothing_do_not_hide_an_echo() {
+        for (claim, question) in [
+            ("The parties to this Agreement.", "Who are the parties?"),
+            ("The guarantors of the Agreement", "Which guarantors does the contract name?"),
+            ("The owners are the ones who hold shares.", "Which owners hold 100 or more shares?"),
+            ("本协议的签约方", "本合同的签约方是谁？"),
+        ] {
+            assert!(only_echoes(claim, question), "{claim}");
+        }
+        for (claim, question) in [
+            ("Okada and Talbot are the parties to this Agreement.", "Who are the parties?"),
+            ("The tenant signs the agreement.", "What does the tenant sign?"),
+            ("A contract", "What is this document?"),
+            ("The tenant pays less.", "What does the tenant pay, more or less?"),
+            ("本协议的签约方是大田公司", "本合同的签约方是谁？"),
         ] {
             assert!(!only_echoes(claim, question), "{claim}");
         }
