@@ -10,7 +10,7 @@ from .servers import Bench, call, listed, require, wait_for
 OWNERS = ["north", "south"]
 QUESTIONS = [{"question": f"What does clause {number} say?", "reading": "whole"} for number in range(10)]
 # So many that the batches outlast the kills.
-DOCUMENTS_A_KILL = 2
+DOCUMENTS_A_KILL = 5
 ALL = [{"collection": "contracts"}]
 
 
