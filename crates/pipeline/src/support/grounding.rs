@@ -30,11 +30,14 @@ static QUESTION_FORMS: LazyLock<[Regex; 3]> =
 /// The "or" of a bound, as in "5 or more", offers no choice; and "the ones" only stands for a word that was said.
 const EMPTY_WORDS: &str =
     r"(?i)\b(\d+|one|two|three|four|five|six|seven|eight|nine|ten) or (more|less|fewer)\b|\bthe ones\b";
-/// A document's words for itself; and the same where they only say that a thing belongs to it.
-const THE_DOCUMENT: &str = r"(?i)\b(the|this) (agreement|contract|document)\b|[本该](协议|合同|文件)的?";
-const OF_THE_DOCUMENT: &str = r"(?i)\b(of|to) (the|this) (agreement|contract|document)\b|[本该](协议|合同|文件)的";
-static ECHO_FORMS: LazyLock<[Regex; 3]> =
-    LazyLock::new(|| [EMPTY_WORDS, THE_DOCUMENT, OF_THE_DOCUMENT].map(|form| Regex::new(form).expect("it is valid")));
+/// A document's words for itself, in English and in Chinese.
+const THE_DOCUMENT: [&str; 2] = [r"(the|this) (agreement|contract|document)\b", "[本该](协议|合同|文件)"];
+static ECHO_FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    let [english, chinese] = THE_DOCUMENT;
+    let the_document = format!(r"(?i)\b{english}|{chinese}的?");
+    let of_the_document = format!(r"(?i)\b(of|to) {english}|{chinese}的");
+    [EMPTY_WORDS, &the_document, &of_the_document].map(|form| Regex::new(form).expect("it is valid"))
+});
 const ASKS_FOR_VALUE: &str = r"(?i)^\s*(when|how (long|much))\b";
 const ASKS_FOR_NAME: &str = r"(?i)\b(which|called|named?|defined)\b";
 static TERM_FORMS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
